@@ -1,9 +1,14 @@
+import random
+import shutil
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sqz_sim.builder.patches import Edit
 from sqz_sim.builder.shell import ShellUse, classify
+from sqz_sim.builder.shell_syntax import pipelines
 from sqz_sim.builder.tool_use import describe
 from sqz_sim.trace import Action
 
@@ -27,6 +32,9 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n keep\n-old = $(x) > 1\n+ne
         ("tail -20 a.py", "a.py", 0),
         ("sed -n 1,9p a.py; echo ---; sed -n 50,59p a.py", "a.py", 0),
         ("cat a.py b.py", "", 0),
+        ("cat \\\n  a'b c'\"d\".py  # why", "ab cd.py", 1),
+        ("cat a.py 2>/dev/null |\n  head -5\n\n", "a.py", 1),
+        ("ls | sort | sed -n 1,9p\ncat a.py\ncat b.py 2>/dev/null || true", "", 0),
         ("cat src/*.py", "", 0),
         ("cat a.py && cat b.py", "", 0),
         (["bash", "-lc", "sed -n '3,9p' a.py"], "a.py", 3),
@@ -44,6 +52,8 @@ def test_plain_reads(command, path, first_line):
         ("grep -e x -e y a.py", "a.py"),
         ("cat a.py | grep x", "a.py"),
         ("rg -n todo", ""),
+        ('grep "^end$" a.py', "a.py"),
+        ("grep '$x; `y` | z' a.py", "a.py"),
         ("rg todo a.py b.py || true", ""),
         ("rg --files src | sort | head -50", ""),
         ("git grep -n todo 2>&1 | cut -d : -f 1 | uniq -c", ""),
@@ -65,6 +75,14 @@ def test_plain_searches(command, path):
         'cat "$FILE"',
         "cat `which x`",
         "cat a.py &",
+        "cat a.py |",
+        "cat a.py && && ls",
+        "cat a.py 2>/dev/nullx",
+        "cat $'a.py'",
+        'cat "${FILE}"',
+        "cat <(ls)",
+        f"apply_patch <<'EOF'\n{PATCH}",
+        f"apply_patch <<'EOF'\n{PATCH}EOF\nmake",
         "cat a.py | python",
         "cat a.py; make",
         "cat 'a.py",
@@ -110,6 +128,18 @@ def test_patches_become_edits(command):
 def test_paths_follow_the_workdir_and_a_leading_cd():
     arguments = {"cmd": "cd 'my lib' && cat ../a.py 2>/dev/null | head", "workdir": "src"}
     assert describe("exec_command", arguments, "/p").path == "/p/src/a.py"
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_words_are_those_that_bash_makes():
+    chance, lines = random.Random(1), {}
+    while len(lines) < 300:
+        line = "show " + "".join(chance.choices(["a", "é", " ", "'", '"', "\\", "$", "#", "\n", "="], k=8)) + " z"
+        if (parsed := pipelines(line)) and len(parsed) == 1:
+            lines[line] = parsed[0][0][1:]
+    script = "\n".join(["""show() { for word; do printf '%s\\0' "$word"; done; printf '\\1'; }""", *lines])
+    printed = subprocess.run(["bash"], input=script, capture_output=True, encoding="utf-8", check=True).stdout
+    assert [words.split("\0")[:-1] for words in printed.split("\1")[:-1]] == list(lines.values())
 
 
 WORDS = ["cat", "sed", "-n", "1,2p", "rg", "cd", "a", "|", "&&", ";", "\n", "'", '"', "<<E", "E", "2>&1", "apply_patch"]
