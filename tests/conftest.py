@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from reading import read_file
 
 from sqz_sim.cli import main
-from sqz_sim.readers.registry import read_file
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

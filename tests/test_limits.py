@@ -8,12 +8,12 @@ import tracemalloc
 import pytest
 import zstandard
 from made_up import Chat, code, edit, grep, read, shell, text
+from reading import read_file
 
 from sqz_sim import datafiles
 from sqz_sim.builder import assemble
 from sqz_sim.errors import InputError
 from sqz_sim.readers import limits
-from sqz_sim.readers.registry import read_file
 from sqz_sim.replaying import replay
 from sqz_sim.settings import read_settings
 from sqz_sim.transcripts import load

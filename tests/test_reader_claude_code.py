@@ -3,8 +3,8 @@ import json
 
 import pytest
 from made_up import Chat, code, delegate, read, shell, text
+from reading import read_file
 
-from sqz_sim.readers.registry import read_file
 from sqz_sim.replaying import replay
 from sqz_sim.trace import Change, Kind, ThreadKind
 

@@ -3,11 +3,10 @@ import json
 
 import pytest
 from formats import as_lines
-from reading import results
+from reading import read_file, results
 
 from sqz_sim.readers import codex
 from sqz_sim.readers.codex_tools import Output, script_use, unwrap
-from sqz_sim.readers.registry import read_file
 from sqz_sim.trace import Action, Change, Kind, LinkKind, ThreadKind, Trace
 
 CODE = "\n".join(f"line_{n} = compute(rate={n}, rounding=HALF_EVEN)" for n in range(40))

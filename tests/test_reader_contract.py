@@ -9,10 +9,10 @@ import zstandard
 from formats import all_writers
 from formats.__main__ import fixtures
 from formats.conversation import MODEL, conversation, milliseconds
-from reading import bill
+from reading import bill, read_file
 
 from sqz_sim.errors import InputError
-from sqz_sim.readers.registry import read_file, readers
+from sqz_sim.readers.registry import readers
 from sqz_sim.trace import FileStatus, digest
 
 TALK = conversation()

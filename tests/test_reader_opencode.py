@@ -7,10 +7,9 @@ import pytest
 from formats import as_document
 from formats.conversation import conversation
 from formats.opencode import SCHEMA, database_of, insert, insert_version_2, session
-from reading import bill, changes, prompt, read_corpus, results, totals
+from reading import bill, changes, prompt, read_corpus, read_file, results, totals
 
 from sqz_sim.readers import opencode
-from sqz_sim.readers.registry import read_file
 from sqz_sim.trace import Change, FileStatus, ThreadKind, digest
 
 START_MS = 1_780_000_000_000

@@ -3,11 +3,10 @@ from pathlib import Path
 import pytest
 from formats import as_document, as_lines
 from formats.squeezy import LOST, compact, tape_lines
-from reading import bill, changes, prompt, results
+from reading import bill, changes, prompt, read_file, results
 
 from sqz_sim.errors import InputError
 from sqz_sim.readers import squeezy
-from sqz_sim.readers.registry import read_file
 from sqz_sim.readers.source import Source
 from sqz_sim.replaying import replay
 from sqz_sim.trace import FileStatus, LinkKind, digest

@@ -14,9 +14,9 @@ import zstandard
 from formats import all_writers, as_lines, atif, claude_code
 from formats.conversation import conversation
 from made_up import Chat, delegate
+from reading import read_file
 
 from sqz_sim.errors import InputError
-from sqz_sim.readers.registry import read_file
 from sqz_sim.replaying import replay
 from sqz_sim.report import render
 

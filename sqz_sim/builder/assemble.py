@@ -1,17 +1,17 @@
-"""Lays a file's tree of steps out as threads, and packs those into a trace."""
+"""Lays a file's tree of steps out as threads, and packs those as pieces of a trace."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import accumulate
 
-import numpy as np
+from msgspec import Struct
 
 from sqz_sim.builder.conversation import Step
-from sqz_sim.builder.links import OPEN
 from sqz_sim.builder.sizes import Sizer
 from sqz_sim.builder.thread import ThreadBuilder
 from sqz_sim.errors import TooLargeError
-from sqz_sim.trace import Trace, digest
-from sqz_sim.trace.schema import ThreadRow, pack
+from sqz_sim.trace import Piece, digest
+from sqz_sim.trace.schema import RequestRow, ThreadRow, pack
 
 _sizer = cache(Sizer)
 
@@ -26,22 +26,22 @@ class _Digests(dict[str, int]):
         return found
 
 
-def build_trace(steps: Iterable[Step], source: str = "", path: int = 0, show_paths: bool = False) -> Trace:
+def build_threads(steps: Iterable[Step], source: str, path: int, show_paths: bool) -> list[Piece]:
     """Steps come parents first. Paths, projects and branches keep their names only with `show_paths`."""
     public = _Digests()
     private = public if show_paths else _Digests()
     label = public.__getitem__
-    parts = []
+    pieces = []
     for thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
         origin = thread.origin
         row = ThreadRow(
             path, origin.kind, label(source), label(origin.agent), label(origin.version), label(origin.session),
             digest(origin.subagent), private[origin.project], origin.defers_tools,
         )  # fmt: skip
-        parts.append(_pack(thread, row))
-    trace = parts[0] if len(parts) == 1 else Trace.concat(parts)
-    trace.names = {number: name for name, number in public.items()}
-    return trace
+        pieces.append(_pack(thread, row))
+    if pieces:
+        pieces[0] = pieces[0]._replace(names={number: name for name, number in public.items()})
+    return pieces
 
 
 def _lay_out(steps: Iterable[Step], new_thread: Callable[[Step], ThreadBuilder]) -> list[ThreadBuilder]:
@@ -72,23 +72,25 @@ def _ancestors(step: Step) -> list[Step]:
     return found[::-1]
 
 
-def _pack(thread: ThreadBuilder, row: ThreadRow) -> Trace:
-    requests = pack("requests", thread.requests)
-    blocks = pack("blocks", thread.opening.blocks + thread.history.blocks)
-    links = pack("links", thread.links)
-    blocks["end"][blocks["end"] == OPEN] = len(requests)
-    if len(links):
-        links["reverted"][links["reverted"] == OPEN] = len(requests)
-        links["block"] += len(thread.opening.blocks)
-        links["view"] += len(thread.opening.blocks)
-    times = requests["time_ms"]
-    if not times.all():
-        # A request with no time is taken to follow the one before at once.
-        known = np.maximum.accumulate(np.where(times > 0, np.arange(len(times)), np.argmax(times > 0)))
-        times[:] = times[known]
-    # One time that steps back, where the next is right again, would look like a pause.
-    before, own, after = times[:-2], times[1:-1], times[2:]
-    np.copyto(own, before.copy(), where=(own < before) & (before <= after))
-    return Trace(
-        pack("files", ()), pack("threads", [row]), requests, blocks, pack("tools", thread.opening.tools), links
-    )
+def _pack(thread: ThreadBuilder, row: ThreadRow) -> Piece:
+    thread.finish()
+    _mend_times(thread.requests)
+    tables: dict[str, Iterable[Struct]] = {
+        "threads": [row],
+        "requests": thread.requests,
+        "blocks": thread.opening.blocks + thread.history.blocks,
+        "tools": thread.opening.tools,
+        "links": thread.links,
+    }
+    return Piece({table: pack(table, rows) for table, rows in tables.items()})
+
+
+def _mend_times(requests: list[RequestRow]) -> None:
+    times = [request.time_ms for request in requests]
+    if times[0] and times == sorted(times):
+        return
+    # A request with no time is taken to follow the one before at once.
+    times = list(accumulate(times, lambda before, own: own or before, initial=next(filter(None, times), 0)))
+    for request, before, own, after in zip(requests, [0, *times[1:]], times[1:], [*times[2:], 0], strict=False):
+        # One time that steps back, where the next is right again, would look like a pause.
+        request.time_ms = before if own < before <= after else own

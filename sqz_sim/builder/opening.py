@@ -20,7 +20,7 @@ class OpeningBlocks:
         self.tokens = 0
         self.shown = Opening()
         self._label = label
-        self._live: list[BlockRow] = []
+        self.live: list[BlockRow] = []
         self._unseen_tokens = 0
         self._scale = 1.0
 
@@ -59,19 +59,19 @@ class OpeningBlocks:
         return {kind: int(sizer.text_tokens(kind, size) * self._scale) for kind, size in _sizes(shown).items()}
 
     def _replace(self, request: int, shown: Opening, sizer: Sizer) -> None:
-        for block in self._live:
+        for block in self.live:
             block.end = request
         sizes = _sizes(shown)
         tokens = self._scaled(shown, sizer) | {Kind.UNSEEN_OPENING: self._unseen_tokens}
         self.tools += [
             ToolRow(0, len(self.blocks), self._label(tool.name), tool.size, tool.menu_size) for tool in shown.tools
         ]
-        self._live = [
+        self.live = [
             BlockRow(0, request, OPEN, kind, sizes.get(kind, 0), tokens[kind])
             for kind in sorted(tokens)
             if tokens[kind] or sizes.get(kind)
         ]
-        self.blocks += self._live
+        self.blocks += self.live
         self.shown, self.tokens = shown, sum(tokens.values())
 
 

@@ -14,7 +14,7 @@ _THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_
 
 
 class ThreadBuilder:
-    """Row numbers start at 0 in each thread, and links count history blocks only, until the trace is assembled."""
+    """Row numbers start at 0 in each thread, and links count history blocks only, until it is finished."""
 
     def __init__(self, origin: Origin, label: Callable[[str], int], private: Callable[[str], int]) -> None:
         self.origin = origin
@@ -60,6 +60,16 @@ class ThreadBuilder:
                 step.output_is_floor,
             )
         )  # fmt: skip
+
+    def finish(self) -> None:
+        end, opening_blocks = len(self.requests), len(self.opening.blocks)
+        for block in self.opening.live + self.history.live:
+            block.end = end
+        for link in self.links:
+            link.block += opening_blocks
+            link.view += opening_blocks
+            if link.reverted == OPEN:
+                link.reverted = end
 
     def _cut_back(self, step: Step, request: int) -> int:
         """Remove what this step no longer carries. Returns the breakpoint positions that stay."""

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sqz_sim.collector import collector_paused
 from sqz_sim.errors import InputError
 from sqz_sim.readers.limits import fixed_nesting
-from sqz_sim.readers.registry import belongs_with_siblings, read_file, read_together, readers
+from sqz_sim.readers.registry import belongs_with_siblings, read_alone, read_together, readers
 from sqz_sim.readers.source import Source
 from sqz_sim.store.layout import OWN_NAMES, is_store
-from sqz_sim.trace import Trace
+from sqz_sim.trace import Piece, Trace
 
 BATCH_BYTES = 16 * 2**20
 
@@ -120,12 +121,12 @@ def batches(units: Sequence[Unit]) -> list[list[Unit]]:
     return dealt
 
 
-def read_unit(unit: Unit, show_paths: bool) -> Trace:
-    if len(unit.paths) > 1:
-        return read_together(list(unit.paths), unit.named, show_paths)
-    return read_file(unit.paths[0], unit.named, show_paths)
-
-
 def read_batch(units: Sequence[Unit], show_paths: bool) -> Trace:
-    with fixed_nesting():
-        return Trace.concat([read_unit(unit, show_paths) for unit in units])
+    with fixed_nesting(), collector_paused():
+        return Trace.of([piece for unit in units for piece in _read_unit(unit, show_paths)])
+
+
+def _read_unit(unit: Unit, show_paths: bool) -> list[Piece]:
+    if len(unit.paths) > 1:
+        return read_together(unit.paths, unit.named, show_paths)
+    return read_alone(unit.paths[0], unit.named, show_paths)

@@ -4,17 +4,18 @@ import contextlib
 import importlib
 import os
 import re
+import stat
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Protocol, cast
 
-from sqz_sim.builder.assemble import build_trace
+from sqz_sim.builder.assemble import build_threads
 from sqz_sim.builder.conversation import Step
-from sqz_sim.collector import collector_paused
 from sqz_sim.errors import InputError, TooLargeError
-from sqz_sim.readers.source import HEAD_BYTES, SQLITE_MAGIC, Source
-from sqz_sim.trace import FileStatus, Trace, digest
+from sqz_sim.readers.source import HEAD_BYTES, SHORT_HEAD_BYTES, SQLITE_MAGIC, Source
+from sqz_sim.trace import FileStatus, Piece, digest
 from sqz_sim.trace.schema import FileRow, pack
 
 # Tried in this order, and imported only when tried.
@@ -22,7 +23,6 @@ MODULES = ("atif", "codex", "claude_code", "squeezy", "pi", "opencode", "gemini_
 
 # A first record can be long, such as a pasted image, with the telling keys at its end.
 _LONG_HEAD_BYTES = 16 * 2**20
-_SHORT_HEAD_BYTES = 4096
 _ONE_CALL = re.compile(rb'\A[^\[]*?"(?:messages"\s*:\s*\[\s*\{\s*"(?:role|content)"|call_type"|request"\s*:\s*\{)')
 
 
@@ -37,13 +37,17 @@ class Reader(Protocol):
 
 
 def readers() -> Iterator[Reader]:
-    return (cast(Reader, importlib.import_module(f"sqz_sim.readers.{module}")) for module in MODULES)
+    return map(_reader, MODULES)
 
 
-def read_file(path: Path, named: bool = True, show_paths: bool = False) -> Trace:
+@cache
+def _reader(module: str) -> Reader:
+    return cast(Reader, importlib.import_module(f"sqz_sim.readers.{module}"))
+
+
+def read_alone(path: Path, named: bool, show_paths: bool) -> list[Piece]:
     """A file that the user `named` must be a transcript. One found in a folder is counted if it is not."""
-    with collector_paused():
-        return _read(path, named, show_paths, lambda reader, source: reader.read(source))
+    return _read(path, named, show_paths, lambda reader, source: reader.read(source))
 
 
 def belongs_with_siblings(path: Path) -> bool:
@@ -51,7 +55,7 @@ def belongs_with_siblings(path: Path) -> bool:
     if ".jsonl" in path.name.lower():
         return False
     try:
-        return _ONE_CALL.search(Source(path).head(_SHORT_HEAD_BYTES)) is not None
+        return _ONE_CALL.search(Source(path).head(SHORT_HEAD_BYTES)) is not None
     except (OSError, InputError):
         return False
 
@@ -66,8 +70,8 @@ def is_transcript(path: Path) -> bool:
         return False
 
 
-def read_together(paths: list[Path], named: bool = True, show_paths: bool = False) -> Trace:
-    """Like `read_file` on each, but API calls are joined into conversations across the files."""
+def read_together(paths: Iterable[Path], named: bool, show_paths: bool) -> list[Piece]:
+    """Like `read_alone` on each, but API calls are joined into conversations across the files."""
     from sqz_sim.readers import api_log
     from sqz_sim.readers.api_log.calls import CallLog
 
@@ -80,28 +84,27 @@ def read_together(paths: list[Path], named: bool = True, show_paths: bool = Fals
         pooled.append(str(source.path.absolute()))
         return ()
 
-    with collector_paused():
-        parts = [_read(path, named, show_paths, pool) for path in paths]
-        return Trace.concat(
-            [*parts, build_trace(log.steps(), api_log.NAME, digest(min(pooled, default="")), show_paths)]
-        )
+    pieces = [piece for path in paths for piece in _read(path, named, show_paths, pool)]
+    return pieces + build_threads(log.steps(), api_log.NAME, digest(min(pooled, default="")), show_paths)
 
 
-def _read(path: Path, named: bool, show_paths: bool, steps_of: Callable[[Reader, Source], Iterable[Step]]) -> Trace:
+def _read(
+    path: Path, named: bool, show_paths: bool, steps_of: Callable[[Reader, Source], Iterable[Step]]
+) -> list[Piece]:
     location = str(path.absolute())
-    row, source, trace = FileRow(digest(location), FileStatus.IGNORED), Source(path), Trace.empty()
+    row, source, threads, names = FileRow(digest(location), FileStatus.IGNORED), Source(path), [], {}
     try:
-        row.bytes = path.stat().st_size
-        if path.is_dir():
+        row.bytes = source.status.st_size
+        if stat.S_ISDIR(source.status.st_mode):
             os.listdir(path)  # noqa: PTH208
             raise InputError(f"{path}: a link back to a folder above it. Remove the link.")
         if reader := _recognise(source):
-            trace = build_trace(steps_of(reader, source), reader.NAME, row.path, show_paths)
+            threads = build_threads(steps_of(reader, source), reader.NAME, row.path, show_paths)
         # Prose or code that only quotes a log's keys is no transcript.
-        if reader and (len(trace.requests) or _is_structured(source.head())):
+        if reader and (threads or _is_structured(source.head())):
             row.status, row.source = FileStatus.READ, digest(reader.NAME)
             row.skipped_lines, row.first_skipped_line = source.skipped_lines, source.first_skipped_line
-            trace.names[row.source] = reader.NAME
+            names[row.source] = reader.NAME
         elif named:
             raise InputError(f"{path}: {_why_not(source.head())}")
     except (OSError, InputError, RecursionError, MemoryError, struct.error) as error:
@@ -112,11 +115,10 @@ def _read(path: Path, named: bool, show_paths: bool, steps_of: Callable[[Reader,
         before, _, said = refusal.partition(f"{path}: ")
         cause = "a file beside it cannot be read" if before else said.partition(". ")[0]
         row.status, row.source = FileStatus.UNREADABLE, digest(cause)
-        trace.names[row.source] = cause
-    trace.files = pack("files", [row])
+        names[row.source] = cause
     if show_paths:
-        trace.names[row.path] = location.encode(errors="replace").decode()
-    return trace
+        names[row.path] = location.encode(errors="replace").decode()
+    return [*threads, Piece({"files": pack("files", [row])}, names)]
 
 
 def _refusal(error: Exception, source: Source) -> str:
@@ -132,7 +134,7 @@ def _refusal(error: Exception, source: Source) -> str:
 
 
 def _recognise(source: Source) -> Reader | None:
-    if reader := _reader_for(source.head(_SHORT_HEAD_BYTES)):
+    if reader := _reader_for(source.head(SHORT_HEAD_BYTES)):
         return reader
     head = source.head()
     reader = _reader_for(head)

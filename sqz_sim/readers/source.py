@@ -3,11 +3,12 @@
 import contextlib
 import io
 import json
+import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Annotated, Any, TypeVar, cast
 
@@ -21,6 +22,7 @@ from sqz_sim.readers.compression import BUFFER_BYTES, decompressed
 T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
 
+SHORT_HEAD_BYTES = 4096
 HEAD_BYTES = 64 * 2**10
 SQLITE_MAGIC = b"SQLite format 3\0"
 
@@ -45,6 +47,11 @@ class Source:
         self.first_skipped_line = 0
         self._disk_bytes = 0
         self._repaired = 0
+        self._heads: dict[int, bytes] = {}
+
+    @cached_property
+    def status(self) -> os.stat_result:
+        return self.path.stat()
 
     def skip(self) -> None:
         """Count the current line or record as unreadable."""
@@ -55,18 +62,19 @@ class Source:
 
     @contextlib.contextmanager
     def open(self, buffer_bytes: int = BUFFER_BYTES) -> Iterator[IO[bytes]]:
-        status = self.path.stat()
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(self.status.st_mode):
             # Opening a pipe would wait for ever.
             raise InputError(f"{self.path}: not a regular file. Save the transcript to a file first.")
-        self._disk_bytes = status.st_size
+        self._disk_bytes = self.status.st_size
         with self.path.open("rb", buffer_bytes) as file:
             yield decompressed(cast(io.BufferedReader, file), self.path)
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
         """The first bytes, by which readers know their format."""
-        with self.open(io.DEFAULT_BUFFER_SIZE) as file:
-            return file.read(size)
+        if size not in self._heads:
+            with self.open(SHORT_HEAD_BYTES) as file:
+                self._heads[size] = file.read(size)
+        return self._heads[size]
 
     def records(self, shape: type[T], matters: Matters = lambda _: True) -> Iterator[T]:
         """Each line as `shape`. A line of another shape is counted as skipped if it `matters`.
@@ -74,7 +82,7 @@ class Source:
         The same records may also come as one JSON array, or each indented over several lines.
         """
         self.line_number = 0
-        layout = _NOT_LINES.match(self.head(io.DEFAULT_BUFFER_SIZE))
+        layout = _NOT_LINES.match(self.head(SHORT_HEAD_BYTES))
         if layout is None:
             return self._lines(shape, matters)
         if layout["array"]:

@@ -1,7 +1,7 @@
 """The text-free tables that every reader produces and the engine replays."""
 
 from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, ThreadKind
-from sqz_sim.trace.tables import Ints, Mask, Table, Trace, digest
+from sqz_sim.trace.tables import Ints, Mask, Piece, Table, Trace, digest
 
 __all__ = [
     "Action",
@@ -11,6 +11,7 @@ __all__ = [
     "Kind",
     "LinkKind",
     "Mask",
+    "Piece",
     "Table",
     "ThreadKind",
     "Trace",

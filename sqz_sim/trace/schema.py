@@ -10,7 +10,6 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
-from numpy.typing import NDArray
 
 
 class FileStatus(IntEnum):
@@ -231,5 +230,6 @@ def _layout(table: str) -> struct.Struct:
     return struct.Struct("<" + "".join(column.code for column in columns(table).values()))
 
 
-def pack(table: str, rows: Iterable[Struct]) -> NDArray[Any]:
-    return np.frombuffer(bytearray().join(starmap(_layout(table).pack, map(astuple, rows))), dtype(table))
+def pack(table: str, rows: Iterable[Struct]) -> bytes:
+    """The rows as `dtype` lays them out."""
+    return b"".join(starmap(_layout(table).pack, map(astuple, rows)))

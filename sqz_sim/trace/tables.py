@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,14 @@ def digest(text: str) -> int:
     return xxh3_64_intdigest(text.encode(errors="replace")) if text else 0
 
 
+class Piece(NamedTuple):
+    """Whole threads or files on their way into a trace. Row numbers start at 0."""
+
+    rows: Mapping[str, bytes | memoryview]
+    """By table, as `schema.pack` gives them."""
+    names: Mapping[int, str] = {}
+
+
 @dataclass
 class Trace:
     files: Table
@@ -37,23 +45,28 @@ class Trace:
     """The text of each digest that may be shown."""
 
     @classmethod
-    def empty(cls) -> Trace:
-        return cls(**{table: np.empty(0, dtype(table)) for table in TABLES}, names={})
-
-    @classmethod
-    def concat(cls, parts: Sequence[Trace]) -> Trace:
-        if not parts:
-            return cls.empty()
-        sizes = {table: np.array([len(part.table(table)) for part in parts]) for table in TABLES}
-        joined = cls(**{table: _join([part.table(table) for part in parts]) for table in TABLES}, names={})
+    def of(cls, pieces: Sequence[Piece]) -> Trace:
+        # numpy is slow to join thousands of small tables, so they are joined as bytes.
+        data = {table: [piece.rows.get(table, b"") for piece in pieces] for table in TABLES}
+        sizes = {table: np.array(list(map(len, data[table])), np.int32) // dtype(table).itemsize for table in TABLES}
+        tables = {table: np.frombuffer(bytearray().join(data[table]), dtype(table)) for table in TABLES}
         for table in _BY_THREAD:
             for name, column in columns(table).items():
                 if column.row_of:
-                    offsets = np.cumsum(sizes[column.row_of]) - sizes[column.row_of]
-                    joined.table(table)[name] += np.repeat(offsets, sizes[table])
-        for part in parts:
-            joined.names.update(part.names)
-        return joined
+                    offsets = np.cumsum(sizes[column.row_of], dtype=np.int32) - sizes[column.row_of]
+                    tables[table][name] += np.repeat(offsets, sizes[table])
+        return cls(**tables, names={label: name for piece in pieces for label, name in piece.names.items()})
+
+    @classmethod
+    def empty(cls) -> Trace:
+        return cls.of(())
+
+    @classmethod
+    def concat(cls, parts: Sequence[Trace]) -> Trace:
+        return cls.of([part.as_piece() for part in parts])
+
+    def as_piece(self) -> Piece:
+        return Piece({table: self.table(table).tobytes() for table in TABLES}, self.names)
 
     def table(self, name: str) -> Table:
         table: Table = getattr(self, name)
@@ -82,8 +95,3 @@ class Trace:
                 if column.row_of:
                     rows[name] -= removed[column.row_of][threads]
         return Trace(files=self.files, threads=self.threads[keep], names=self.names, **tables)
-
-
-def _join(tables: list[Table]) -> Table:
-    # numpy compares record layouts field by field for every pair, which is slow on thousands of small tables.
-    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), tables[0].dtype)

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
+from reading import read_file
 
 from slow.prices import Table, card
 from slow.prompts import size
@@ -16,7 +17,6 @@ from slow.stories import SKILLS, TOOLS, Story
 from sqz_sim.cache.auto import Auto
 from sqz_sim.cache.chain import Windows
 from sqz_sim.cache.policies import Policy
-from sqz_sim.readers.registry import read_file
 from sqz_sim.replaying import replay
 from sqz_sim.rules import rules_for
 from sqz_sim.settings import Settings
