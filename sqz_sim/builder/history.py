@@ -56,8 +56,14 @@ class History:
                 continue
             block.end = self.request
             self.tokens -= block.tokens
-            if block.tokens or change in (Change.COMPACTION, Change.REWIND):
+            if block.tokens or change is Change.REWIND:
                 self.mark(change, block.first - 1, offset)
+
+    def clear(self) -> None:
+        for block in self.live:
+            block.end = self.request
+        self.live, self.items, self._passed = [], [], {}
+        self.tokens = self._counted = self._not_text_tokens = 0
 
     def mark(self, change: Change, extends: int, shared_tokens: int) -> None:
         self.extends = min(self.extends, extends)

@@ -77,10 +77,12 @@ class Linker:
         if not views:
             return
         wanted, path_bytes = Wanted(edit.old or ""), len(edit.path.encode())
+        if edit.old is not None and not wanted.anchor.strip():
+            return
         made = []
         for age, view in enumerate(reversed(views)):
             if edit.old is not None:
-                kind, spans = _EDIT, view.find(wanted) if wanted.anchor.strip() else []
+                kind, spans = _EDIT, view.find(wanted)
             else:
                 # A search across files says more than this write made wrong.
                 only_this_file = view.is_read or view.block.file == block.file

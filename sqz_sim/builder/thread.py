@@ -29,24 +29,25 @@ class ThreadBuilder:
         self._turn_start = 0
 
     def add(self, step: Step, sizer: Sizer) -> None:
-        request, history, parent = len(self.requests), self.history, step.parent
+        request, history, opening = len(self.requests), self.history, self.opening
         history.start_request(request)
         positions = self._cut_back(step, request) if request else 0
         items = self._new_items(step, sizer)
         opening_change, opening_shared, volatile = _NONE, 0, 0
-        if request and step.opening is not None and step.opening != self.opening.shown:
-            opening_change, opening_shared, volatile = self.opening.change(request, step.opening, sizer)
-        opening_change = opening_change or step.labelled_change
+        if request and step.opening is not None and step.opening != opening.shown:
+            opening_change, opening_shared, volatile = opening.change(request, step.opening, sizer)
 
         estimates = sizer.estimates(items)
         usage = step.usage or self._estimated_usage(step, items, estimates, sizer)
-        prompt = usage.prompt + round(step.restored_bytes / sizer.bytes_a_token)
+        prompt = usage.prompt
+        if step.restored_bytes:
+            prompt += round(step.restored_bytes / sizer.bytes_a_token)
         if not request:
             self._open(step.opening or Opening(), prompt, sizer.without_usage(items, estimates), sizer)
-        elif prompt < self.opening.tokens + history.tokens:
+        elif prompt < opening.tokens + history.tokens:
             self._make_room(prompt - min(prompt, round(sum(estimates))), sizer)
-        growth = prompt - self.opening.tokens - history.tokens
-        tokens = sizer.share(growth, items, estimates, parent)
+        growth = prompt - opening.tokens - history.tokens
+        tokens = sizer.share(growth, items, estimates, step.parent)
         positions += self._append(items, tokens, growth)
 
         self.lineage[step] = request
@@ -55,9 +56,9 @@ class ThreadBuilder:
             RequestRow(
                 0, digest(step.key), step.time_ms or 0, label(sizer.model), label(step.variant),
                 self._private(step.branch), usage.input, usage.read, usage.write_short, usage.write_long,
-                usage.output, prompt, self.opening.tokens, history.shared_tokens, history.extends, history.change,
-                opening_change, opening_shared, volatile, positions, step.unlogged_calls, step.usage is None,
-                step.output_is_floor,
+                usage.output, prompt, opening.tokens, history.shared_tokens, history.extends, history.change,
+                opening_change or step.labelled_change, opening_shared, volatile, positions, step.unlogged_calls,
+                step.usage is None, step.output_is_floor,
             )
         )  # fmt: skip
 
@@ -75,7 +76,7 @@ class ThreadBuilder:
         """Remove what this step no longer carries. Returns the breakpoint positions that stay."""
         history, lineage = self.history, self.lineage
         if step.compacted:
-            history.remove(Change.COMPACTION, 0, lambda *_: True)
+            history.clear()
             history.mark(Change.COMPACTION, -1, 0)
             lineage.clear()
             self._linker = Linker(self.links)

@@ -1,6 +1,7 @@
 """A read or search result as lines of a file, so that line numbers do not hide a match."""
 
 import re
+from bisect import bisect_left
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
@@ -8,15 +9,17 @@ from rapidfuzz.distance import LCSseq
 from sqz_sim.trace.schema import BlockRow
 
 _AFTER_NUMBER = rb"(?:\t|\xe2\x86\x92|[:|] ?)"
-_NUMBERED_LINE = re.compile(rb"(?:[^\n]*\n){0,4}? *(\d{1,9})" + _AFTER_NUMBER)
-_READ_BREAKS = re.compile(rb"\n(?: *+\d{1,9}+" + _AFTER_NUMBER + rb")?")
-_SEARCH_BREAKS = re.compile(rb"\n(?:\d+[:-]|[^\s:]{1,300}?(?::\d+:|-\d+-|:)|  Line \d+: )?")
+_NUMBERED_LINE = re.compile(rb"(?:[^\n]*+\n){0,4}? *+([0-9]{1,9}+)" + _AFTER_NUMBER)
+_READ_BREAKS = re.compile(rb"\n(?: *+[0-9]{1,9}+" + _AFTER_NUMBER + rb"|)")
+_SEARCH_BREAKS = re.compile(rb"\n(?:\d+[:-]|[^\s:]{1,300}?(?::\d+:|-\d+-|:)|  Line \d+: |)")
 _PLAIN_BREAKS = re.compile(rb"\n")
 
 # Past this many lines a diff needs too much memory, so only an identical re-read is linked.
 MAX_DIFF_LINES = 20_000
 # A shorter run of equal lines is chance, such as a closing brace.
 MIN_SHARED_BYTES = 80
+
+_NEWLINE, _RETURN = b"\n\r"
 
 Span = tuple[int, int]
 
@@ -35,11 +38,12 @@ class Wanted:
 
 
 class View:
-    __slots__ = ("_breaks", "_lines", "block", "is_read", "number", "text")
+    __slots__ = ("_breaks", "_line_ends", "_lines", "block", "is_read", "number", "text")
 
     def __init__(self, text: bytes, block: BlockRow, number: int, is_read: bool, first_line: int) -> None:
         self.text, self.block, self.number, self.is_read = text, block, number, is_read
         self._lines: list[bytes] | None = None
+        self._line_ends: memoryview | None = None
         first = _NUMBERED_LINE.match(text) if is_read else None
         self._breaks = _READ_BREAKS if first else _PLAIN_BREAKS if is_read else _SEARCH_BREAKS
         if first_line := int(first[1]) if first else first_line:
@@ -48,12 +52,20 @@ class View:
             block.last_line = int(last[1]) if last else first_line + text.count(b"\n")
 
     def _split(self, text: bytes) -> list[bytes]:
-        return self._breaks.split(b"\n" + (text.replace(b"\r\n", b"\n") if b"\r" in text else text))[1:]
+        lines = self._breaks.split(b"\n" + (text.replace(b"\r\n", b"\n") if _RETURN in text else text))
+        del lines[0]
+        return lines
 
     def lines(self) -> list[bytes]:
         if self._lines is None:
             self._lines = self._split(self.text)
         return self._lines
+
+    def line_ends(self) -> memoryview:
+        """Where each line break is."""
+        if self._line_ends is None:
+            self._line_ends = (np.frombuffer(self.text, np.uint8) == _NEWLINE).nonzero()[0].data
+        return self._line_ends
 
     def find(self, wanted: Wanted) -> list[Span]:
         """Every place where the view shows this text."""
@@ -71,21 +83,16 @@ class View:
 
     def _around(self, at: int, wanted: Wanted) -> Span | None:
         """Only the lines around a hit have their numbers taken off."""
-        text = self.text
-        start, end = at, at - 1
-        for _ in range(wanted.before + 1):
-            start = text.rfind(b"\n", 0, max(start, 0))
-        for _ in range(wanted.after + 1):
-            if (end := text.find(b"\n", end + 1)) < 0:
-                end = len(text)
-        plain = b"\n".join(self._split(text[start + 1 : end]))
+        text, ends = self.text, self.line_ends()
+        line = bisect_left(ends, at)
+        first, last = max(0, line - wanted.before), line + wanted.after
+        end = ends[last] if last < len(ends) else len(text)
+        plain = b"\n".join(self._split(text[ends[first - 1] + 1 if first else 0 : end]))
         found = plain.find(wanted.text)
         if found < 0:
             return None
-        first_end = text.find(b"\n", start + 1)
-        return first_end - (text[first_end - 1] == ord("\r")) - len(wanted.first_line), end - len(plain) + found + len(
-            wanted.text
-        )
+        first_end = ends[first] - (text[ends[first] - 1] == _RETURN)
+        return first_end - len(wanted.first_line), end - len(plain) + found + len(wanted.text)
 
     def overlaps(self, other: "View") -> bool:
         mine, theirs = self.block, other.block
@@ -100,10 +107,10 @@ class View:
         lines, earlier_lines = self.lines(), earlier.lines()
         if max(len(lines), len(earlier_lines)) > MAX_DIFF_LINES:
             return []
-        line_ends = (np.frombuffer(self.text, np.uint8) == ord("\n")).nonzero()[0].data
         spans = []
         for kind, _, _, first, end in LCSseq.opcodes(earlier_lines, lines).as_list():
             if kind == "equal":
+                line_ends = self.line_ends()
                 span = (
                     line_ends[first - 1] + 1 if first else 0,
                     line_ends[end - 1] + 1 if end < len(lines) else len(self.text),
