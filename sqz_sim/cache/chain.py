@@ -75,6 +75,8 @@ class Chain:
         """A copy that shares the per-request rules already worked out."""
         copy = replace(self, **fields)
         copy.__dict__["_by_request"] = self._by_request
+        if "gap_ms" not in fields:
+            copy.__dict__["lapsed"] = self.lapsed
         return copy
 
     def after(self, lapses: Sequence[int]) -> Chain:
@@ -91,7 +93,7 @@ class Chain:
     def rule(self, name: str) -> NDArray[Any]:
         """One field of `Rules`, for each request."""
         if name not in self._by_request:
-            self._by_request[name] = np.array([getattr(rules, name) for rules in self.rules])[self.lanes.model]
+            self._by_request[name] = np.array([getattr(rules, name) for rules in self.rules]).take(self.lanes.model)
         return self._by_request[name]
 
     def any_model(self, name: str, usual: object) -> bool:

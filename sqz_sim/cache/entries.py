@@ -102,12 +102,20 @@ def entries_read(chain: Chain, losses: Losses, long: Mask, among: Mask | None = 
     """For each request, an earlier request, `OPENING` or `NOTHING`. `among` limits the work to some whole threads."""
     lanes = chain.lanes
     entries = np.arange(-1, len(long) - 1)
-    eventful = (chain.limit != entries) | (chain.lapsed > 0) | chain.opening_lost | (losses.survivor < entries)
+    lapsed = chain.lapsed > long.take(lanes.previous)
+    eventful = (chain.limit != entries) | lapsed | chain.opening_lost | (losses.survivor < entries)
     eventful[1:] |= long[1:] != long[:-1]
     events = np.flatnonzero(eventful)
     lasts = np.append(events[1:], len(long)) - 1
     if among is not None:
         events, lasts = events[among[events]], lasts[among[events]]
+    # Most events find nothing alive, and need a step only if a later one looks at what they leave.
+    looks_back = (chain.lapsed[events] <= long.any()) & ~chain.opening_lost[events]
+    looked_at = np.zeros(len(long), bool)
+    looked_at[lanes.previous[events[looks_back]]] = True
+    entries[events] = NOTHING
+    needed = looks_back | looked_at[lasts]
+    events, lasts = events[needed], lasts[needed]
     states: dict[int, State] = {}
     found = []
     positions = lanes.positions

@@ -36,16 +36,17 @@ class Misses(NamedTuple):
 
 def reusable_tokens(trace: Trace, prompt: Ints) -> Ints:
     """What each request would read if nothing had happened since the one before: all that is not new."""
-    reusable = np.minimum(prompt, np.roll(prompt, 1))
+    reusable: Ints = np.minimum(prompt, np.append(0, prompt[:-1]))
     first = trace.thread_starts[:-1]
     reusable[first] = prompt[first]
     return reusable
 
 
-def find_misses(trace: Trace, chain: Chain, windows: Windows, prompt: Ints, read: Ints) -> Misses:
-    missed = reusable_tokens(trace, prompt) - read
-    slack = np.maximum(SURPRISE_SHARE * prompt, chain.rule("granularity_tokens") + chain.rule("unread_tail_tokens") - 1)
-    at = np.flatnonzero((missed > slack) & windows.cached & (prompt >= chain.rule("minimum_tokens")))
+def find_misses(trace: Trace, chain: Chain, windows: Windows, prompt: Ints, missed: Ints) -> Misses:
+    """`missed` is what each request did not read of its `reusable_tokens`."""
+    at = np.flatnonzero((missed > SURPRISE_SHARE * prompt) & windows.cached)
+    rounding = chain.rule("granularity_tokens")[at] + chain.rule("unread_tail_tokens")[at]
+    at = at[(missed[at] >= rounding) & (prompt[at] >= chain.rule("minimum_tokens")[at])]
     lanes, requests = chain.lanes, trace.requests
     history, opening, previous = requests["history_change"][at], requests["opening_change"][at], lanes.previous[at]
     was_long = windows.long[previous]
@@ -61,4 +62,5 @@ def find_misses(trace: Trace, chain: Chain, windows: Windows, prompt: Ints, read
         Cause.THINKING_DROPPED: history == Change.THINKING_DROPPED,
         Cause.WINDOW_SWITCH: windows.long[at] & ~was_long,
     }
-    return Misses(at, np.select(list(tests.values()), list(map(int, tests)), int(Cause.UNEXPLAINED)), missed[at])
+    first_passed = np.argmax([*tests.values(), np.ones(len(at), bool)], axis=0)
+    return Misses(at, np.array([*tests, Cause.UNEXPLAINED])[first_passed], missed[at])

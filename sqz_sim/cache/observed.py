@@ -16,7 +16,7 @@ from sqz_sim.trace.places import HISTORY, Floats, Places
 WARM_ABOVE_TOKENS = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Marks:
     """Token counts at a few requests, with the places where they end."""
 
@@ -30,7 +30,7 @@ class Marks:
         return cls(requests, tokens[requests], places.of(requests, tokens[requests]))
 
     def only(self, keep: Mask) -> "Marks":
-        return Marks(self.requests[keep], self.tokens[keep], self.places[keep])
+        return self if keep.all() else Marks(self.requests[keep], self.tokens[keep], self.places[keep])
 
 
 _NO_MARKS = Marks(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
@@ -80,11 +80,12 @@ def shared_prefixes(trace: Trace, chain: Chain, places: Places) -> Marks:
     lanes = chain.lanes
     tokens = lanes.since_last_use(np.where(changed, tokens, NEVER), np.minimum)
     applies = (tokens < NEVER) & (lanes.previous >= 0) & ~chain.rule("breakpoints")
-    return Marks.at(applies, np.minimum(np.minimum(tokens, lanes.prompt), lanes.prompt[lanes.previous]), places)
+    return Marks.at(applies, np.minimum(np.minimum(tokens, lanes.prompt), lanes.prompt.take(lanes.previous)), places)
 
 
-def still_warm(chain: Chain, was_long: Mask, requests: Ints) -> Mask:
-    return chain.lapsed[requests] <= was_long[requests]
+def still_warm(chain: Chain, long: Mask, requests: Ints) -> Mask:
+    """Whether the window of the request before each of these outlasts the pause."""
+    return chain.lapsed[requests] <= long[chain.lanes.previous[requests]]
 
 
 def assumed(trace: Trace, chain: Chain) -> Observed:
@@ -116,7 +117,7 @@ def observe(trace: Trace, chain: Chain, places: Places, shared: Marks, windows: 
     )
 
     at_least = np.maximum(warm, own)
-    alive = shared.only(still_warm(chain, windows.long[lanes.previous], shared.requests))
+    alive = shared.only(still_warm(chain, windows.long, shared.requests))
     at_least[alive.requests] = np.maximum(at_least[alive.requests], alive.tokens)
     sizes = Sizes(lanes.prompt, lanes.prompt, lanes.opening, at_least, lanes.prompt, np.ones_like(cold))
     surprise = (recorded - served(chain, sizes, entry_tokens(entries, sizes))) * comparable

@@ -49,7 +49,7 @@ def served(chain: Chain, sizes: Sizes, offered: Ints, at: int | Ints | slice = s
         read -= tail * ((sizes.prompt[at] - read < tail) & sizes.rounded[at])
     if chain.any_model("granularity_tokens", 1):
         read -= read % chain.rule("granularity_tokens")[at] * sizes.rounded[at]
-    read *= read >= chain.rule("minimum_tokens")[at]
+    read[read < chain.rule("minimum_tokens")[at]] = 0
     return read
 
 
@@ -60,8 +60,10 @@ def writes(chain: Chain, sizes: Sizes) -> Mask:
 
 
 def split(chain: Chain, sizes: Sizes, windows: Windows, offered: Ints) -> Split:
-    read = served(chain, sizes, offered) * windows.cached
-    written = (sizes.cacheable - read) * (writes(chain, sizes) & windows.cached)
+    read = served(chain, sizes, offered)
+    read[~windows.cached] = 0
+    written = sizes.cacheable - read
+    written[~(writes(chain, sizes) & windows.cached)] = 0
     long = written * windows.long
     if windows.long_opening is not None:
         long += np.clip(np.minimum(windows.long_opening, sizes.opening) - read, 0, written)

@@ -12,6 +12,7 @@ from sqz_sim.trace import Ints, Mask
 
 CAUSES = ("context re-sent", "new content", "cold starts", "expiries", "cache breaks", "output", "subagents")
 _RESENT, _NEW, _COLD, _EXPIRIES, _BREAKS, _OUTPUT, _SUBAGENTS = range(len(CAUSES))
+_ROW_OF_MISS = np.array([{Cause.COLD_START: _COLD, Cause.EXPIRY: _EXPIRIES}.get(cause, _BREAKS) for cause in Cause])
 
 
 class Explained(NamedTuple):
@@ -26,7 +27,8 @@ def explain(biller: Biller, chain: Chain, windows: Windows, split: Split, figure
     provider, thread = biller.provider, chain.lanes.thread
     prompt = split.uncached + split.read + split.write_short + split.write_long
     rates = provider.rates.at(prompt)
-    found = find_misses(provider.recording.trace, chain, windows, prompt, split.read)
+    reusable = reusable_tokens(provider.recording.trace, prompt)
+    found = find_misses(provider.recording.trace, chain, windows, prompt, reusable - split.read)
     misses = Misses(*(column[biller.billed[found.requests]] for column in found))
     at = misses.requests
 
@@ -35,13 +37,13 @@ def explain(biller: Biller, chain: Chain, windows: Windows, split: Split, figure
     unread_rate = (
         split.uncached * rates.uncached + split.write_short * rates.write_short + split.write_long * rates.write_long
     ) // unread
-    miss_costs = misses.tokens * (unread_rate - rates.read)[at]
+    miss_costs = misses.tokens * (unread_rate[at] - rates.read[at])
     by_miss_cause = np.zeros((len(Cause), 3), np.int64)
     np.add.at(by_miss_cause, misses.causes, np.stack([np.ones_like(at), misses.tokens, miss_costs], axis=1))
 
-    new = np.minimum(prompt - reusable_tokens(provider.recording.trace, prompt), prompt - split.read)
+    new = prompt - np.maximum(reusable, split.read)
     first = provider.recording.trace.thread_starts[:-1]
-    new[first] = (prompt - split.read)[first]
+    new[first] = prompt[first] - split.read[first]
     new_cost = new * unread_rate
     # A cold start's premium is counted as a miss, so its tokens count here only at the rate of a read.
     new_cost[at] -= miss_costs * (misses.causes == Cause.COLD_START)
@@ -49,7 +51,7 @@ def explain(biller: Biller, chain: Chain, windows: Windows, split: Split, figure
     of_main, of_others = figures[:, main].sum(axis=1), figures[:, ~main].sum(axis=1)
     rows = np.zeros((len(CAUSES), 3), np.int64)
     rows[_NEW] = of_main[F.REQUESTS], biller.by_thread(new)[main].sum(), biller.by_thread(new_cost)[main].sum()
-    kinds = np.select([misses.causes == Cause.COLD_START, misses.causes == Cause.EXPIRY], [_COLD, _EXPIRIES], _BREAKS)
+    kinds = _ROW_OF_MISS[misses.causes]
     counted = main[thread[at]]
     np.add.at(rows, kinds[counted], np.stack([np.ones_like(at), misses.tokens, miss_costs], axis=1)[counted])
     rest = of_main[F.INPUT_COST] - rows[:, 2].sum()

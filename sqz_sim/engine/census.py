@@ -40,26 +40,27 @@ def count_requests(tally: Tally, provider: Provider, billed: Mask) -> None:
 def count_tokens(tally: Tally, trace: Trace, billed: Mask) -> None:
     blocks = trace.blocks
     billed_before = np.append(0, billed.cumsum())
-    sends = billed_before[blocks["end"]] - billed_before[blocks["first"]]
-    values = np.stack([sends > 0, sends * blocks["tokens"]], axis=1)
+    sends = billed_before.take(blocks["end"]) - billed_before.take(blocks["first"])
+    values = np.stack([np.ones_like(sends), sends * blocks["tokens"]], axis=1)
     is_tool = (blocks["kind"] == Kind.TOOL_CALL) | (blocks["kind"] == Kind.TOOL_RESULT)
-    named_file = np.isin(blocks["file"], np.fromiter(trace.names, np.uint64)) & (blocks["action"] != Action.SKILL)
-    breakdowns: list[tuple[str, Mask, Callable[[int], str]]] = [
-        ("kind", sends > 0, lambda kind: Kind(kind).name.lower().replace("_", " ")),
-        ("tool", is_tool & (sends > 0), lambda tool: trace.name(tool) or "unknown"),
-        ("file", named_file & (blocks["file"] != 0) & (sends > 0), trace.name),
+    has_file = (blocks["file"] != 0) & (blocks["action"] != Action.SKILL)
+    breakdowns: list[tuple[str, Mask | bool, Callable[[int], str]]] = [
+        ("kind", True, lambda kind: Kind(kind).name.lower().replace("_", " ")),
+        ("tool", is_tool, lambda tool: trace.name(tool) or "unknown"),
+        ("file", has_file, trace.name),
     ]
-    for column, rows, name_of in breakdowns:
-        for label, totals in zip(*_sums(blocks[column][rows], values[rows]), strict=True):
-            key = (column, name_of(label))
-            tally.shares[key] = tally.shares.get(key, 0) + totals
+    for column, wanted, name_of in breakdowns:
+        rows = np.flatnonzero((sends > 0) & wanted)
+        for label, totals in zip(*_sums(blocks[column].take(rows), values.take(rows, axis=0)), strict=True):
+            if name := name_of(label):
+                tally.shares[column, name] = tally.shares.get((column, name), 0) + totals
 
 
 def _sums(labels: Table, values: Ints) -> tuple[list[int], Ints]:
     order = np.argsort(labels, kind="stable")
     labels = labels[order]
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1])[: len(labels)])
-    return labels[starts].tolist(), np.add.reduceat(values[order], starts) if len(starts) else values
+    return labels[starts].tolist(), np.add.reduceat(values.take(order, axis=0), starts) if len(starts) else values
 
 
 def count_groups(tally: Tally, provider: Provider, billed: Mask, by: GroupBy, replayed: list[Ints]) -> None:

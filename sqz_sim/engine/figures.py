@@ -1,7 +1,8 @@
 """Prices a scenario's tokens, and adds them up thread by thread in whole numbers."""
 
+from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,12 +46,22 @@ Figures = NDArray[Any]
 """A row for each of `F`."""
 
 
-def cost(figures: Figures | dict[F, Ints]) -> Any:
+def cost(figures: Figures) -> Any:
     return figures[F.INPUT_COST] + figures[F.OUTPUT_COST]
 
 
 def prompt_tokens(figures: Figures) -> Any:
     return figures[F.UNCACHED : F.WRITE_LONG + 1].sum(axis=0)
+
+
+class _Runs(NamedTuple):
+    """Requests in a row that share a thread and rates, and are all billed or all not. Each run is priced as one."""
+
+    starts: Ints
+    rates: Rates
+    billed: Ints
+    output: Ints
+    thread_starts: Ints
 
 
 class Biller:
@@ -62,38 +73,47 @@ class Biller:
         self._unbilled = np.flatnonzero(~billed)
         self._requests = self.by_thread(np.ones(len(billed), np.int64))
         self._priced = self.by_thread(provider.rates.priced.astype(np.int64))
+        self._usual_runs = self._runs(provider.rates.smallest_cards)
 
     def by_thread(self, values: Ints) -> Ints:
         totals: Ints = np.add.reduceat(values, self._starts)
         np.subtract.at(totals, self._thread[self._unbilled], values[self._unbilled])
         return totals
 
-    def plain(self, split: Split, output: Ints, rates: Rates, prompt: Ints) -> Ints:
+    def _runs(self, cards: Ints) -> _Runs:
+        begins = np.append(True, (cards[1:] != cards[:-1]) | (self.billed[1:] != self.billed[:-1]))
+        begins[self._starts] = True
+        starts = np.flatnonzero(begins)
+        rates, output = self.provider.rates.of(cards[starts]), np.add.reduceat(self.provider.output, starts)
+        return _Runs(starts, rates, self.billed[starts] * 1, output, starts.searchsorted(self._starts))
+
+    def plain(self, split: Split, cards: Ints) -> Ints:
         """The figures of requests that no layer added."""
+        runs = self._usual_runs if cards is self.provider.rates.smallest_cards else self._runs(cards)
+        totals = Split(*(np.add.reduceat(part, runs.starts) for part in split))
+        priced = _priced(totals, runs.output, runs.rates)
         figures = np.zeros((len(F), len(self._starts)), np.int64)
         figures[F.REQUESTS], figures[F.PRICED_REQUESTS] = self._requests, self._priced
-        for row, values in _per_request(split, output, rates, prompt).items():
-            figures[row] = self.by_thread(values)
+        figures[_PRICED_ROWS] = np.add.reduceat(priced * runs.billed, runs.thread_starts, axis=1)
         return figures
 
     def figures(self, scenario: Scenario, plan: Plan, tokens: Tokens) -> Ints:
         """A row for each of `F`, and a column for each thread."""
-        provider, sizes = self.provider, tokens.sizes
-        rates = provider.rates.at(sizes.prompt)
-        figures = self.plain(tokens.split, provider.output, rates, sizes.prompt)
+        provider, cards = self.provider, self.provider.rates.cards(tokens.sizes.prompt)
+        figures = self.plain(tokens.split, cards)
 
-        def add(row: F, at: Ints, values: Ints | int) -> None:
-            np.add.at(figures[row], self._thread[at], values * self.billed[at].astype(np.int64))
+        def add(rows: F | slice, at: Ints, values: Ints | int) -> None:
+            if len(at):
+                np.add.at(figures[rows].T, self._thread[at], (values * self.billed[at].astype(np.int64)).T)
 
-        for at, count, added in self._repeats(scenario, plan, sizes, rates):
-            for row, values in added.items():
-                add(row, at, values * count)
-
-        at = tokens.rebilled_at
-        written = np.where(scenario.windows.long[at], rates.write_long[at], rates.write_short[at])
-        paid: Ints = np.where(provider.chain.rule("breakpoints")[at], written, rates.uncached[at])
-        add(F.REBILLED_TOKENS, at, tokens.rebilled)
-        add(F.REBILLED_COST, at, tokens.rebilled * (paid - rates.read[at]))
+        for at, added in self._repeats(scenario, plan, tokens.sizes, cards):
+            add(slice(None), at, added)
+        if len(at := tokens.rebilled_at):
+            rates = provider.rates.of(cards[at])
+            written = np.where(scenario.windows.long[at], rates.write_long, rates.write_short)
+            paid: Ints = np.where(provider.chain.rule("breakpoints")[at], written, rates.uncached)
+            add(F.REBILLED_TOKENS, at, tokens.rebilled)
+            add(F.REBILLED_COST, at, tokens.rebilled * (paid - rates.read))
         add(F.CLEARINGS_RUN, plan.ran, 1)
         add(F.CLEARINGS_HELD, plan.held, 1)
         return figures
@@ -104,67 +124,51 @@ class Biller:
 
     def request_costs(self, scenario: Scenario, plan: Plan, tokens: Tokens) -> Ints:
         """What each request costs, with the extra requests and pings that go with it."""
-        rates = self.provider.rates.at(tokens.sizes.prompt)
+        cards = self.provider.rates.cards(tokens.sizes.prompt)
+        rates = self.provider.rates.of(cards)
         costs = input_cost(tokens.split, rates) + self.provider.output * rates.output
-        for at, count, added in self._repeats(scenario, plan, tokens.sizes, rates):
-            np.add.at(costs, at, cost(added) * count)
+        for at, added in self._repeats(scenario, plan, tokens.sizes, cards):
+            np.add.at(costs, at, cost(added))
         return costs
 
     def repeat_cost(self, scenario: Scenario, sizes: Sizes) -> int:
         """What an extra request after every request would cost."""
-        rates = self.provider.rates.at(sizes.prompt)
-        costs = input_cost(repeated(scenario.chain, sizes, scenario.windows, slice(None)), rates)
-        return int((costs + self._extra_output * rates.output)[self.billed].sum())
+        cards = self.provider.rates.cards(sizes.prompt)
+        figures = self.plain(repeated(scenario.chain, sizes, scenario.windows, slice(None)), cards)
+        output_rates = self.provider.rates.at(sizes.prompt).output
+        return int(figures[F.INPUT_COST].sum() + self._extra_output * output_rates.sum(where=self.billed))
 
-    def _repeats(
-        self, scenario: Scenario, plan: Plan, sizes: Sizes, rates: Rates
-    ) -> list[tuple[Ints, Ints | int, dict[F, Ints]]]:
-        """Extra requests, summarising calls and keep-alive pings, each of which sends a prompt once more."""
-        repeats: list[tuple[Ints, Ints | int, dict[F, Ints]]] = []
+    def _repeats(self, scenario: Scenario, plan: Plan, sizes: Sizes, cards: Ints) -> Iterator[tuple[Ints, Ints]]:
+        """The requests that pay for sending a prompt once more, and its figures."""
+
+        def repeat(at: Ints, output_tokens: Ints | int, warm: Mask | bool = True) -> Ints:
+            split = repeated(scenario.chain, sizes, scenario.windows, at, warm)
+            added = np.zeros((len(F), len(at)), np.int64)
+            added[F.REQUESTS], added[F.PRICED_REQUESTS] = 1, self.provider.rates.priced[at]
+            added[_PRICED_ROWS] = _priced(split, np.full(len(at), output_tokens), self.provider.rates.of(cards[at]))
+            return added
+
         if len(at := plan.extra_requests):
-            added = self._repeat(scenario, sizes, rates, at, self._extra_output)
-            repeats.append((at, 1, _as_extra(added, sizes.prompt[at])))
+            yield at, _as_extra(repeat(at, self._extra_output))
         if len(plan.summary_calls):
             # The last prompt is summarised as the next request falls due, so after a pause nothing is left to read.
             at, summaries = plan.summary_calls.T
-            warm = still_warm(scenario.chain, scenario.windows.long[scenario.chain.lanes.previous], at)
-            warm &= scenario.chain.lanes.previous[at] == at - 1
-            added = self._repeat(scenario, sizes, rates, at - 1, self.provider.scaled(summaries, at), warm)
-            repeats.append((at, 1, _as_extra(added, sizes.prompt[at - 1])))
+            warm = still_warm(scenario.chain, scenario.windows.long, at) & (scenario.chain.lanes.previous[at] == at - 1)
+            yield at, _as_extra(repeat(at - 1, self.provider.scaled(summaries, at), warm))
         if scenario.pings is not None:
             at = np.flatnonzero(scenario.pings)
-            repeats.append((at, scenario.pings[at], self._repeat(scenario, sizes, rates, at, keep_alive.OUTPUT_TOKENS)))
-        return repeats
-
-    def _repeat(
-        self,
-        scenario: Scenario,
-        sizes: Sizes,
-        rates: Rates,
-        at: Ints,
-        output_tokens: Ints | int,
-        warm: Mask | bool = True,
-    ) -> dict[F, Ints]:
-        split = repeated(scenario.chain, sizes, scenario.windows, at, warm)
-        added = _per_request(
-            split, np.full(len(at), output_tokens), Rates(*(rate[at] for rate in rates)), sizes.prompt[at]
-        )
-        return added | {F.REQUESTS: np.ones(len(at), np.int64), F.PRICED_REQUESTS: self.provider.rates.priced[at] * 1}
+            yield at, repeat(at, keep_alive.OUTPUT_TOKENS) * scenario.pings[at]
 
 
-def _as_extra(added: dict[F, Ints], prompt: Ints) -> dict[F, Ints]:
-    return added | {F.EXTRA_REQUESTS: added[F.REQUESTS], F.EXTRA_TOKENS: prompt, F.EXTRA_COST: cost(added)}
+def _as_extra(added: Ints) -> Ints:
+    added[F.EXTRA_REQUESTS], added[F.EXTRA_TOKENS], added[F.EXTRA_COST] = 1, prompt_tokens(added), cost(added)
+    return added
 
 
-def _per_request(split: Split, output: Ints, rates: Rates, prompt: Ints) -> dict[F, Ints]:
-    return {
-        F.UNCACHED: split.uncached,
-        F.READ: split.read,
-        F.WRITE_SHORT: split.write_short,
-        F.WRITE_LONG: split.write_long,
-        F.OUTPUT: output,
-        F.INPUT_COST: input_cost(split, rates),
-        F.OUTPUT_COST: output * rates.output,
-        F.NO_CACHE_COST: prompt * rates.uncached,
-        F.READ_DISCOUNT: split.read * (rates.uncached - rates.read),
-    }
+_PRICED_ROWS = np.array([*range(F.UNCACHED, F.OUTPUT_COST + 1), F.NO_CACHE_COST, F.READ_DISCOUNT])
+
+
+def _priced(split: Split, output: Ints, rates: Rates) -> Ints:
+    """The `_PRICED_ROWS` of these tokens."""
+    costs = input_cost(split, rates), output * rates.output
+    return np.array([*split, output, *costs, sum(split) * rates.uncached, split.read * (rates.uncached - rates.read)])

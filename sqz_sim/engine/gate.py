@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +15,8 @@ from sqz_sim.trace import Ints, Mask
 from sqz_sim.trace.places import Places
 
 T = TypeVar("T")
-Answers = list[tuple[Callable[..., object], tuple[int, ...], object]]
+Question = tuple[Callable[..., object], tuple[int, ...]]
+Answers = list[tuple[Question, object]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Outlook:
     survivor: Any
     worth_a_token: Any
     """Tokens re-billed that one reclaimed token pays for; infinite where a re-bill costs nothing."""
+    _known: dict[Question, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -58,8 +60,8 @@ class Outlook:
         ahead = (np.arange(len(entries)) - places.context_start + 1) * settings.horizon
         worth = np.divide(ahead * prices.read, premium, out=np.full(len(entries), np.inf), where=premium > 0)
         lookback = chain.rule("lookback_positions") * breakpoints
-        cached = lanes.prompt[np.maximum(entries, 0)] * (entries >= 0)
-        shared = shared.only(still_warm(chain, windows.long[lanes.previous], shared.requests))
+        cached = lanes.prompt.take(entries, mode="clip") * (entries >= 0)
+        shared = shared.only(still_warm(chain, windows.long, shared.requests))
         cached[shared.requests] = shared.tokens * (shared.tokens > lanes.opening[shared.requests])
         cold = windows.cached & (cached == 0)
         columns = (entries, cached * windows.cached, cold, may_rewrite, lanes.prompt, lanes.opening)
@@ -103,7 +105,13 @@ class Outlook:
         return int(self.opening[request])
 
     def agrees(self, answers: Answers) -> bool:
-        return all(question(self, *arguments) == answer for question, arguments, answer in answers)
+        """Stacks of layers mostly put the same questions, so each is worked out once."""
+        for question, answer in answers:
+            if question not in self._known:
+                self._known[question] = question[0](self, *question[1])
+            if self._known[question] != answer:
+                return False
+        return True
 
 
 class _Pool:
@@ -159,7 +167,7 @@ class Gate:
 
     def _ask(self, question: Callable[..., T], *arguments: int) -> T:
         answer = question(self._outlook, *arguments)
-        self.answers.append((question, arguments, answer))
+        self.answers.append(((question, arguments), answer))
         return answer
 
     def _is_pressed(self, request: int) -> bool:

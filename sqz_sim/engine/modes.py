@@ -13,7 +13,7 @@ from sqz_sim.cache.policies import Fixed, Policy, Work, chosen_windows
 from sqz_sim.cache.reads import Sizes
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
-from sqz_sim.engine.scenario import sizes_under
+from sqz_sim.engine.scenario import Floors, sizes_under
 from sqz_sim.trace import ThreadKind
 
 
@@ -55,14 +55,8 @@ def _optimal(provider: Provider) -> Windows:
     count = len(chain.gap_ms)
 
     def sizes_for(was_long: bool, long: bool) -> Sizes:
-        return sizes_under(
-            provider,
-            chain,
-            Plan.of(provider.recording.trace),
-            np.full(count, was_long),
-            np.full(count, long),
-            np.arange(count),
-        )
+        floors = Floors.of(provider, chain, np.full(count, was_long), np.full(count, long))
+        return sizes_under(provider, Plan.of(provider.recording.trace), floors, np.arange(count))
 
     long = optimal_windows(chain, provider.observed.losses(provider.recording.trace), sizes_for, provider.prices)
     return Windows(np.ones(count, bool), long, {})

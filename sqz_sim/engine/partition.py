@@ -1,7 +1,7 @@
 """Replays one partition, a set of whole threads, under every scenario of a job."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -28,10 +28,16 @@ def replay_partition(trace: Trace, billed: Mask, habits: Habits, job: Job) -> Ta
     return _Partition(trace, billed, habits, job).run()
 
 
-class _Replayed(NamedTuple):
-    plan: Plan
-    tokens: Tokens
-    figures: Ints
+class _Replayed:
+    """One plan under one scenario. Its tokens take a megabyte, so they are kept only where they are asked for."""
+
+    def __init__(self, biller: Biller, scenario: Scenario, plan: Plan, keep_tokens: bool) -> None:
+        self.plan, self._scenario = plan, scenario
+        self.figures = biller.figures(scenario, plan, self.tokens if keep_tokens else scenario.tokens(plan))
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return self._scenario.tokens(self.plan)
 
 
 class _Partition:
@@ -43,7 +49,6 @@ class _Partition:
         self.biller = Biller(self.provider, billed)
         self.describer = Describer(self.provider, billed)
         self.main = trace.threads["kind"] == ThreadKind.MAIN
-        self._sides = np.stack([self.main, ~self.main], axis=1).astype(np.int64)
         self.explained: dict[str, Explained] = {}
         self._explanations: dict[Scenario, Explained] = {}
         self.thread_costs: dict[Key, Ints] = {}
@@ -67,7 +72,8 @@ class _Partition:
         return self.tally
 
     def _keep(self, key: Key, figures: Ints) -> None:
-        self.tally.figures[key] = figures @ self._sides
+        of_main = figures.compress(self.main, axis=1).sum(axis=1)
+        self.tally.figures[key] = np.stack([of_main, figures.sum(axis=1) - of_main], axis=1)
         if key.prices == RECORDED and key.layers in ((), self.job.chosen) and not key.variant:
             self.thread_costs[key] = cost(figures)
 
@@ -81,8 +87,7 @@ class _Partition:
 
     def _recorded_bill(self) -> Ints:
         split = recorded_split(self.trace)
-        prompt = recorded_prompt(self.trace)
-        figures = self.biller.plain(split, self.provider.output, self.provider.rates.at(prompt), prompt)
+        figures = self.biller.plain(split, self.provider.rates.cards(recorded_prompt(self.trace)))
         self._keep(RECORDED_BILL, figures)
         if self.job.detail:
             self._explain(RECORDED_BILL, self.biller, Scenario(self.provider, self.recording.windows), split, figures)
@@ -116,23 +121,23 @@ class _Partition:
             for key, gate in runs:
                 plan = scenario.plan(job.layers_of(key.layers), gate)
                 if plan not in done:
-                    tokens = scenario.tokens(plan)
-                    done[plan] = _Replayed(plan, tokens, biller.figures(scenario, plan, tokens))
+                    whole = not key.variant and key.layers in ((), job.saving, job.chosen)
+                    done[plan] = _Replayed(biller, scenario, plan, keep_tokens=whole)
                 self._record(key, biller, scenario, done[plan])
         self._explanations.clear()
         self._count_limits(provider)
 
     def _record(self, key: Key, biller: Biller, scenario: Scenario, replayed: _Replayed) -> None:
-        job, (plan, tokens, figures) = self.job, replayed
+        job, figures = self.job, replayed.figures
         self._keep(key, figures)
         if key.variant:
             return
         if job.by and key in (Key(RECORDED, job.mode), Key(RECORDED, job.mode, job.chosen)):
-            self.headline_costs[key] = biller.request_costs(scenario, plan, tokens)
+            self.headline_costs[key] = biller.request_costs(scenario, replayed.plan, replayed.tokens)
         if not key.layers and job.detail:
-            self._explain(key, biller, scenario, tokens.split, figures)
+            self._explain(key, biller, scenario, replayed.tokens.split, figures)
         if key.layers and key.layers == job.saving:
-            self.tally.repeat_costs[key] = biller.repeat_cost(scenario, tokens.sizes)
+            self.tally.repeat_costs[key] = biller.repeat_cost(scenario, replayed.tokens.sizes)
 
     def _count_limits(self, provider: Provider) -> None:
         counts, context = self.tally.counts, provider.rates.context_tokens

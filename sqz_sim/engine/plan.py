@@ -1,13 +1,14 @@
 """What a stack of layers changes in a trace, and how that moves sizes and places."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sqz_sim.cache.observed import Marks
 from sqz_sim.trace import Ints, Trace
 from sqz_sim.trace.places import HISTORY, Floats
 
@@ -43,6 +44,7 @@ class Plan:
     steadied: Ints
     ran: Ints
     held: Ints
+    _moved: dict[Marks, Ints] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, trace: Trace, outcomes: Sequence[Outcome] = ()) -> "Plan":
@@ -70,6 +72,18 @@ class Plan:
         np.subtract.at(steps, spans[:, 1], spans[:, 2])
         return steps[:-1].cumsum()
 
+    def moved(self, marks: Marks) -> Ints:
+        """The tokens in front of each mark. Every mode asks for the same ones."""
+        if marks not in self._moved:
+            self._moved[marks] = np.maximum(marks.tokens + self.shift(marks.requests, marks.places), 0)
+        return self._moved[marks]
+
+    def in_opening(self, requests: Ints, tokens: Ints) -> Ints:
+        """What becomes of so many leading tokens of each request's opening."""
+        if not len(self._opening_edits[0]):
+            return tokens
+        return np.maximum(tokens + np.rint(self._shift_in_opening(requests, tokens)).astype(np.int64), 0)
+
     def shift(self, requests: Ints, places: Floats) -> Ints:
         """How far each place has moved in its request. `requests` is sorted."""
         moved = np.zeros(len(requests))
@@ -80,7 +94,7 @@ class Plan:
                     moved[wanted] = shift(requests[wanted], places[wanted])
         return np.rint(moved).astype(np.int64)
 
-    def _shift_in_opening(self, requests: Ints, places: Floats) -> Floats:
+    def _shift_in_opening(self, requests: Ints, places: Floats | Ints) -> Floats:
         starts, ends, *edits = self._opening_edits
         edit, query = _pairs(requests.searchsorted(starts), requests.searchsorted(ends))
         return _moved(edits, edit, places, query)
@@ -116,7 +130,7 @@ def _pairs(first: Ints, last: Ints) -> tuple[Ints, Ints]:
     return position, np.arange(len(position)) + (last - counts.cumsum())[position]
 
 
-def _moved(edits: list[Floats], edit: Ints, places: Floats, query: Ints) -> Floats:
+def _moved(edits: list[Floats], edit: Ints, places: Floats | Ints, query: Ints) -> Floats:
     tokens, low, high = (column[edit] for column in edits)
     in_front = np.minimum(np.maximum((places[query] - low) / (high - low), 0), 1)
     return np.bincount(query, tokens * in_front, len(places)).astype(np.float64)

@@ -43,6 +43,7 @@ class Scenario:
             time_ms = recording.trace.requests["time_ms"]
             self.chain, self.pings = keep_alive(self.chain, windows, time_ms, main, keep_alive_minutes)
         self._losses = provider.observed.losses(recording.trace)
+        self._floors = Floors.of(provider, self.chain, windows.long, windows.long)
         self._outlooks: dict[GateSettings, Outlook] = {}
 
     @cached_property
@@ -71,10 +72,11 @@ class Scenario:
         long, lanes = self.windows.long, self.chain.lanes
         chain, entries = self._after(plan)
         cold = np.flatnonzero((entries < 0) & self.windows.cached)
-        provider, recording = self.provider, self.recording
+        provider, recording, floors = self.provider, self.recording, self._floors
         if len(plan.steadied):
             provider = replace(provider, shared=shared_prefixes(recording.trace, chain, recording.places))
-        unbroken = sizes_under(provider, chain, plan, long[lanes.previous], long, cold)
+            floors = Floors.of(provider, chain, long, long)
+        unbroken = sizes_under(provider, plan, floors, cold)
         if not len(plan.rewrites) or not self.windows.cached.any():
             nothing = np.empty(0, np.int64)
             return Tokens(unbroken, self._split(chain, unbroken, entries), nothing, nothing)
@@ -91,6 +93,9 @@ class Scenario:
 
     def _split(self, chain: Chain, sizes: Sizes, entries: Ints) -> Split:
         windows = self.windows
+        if not windows.cached.any():
+            nothing = np.zeros_like(sizes.prompt)
+            return Split(sizes.prompt, nothing, nothing, nothing)
         if windows.long_opening is not None:
             windows = replace(windows, long_opening=self.provider.scaled(windows.long_opening))
         return split(chain, sizes, windows, entry_tokens(entries, sizes))
@@ -103,7 +108,7 @@ class Scenario:
         at, blocks = in_order[np.diff(in_order[:, 0], prepend=-1) > 0].T
         at_least[at] = np.minimum(at_least[at], sizes.opening[at]) * (blocks != OPENING)
         keep = (blocks != OPENING) & ~self.chain.rule("breakpoints")[at]
-        keep &= still_warm(self.chain, self.windows.long[lanes.previous], at)
+        keep &= still_warm(self.chain, self.windows.long, at)
         at, blocks = at[keep], blocks[keep]
         offsets = np.fromiter(map(self.recording.places.offset, at.tolist(), blocks.tolist()), np.int64, len(at))
         before = offsets + plan.shift(at, HISTORY + blocks)
@@ -130,7 +135,7 @@ class Scenario:
         threads[chain.lanes.thread[broken]] = True
         if not threads.any():
             return chain, self.entries
-        among = threads[chain.lanes.thread]
+        among = threads.take(chain.lanes.thread)
         return chain, np.where(among, entries_read(chain, self._losses, self.windows.long, among), self.entries)
 
 
@@ -146,27 +151,39 @@ def _felt_by(rewrites: Ints, lanes: Lanes) -> Ints:
     return np.vstack([rewrites, *((request, rewrites[low:high, 1].min()) for request, low, high in spans)])
 
 
-def sizes_under(provider: Provider, chain: Chain, plan: Plan, was_long: Mask, long: Mask, cold: Ints) -> Sizes:
+class Floors(NamedTuple):
+    """Which of a provider's windfalls and shared prefixes hold under some windows."""
+
+    windfalls: Mask
+    shared: Mask
+
+    @classmethod
+    def of(cls, provider: Provider, chain: Chain, long_before: Mask, long: Mask) -> "Floors":
+        at = provider.observed.windfalls.requests
+        windfalls = provider.observed.windfall_applies(chain, long_before[chain.lanes.previous[at]], long[at])
+        return cls(windfalls, still_warm(chain, long_before, provider.shared.requests))
+
+
+def sizes_under(provider: Provider, plan: Plan, floors: Floors, cold: Ints) -> Sizes:
     """Sizes and bounds on reads once a plan has resized the prompts. Openings are worked out for `cold` requests."""
-    lanes, observed = chain.lanes, provider.observed
+    lanes, observed = provider.chain.lanes, provider.observed
     cacheable = provider.scaled(np.maximum(lanes.prompt + plan.growth, 0) if len(plan.edits) else lanes.prompt)
     prompt = cacheable + provider.scaled(plan.tail_tokens()) if len(plan.tails) else cacheable
 
     def moved(marks: Marks) -> Ints:
-        return provider.scaled(np.maximum(marks.tokens + plan.shift(marks.requests, marks.places), 0), marks.requests)
+        return provider.scaled(plan.moved(marks), marks.requests)
 
     def in_opening(tokens: Ints) -> Ints:
         found = np.zeros(len(prompt), np.int64)
-        found[cold] = moved(Marks(cold, tokens[cold], tokens[cold].astype(np.float64)))
+        found[cold] = provider.scaled(plan.in_opening(cold, tokens[cold]), cold)
         return found
 
     at_least, at_most = in_opening(observed.warm), cacheable.copy()
-    at = observed.windfalls.requests
-    windfalls = observed.windfalls.only(observed.windfall_applies(chain, was_long[at], long[at]))
-    for marks in (windfalls, provider.shared.only(still_warm(chain, was_long, provider.shared.requests))):
-        at_least[marks.requests] = np.maximum(at_least[marks.requests], moved(marks))
+    for marks, holds in ((observed.windfalls, floors.windfalls), (provider.shared, floors.shared)):
+        if len(marks.requests):
+            at_least[marks.requests] = np.maximum(at_least[marks.requests], moved(marks) * holds)
     at = observed.misses.requests
     at_most[at] = np.minimum(at_most[at], moved(observed.misses))
     rounded = np.ones(len(prompt), bool)
-    rounded[at] = rounded[windfalls.requests] = False
+    rounded[at] = rounded[observed.windfalls.requests[floors.windfalls]] = False
     return Sizes(prompt, cacheable, in_opening(lanes.opening), at_least, at_most, rounded)

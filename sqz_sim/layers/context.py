@@ -9,14 +9,8 @@ from sqz_sim.trace.places import HISTORY
 OPENING = -1
 
 
-class Edit(NamedTuple):
-    """From request `start` until `end`, what lies between two places is `tokens` longer."""
-
-    start: int
-    end: int
-    tokens: int
-    low: float
-    high: float
+Edit = tuple[int, int, int, float, float]
+"""From one request until another, so many tokens are added between two places."""
 
 
 class Clearing(NamedTuple):
@@ -86,9 +80,9 @@ class Context:
 
     def growth(self, request: int) -> int:
         """How much longer the edits so far make a prompt. Ask in order, and of no request before the last edit."""
-        for edit in self.edits[self._edits_counted :]:
-            self._growth += edit.tokens
-            heapq.heappush(self._endings, (edit.end, edit.tokens))
+        for _, end, tokens, _, _ in self.edits[self._edits_counted :]:
+            self._growth += tokens
+            heapq.heappush(self._endings, (end, tokens))
         self._edits_counted = len(self.edits)
         while self._endings and self._endings[0][0] <= request:
             self._growth -= heapq.heappop(self._endings)[1]
@@ -159,7 +153,7 @@ class Context:
         if until is None:
             until = self.blocks.end[block]
             self._grown[block] = self._grown.get(block, 0) + tokens
-        self.edits.append(Edit(self.request, until, tokens, HISTORY + block, HISTORY + block + 1))
+        self.edits.append((self.request, until, tokens, HISTORY + block, HISTORY + block + 1))
 
     def compact(self, history: range, tokens: int, until: int) -> bool:
         """Put `tokens` in place of all the blocks sent before this request. Refused if that is no smaller."""
@@ -181,7 +175,7 @@ class Context:
 
     def resize_opening(self, tokens: int, span: tuple[int, int], until: int, rewrites: bool = False) -> None:
         """Make a span of the opening's tokens longer or shorter. It `rewrites` if that opening was already sent."""
-        self.edits.append(Edit(self.request, until, tokens, *span))
+        self.edits.append((self.request, until, tokens, *span))
         if rewrites:
             self.rewrites.append((self.request, OPENING))
 
@@ -195,12 +189,9 @@ class Context:
     def extra_request(self) -> None:
         self.extra_requests.append(self.request)
 
-    def tokens_of(self, block: int, size: int) -> int:
-        return self.blocks.tokens[block] * size // (self.blocks.bytes[block] or 1)
-
     def reclaimed(self, block: int, clearings: list[Clearing]) -> int:
         """The tokens that these clearings would take from a block together."""
-        return self._removed(block, self._body_after(block, clearings)) - self._removed(block, self.body_bytes(block))
+        return self._tokens_between(block, self.body_bytes(block), self._body_after(block, clearings))
 
     def run(self, block: int, clearings: list[Clearing]) -> None:
         body = self._body_after(block, clearings)
@@ -222,14 +213,22 @@ class Context:
         return self._summaries[-1] if self._summaries else _Summary(range(0), self.end, 0)
 
     def _body_after(self, block: int, clearings: list[Clearing]) -> int:
-        spans = sum(each.end_byte - each.start_byte - each.note_bytes for each in clearings if each.end_byte)
-        return min([self.body_bytes(block) - spans, *(each.note_bytes for each in clearings if not each.end_byte)])
+        body = smallest = self.body_bytes(block)
+        for start, end, note_bytes, _, _ in clearings:
+            if end:
+                body -= end - start - note_bytes
+            else:
+                smallest = min(smallest, note_bytes)
+        return min(body, smallest)
 
-    def _removed(self, block: int, body_bytes: int) -> int:
-        return self.tokens_of(block, self.blocks.body_bytes[block] - body_bytes)
+    def _tokens_between(self, block: int, larger: int, smaller: int) -> int:
+        """Both sizes are measured from the recorded one, so that several cuts round as one would."""
+        blocks = self.blocks
+        tokens, size, body = blocks.tokens[block], blocks.bytes[block] or 1, blocks.body_bytes[block]
+        return tokens * (body - smaller) // size - tokens * (body - larger) // size
 
     def _resize(self, block: int, body_bytes: int) -> None:
-        tokens = self._removed(block, self.body_bytes(block)) - self._removed(block, body_bytes)
+        tokens = -self._tokens_between(block, self.body_bytes(block), body_bytes)
         self._body_now[block] = body_bytes
         self.add(block, tokens)
         if self.blocks.first[block] < self.request:

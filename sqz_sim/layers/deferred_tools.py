@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,17 +24,17 @@ MAX_SHARE_OF_OPENING = 0.8
 _SKILL = "skill: "
 
 
-class _Opening(NamedTuple):
-    first: int
-    end: int
-    entries: tuple[Entry, ...]
-    tokens_a_byte: float
-
-
 class _Menu(NamedTuple):
     whole_bytes: int
     saved_bytes: int
     deferred: dict[str, int]
+
+
+class _Opening(NamedTuple):
+    first: int
+    end: int
+    menu: _Menu
+    tokens_a_byte: float
 
 
 class _Load(NamedTuple):
@@ -52,8 +52,7 @@ class DeferredTools(Layer):
         self._given = read_tools_file(Path(settings.tools_file)) if settings.tools_file else ()
 
     def assumptions(self, trace: Trace) -> list[str]:
-        has_own = np.isin(np.arange(len(trace.threads)), trace.tools["thread"])
-        if not any(self._assumed(trace, thread) for thread in np.flatnonzero(~has_own).tolist()):
+        if not any(self._assumed(trace)):
             return []
         source = "the tools file" if self._given else "captures of the same agent"
         return [f"Logs without tool definitions use sizes from {source}."]
@@ -77,7 +76,7 @@ class DeferredTools(Layer):
             loads = self._loads(trace, thread, calls[thread])
             in_history: set[str] = set()
             for opening in openings:
-                menu = _menu(opening.entries, self.settings)
+                menu = opening.menu
                 if not menu.deferred:
                     continue
                 span = (0, max(1, round(menu.whole_bytes * opening.tokens_a_byte)))
@@ -97,43 +96,48 @@ class DeferredTools(Layer):
                     if load.asked and load.request >= opening.first:
                         yield Proposal(request, _ask_once)
 
-    def _assumed(self, trace: Trace, thread: int) -> tuple[Entry, ...]:
-        row = trace.threads[thread]
-        if row["defers_tools"] or row["kind"] == ThreadKind.SIDE_CALL:
-            return ()
-        entries = self._given or captured(trace.name(row["agent"]), trace.name(row["version"]))
-        if row["kind"] == ThreadKind.SUBAGENT:
-            return tuple(entry for entry in entries if action_of(entry.name) is not Action.DELEGATE)
-        return entries
+    def _assumed(self, trace: Trace) -> list[_Menu | None]:
+        """For each thread whose log shows no definitions, and which does not defer them already."""
+
+        @cache
+        def menu(agent: int, version: int, kind: int, defers_tools: bool) -> _Menu | None:
+            if defers_tools or kind == ThreadKind.SIDE_CALL:
+                return None
+            entries = self._given or captured(trace.name(agent), trace.name(version))
+            if kind == ThreadKind.SUBAGENT:
+                entries = tuple(entry for entry in entries if action_of(entry.name) is not Action.DELEGATE)
+            return _menu(entries, self.settings) if entries else None
+
+        has_own = set(trace.tools["thread"].tolist())
+        rows = trace.threads[["agent", "version", "kind", "defers_tools"]].tolist()
+        return [None if thread in has_own else menu(*row) for thread, row in enumerate(rows)]
 
     def _openings(self, trace: Trace) -> dict[int, list[_Opening]]:
         listed: dict[int, list[Entry]] = defaultdict(list)
         for _, block, tool, size, menu_size in trace.tools.tolist():
             listed[block].append(Entry(trace.name(tool), size, menu_size))
-        has_own, blocks = set(trace.tools["thread"].tolist()), trace.blocks
-        rows = np.flatnonzero(
-            (blocks["kind"] <= Kind.UNSEEN_OPENING) & ~trace.threads["defers_tools"][blocks["thread"]]
-        )
+        assumed, blocks = self._assumed(trace), trace.blocks
+        rows = np.flatnonzero(blocks["kind"] <= Kind.UNSEEN_OPENING)
+        rows = rows[~trace.threads["defers_tools"][blocks["thread"][rows]]]
         openings: dict[int, list[_Opening]] = defaultdict(list)
         fields = blocks[["thread", "first", "end", "bytes", "tokens"]][rows].tolist()
         for block, (thread, first, end, size, tokens) in zip(rows.tolist(), fields, strict=True):
             if first == end:
                 continue
             if block in listed:
-                openings[thread].append(_Opening(first, end, tuple(listed[block]), tokens / size))
-            elif thread not in has_own and (entries := self._assumed(trace, thread)):
-                most = tokens * MAX_SHARE_OF_OPENING / _menu(entries, self.settings).whole_bytes
-                openings[thread].append(
-                    _Opening(first, end, entries, min(most, 1 / ratios_at(trace, first).definition))
-                )
+                openings[thread].append(_Opening(first, end, _menu(tuple(listed[block]), self.settings), tokens / size))
+            elif menu := assumed[thread]:
+                most = tokens * MAX_SHARE_OF_OPENING / menu.whole_bytes
+                openings[thread].append(_Opening(first, end, menu, min(most, 1 / ratios_at(trace, first).definition)))
         return openings
 
     def _first_calls(self, trace: Trace) -> dict[int, dict[tuple[int, int, int], int]]:
         """By thread, the first block that calls each tool outside the core, keyed by tool, action and skill."""
         blocks = trace.blocks
-        core = np.array([tool for tool in np.unique(blocks["tool"]) if _is_core(trace.name(tool))], np.uint64)
-        outside = ~np.isin(blocks["tool"], core) | (blocks["action"] == Action.BACKGROUND)
-        rows = np.flatnonzero((blocks["kind"] == Kind.TOOL_CALL) & outside)
+        rows = np.flatnonzero(blocks["kind"] == Kind.TOOL_CALL)
+        tools = blocks["tool"][rows]
+        core = np.array([tool for tool in np.unique(tools) if _is_core(trace.name(tool))], np.uint64)
+        rows = rows[~np.isin(tools, core) | (blocks["action"][rows] == Action.BACKGROUND)]
         calls: dict[int, dict[tuple[int, int, int], int]] = defaultdict(dict)
         for block, row in zip(rows.tolist(), blocks[["thread", "tool", "action", "file"]][rows].tolist(), strict=True):
             calls[row[0]].setdefault(row[1:], block)

@@ -1,5 +1,6 @@
 """The rates of one price table for each request of a trace."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,21 +48,30 @@ class RateTable:
                 self._tariff[rows] = len(tariffs) + schedule.tariff_numbers(dates[rows], times[rows])
                 self.context_tokens[rows] = schedule.context_tokens or 0
                 tariffs += [tariff for period in schedule.tariffs for tariff in period]
-        self._tiers = tiers = max(map(len, tariffs))
+        tiers = max(map(len, tariffs))
         padded = [[*tariff, *[(_NO_TIER, tariff[-1][1])] * (tiers - len(tariff))] for tariff in tariffs]
         self._cards = np.array([card for tariff in padded for _, card in tariff]).T.copy()
-        self._thresholds = [np.array([tariff[tier][0] for tariff in padded])[self._tariff] for tier in range(1, tiers)]
-        self._smallest = self._for_cards(self._tariff * tiers)
+        self._thresholds = [np.take([tariff[tier][0] for tariff in padded], self._tariff) for tier in range(1, tiers)]
+        self.smallest_cards: Ints = self._tariff * tiers
 
-    def _for_cards(self, cards: Ints) -> Rates:
-        return Rates(*(rates[cards] for rates in self._cards))
+    def cards(self, prompt: Ints) -> Ints:
+        """A size tier covers the whole request, so it is chosen again for each scenario's prompts."""
+        cards = self.smallest_cards
+        for thresholds in self._thresholds:
+            if (above := prompt > thresholds).any():
+                cards = cards + above
+        return cards
+
+    def of(self, cards: Ints) -> Rates:
+        return Rates(*self._cards.take(cards, axis=1))
 
     def at(self, prompt: Ints) -> Rates:
-        """A size tier covers the whole request, so it is chosen again for each scenario's prompts."""
-        above = [prompt > thresholds for thresholds in self._thresholds]
-        if not any(map(np.any, above)):
-            return self._smallest
-        return self._for_cards(self._tariff * self._tiers + np.count_nonzero(above, axis=0))
+        cards = self.cards(prompt)
+        return self._smallest if cards is self.smallest_cards else self.of(cards)
+
+    @cached_property
+    def _smallest(self) -> Rates:
+        return self.of(self.smallest_cards)
 
     def weights(self, prompt: Ints) -> Rates:
         rates = self.at(prompt)

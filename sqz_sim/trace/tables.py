@@ -88,10 +88,10 @@ class Trace:
         removed = {"threads": np.cumsum(~keep)}
         for table in ("requests", "blocks"):
             removed[table] = np.cumsum(np.diff(self.starts(table)) * ~keep)
-        tables = {table: self.table(table)[keep[self.table(table)["thread"]]] for table in _BY_THREAD}
+        tables = {table: self.table(table).compress(keep.take(self.table(table)["thread"])) for table in _BY_THREAD}
         for table, rows in tables.items():
             threads = rows["thread"].copy()
             for name, column in columns(table).items():
                 if column.row_of:
-                    rows[name] -= removed[column.row_of][threads]
+                    rows[name] -= removed[column.row_of].take(threads)
         return Trace(files=self.files, threads=self.threads[keep], names=self.names, **tables)
