@@ -1,6 +1,5 @@
 """Loaded transcripts: the text-free tables of any number of files and stores."""
 
-import importlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -105,7 +104,9 @@ def roots_of(paths: Paths) -> list[Path]:
 
 def _import_prices() -> None:
     """The price list is slow to import, and this process would only be waiting."""
-    importlib.import_module("sqz_sim.pricing.catalogue")
+    from sqz_sim.pricing import catalogue
+
+    catalogue.preload()
 
 
 def _not_ignored(units: Sequence[Unit], parts: Sequence[Part]) -> list[Path]:

@@ -39,6 +39,8 @@ class Workers:
         )
         self._progress = progress
         self._pool: _Pool | None = None
+        self.when_idle: Callable[[], object] = lambda: None
+        """Work for this process once only a stage's last task is left, so that a core is free."""
 
     def __enter__(self) -> Self:
         return self
@@ -71,6 +73,8 @@ class Workers:
             if self._progress:
                 self._progress(stage, done, total)
             yield result
+            if self._pool and done == total - 1:
+                self.when_idle()
 
 
 class _Pool:

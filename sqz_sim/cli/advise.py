@@ -44,6 +44,7 @@ def advise(
     settings = options.settings_from(config, tools)
     select = sqz_sim.Selection(session, branch, since, until)
     with workers_for(workers, scheduler) as pool:
+        pool.when_idle = outputs.prepare
         transcripts = load_paths(paths, False, pool)
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
         advice = sqz_sim.advise(transcripts, settings=settings, select=select, workers=pool)

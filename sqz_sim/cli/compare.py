@@ -51,6 +51,7 @@ def compare(
     sides = [shared, *both_sides(base, head, shared, layers)]
     named = [file for side in sides for file in options.files_named_in(side)]
     with workers_for(workers, scheduler) as pool:
+        pool.when_idle = outputs.prepare
         transcripts = load_paths(paths, show_paths, pool)
         outputs.protect([*transcripts.files, config, base, head, *named])
         comparison = sqz_sim.compare(

@@ -35,6 +35,15 @@ class Outputs:
             if source and (identity := _identity(source)) and (path := existing.get(identity)):
                 raise InputError(f"{path}: this is an input, and would be overwritten. Choose another output file.")
 
+    def prepare(self) -> None:
+        """Load the writers ahead of time."""
+        from sqz_sim.report import terminal  # noqa: F401
+
+        if "html" in (*self._files, *self._printed):
+            from sqz_sim.report.page import template
+
+            template()
+
     def write(self, render: Callable[[str], str]) -> None:
         """`render` gives the document of a form. The `terminal` form is shown unless another takes its place."""
         shown = render(self._printed[0] if self._printed else "terminal")
@@ -92,7 +101,7 @@ def _check_target(path: Path) -> None:
 
 def _identity(path: Path | str) -> tuple[int, int] | None:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
     return status.st_dev, status.st_ino

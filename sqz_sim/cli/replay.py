@@ -48,6 +48,7 @@ def replay(
     asked: dict[str, Any] = {"cache": cache, "layers": layers, "prices": prices, "by": by}
     check_request(settings, **asked)
     with workers_for(workers, scheduler) as pool:
+        pool.when_idle = outputs.prepare
         transcripts = load_paths(paths, show_paths, pool)
         tables = map(str.strip, prices.split(",")) if prices else ()
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings), *tables])

@@ -82,8 +82,8 @@ class Index:
         first, since a resume copies an earlier one; then that of the longest thread, since a snapshot is a prefix."""
         keys = np.concatenate([part.keys for part in self.outlines])
         original = np.ones(len(keys), bool)
-        in_order = np.sort(keys)
-        copies = np.flatnonzero(np.isin(keys, in_order[1:][in_order[1:] == in_order[:-1]]))
+        _, key_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        copies = np.flatnonzero(counts[key_of] > 1)
         if not len(copies):
             return original
         sessions, session = np.unique(self._threads["session"], return_inverse=True)

@@ -135,9 +135,9 @@ class DeferredTools(Layer):
         """By thread, the first block that calls each tool outside the core, keyed by tool, action and skill."""
         blocks = trace.blocks
         rows = np.flatnonzero(blocks["kind"] == Kind.TOOL_CALL)
-        tools = blocks["tool"][rows]
-        core = np.array([tool for tool in np.unique(tools) if _is_core(trace.name(tool))], np.uint64)
-        rows = rows[~np.isin(tools, core) | (blocks["action"][rows] == Action.BACKGROUND)]
+        tools, tool_of = np.unique(blocks["tool"][rows], return_inverse=True)
+        is_core = np.array([_is_core(trace.name(tool)) for tool in tools.tolist()], bool)
+        rows = rows[~is_core[tool_of] | (blocks["action"][rows] == Action.BACKGROUND)]
         calls: dict[int, dict[tuple[int, int, int], int]] = defaultdict(dict)
         for block, row in zip(rows.tolist(), blocks[["thread", "tool", "action", "file"]][rows].tolist(), strict=True):
             calls[row[0]].setdefault(row[1:], block)

@@ -26,9 +26,10 @@ class StepCap(Layer):
         blocks = trace.blocks
         rows = np.flatnonzero((blocks["kind"] == Kind.TOOL_RESULT) & ~blocks["carried"])
         requests = blocks["first"][rows]
-        over = np.bincount(requests, blocks["bytes"][rows]) > self.settings.cap_bytes
+        over = np.bincount(requests, blocks["bytes"][rows], len(trace.requests)) > self.settings.cap_bytes
         # A thread's first request can hold a whole copied history, which is not one step's results.
-        for request in np.setdiff1d(np.flatnonzero(over), trace.thread_starts).tolist():
+        over[trace.thread_starts[:-1]] = False
+        for request in np.flatnonzero(over).tolist():
             step = rows[requests.searchsorted(request) : requests.searchsorted(request, "right")]
             retrieval = blocks["action"][step] == Action.RETRIEVE
             tiers = np.select([blocks["failed"][step], retrieval], [_ERROR, _RETRIEVAL], _OTHER)

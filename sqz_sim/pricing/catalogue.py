@@ -19,6 +19,11 @@ _MINUTES_A_DAY = 24 * 60
 _RATES = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
 
 
+def preload() -> None:
+    get_snapshot()
+    own_prices()
+
+
 @lru_cache(maxsize=1024)
 def schedule_for(model: str, variant: str = "") -> Schedule | None:
     """None for a model that has no known price."""

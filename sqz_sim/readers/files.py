@@ -85,7 +85,8 @@ def _walk(root: Path, seen: set[tuple[int, int]], named: bool) -> Iterator[Unit 
                 if is_store(names):
                     yield path
                     names = [name for name in names if name not in OWN_NAMES]
-                pending += [(path / name, above | {identity}) for name in names if name != ".git"]
+                above |= {identity}
+                pending += [(path / name, above) for name in names if name != ".git"]
             else:
                 yield Unit((path,), named, status.st_size)
         except OSError:

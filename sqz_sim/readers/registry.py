@@ -62,9 +62,12 @@ def belongs_with_siblings(path: Path) -> bool:
 
 def is_transcript(path: Path) -> bool:
     """Whether a reader would take the file, alone or as a part of a session."""
-    from sqz_sim.readers.squeezy import is_beside_tape
-
     try:
+        if Source(path).head(SHORT_HEAD_BYTES).startswith(b"<!doctype html>"):
+            # Most often the last run's report, which is not worth importing every reader for.
+            return False
+        from sqz_sim.readers.squeezy import is_beside_tape
+
         return is_beside_tape(path) or _recognise(Source(path)) is not None
     except (OSError, InputError):
         return False

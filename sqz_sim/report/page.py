@@ -33,11 +33,11 @@ def encoded_page(title: str, subtitle: str, blocks: Sequence[Block], switches: S
     def is_hidden(view: View) -> bool:
         return any(chosen[key] != option for key, option in view.when.items())
 
-    template: Any = _template().make_module({"figure_number": figure_number, "is_hidden": is_hidden})
-    body = template.body(subtitle, blocks, switches)
+    macros: Any = template().make_module({"figure_number": figure_number, "is_hidden": is_hidden})
+    body = macros.body(subtitle, blocks, switches)
     scripts = [(_ASSETS / "page.js").read_bytes(), *([_plotly()] if figures else [])]
     hashes = " ".join(f"'sha256-{b64encode(sha256(script).digest()).decode()}'" for script in scripts)
-    head = template.head(title, hashes, Markup((_ASSETS / "page.css").read_text("utf-8")))
+    head = macros.head(title, hashes, Markup((_ASSETS / "page.css").read_text("utf-8")))
     data = b",".join(figures).replace(b"<", b"\\u003c")
     # Scripts come last, so that the words are on screen while plotly is still being parsed.
     parts = [head.encode(), body.encode(), b'<script type="application/json" id="figures">[', data, b"]</script>"]
@@ -54,16 +54,16 @@ def _plotly() -> bytes:
 
 
 @cache
-def _template() -> Template:
+def template() -> Template:
     environment = Environment(autoescape=True, trim_blocks=True, optimized=False)
-    template = environment.from_string((_ASSETS / "page.html").read_text("utf-8"))
-    template.globals.update(
+    compiled = environment.from_string((_ASSETS / "page.html").read_text("utf-8"))
+    compiled.globals.update(
         words=lru_cache(maxsize=1024)(lambda text: Markup(_words(text))),
         rows=_rows,
         kind=lambda block: type(block).__name__,
         when=lambda view: " ".join(f"{key}={option}" for key, option in view.when.items()),
     )
-    return template
+    return compiled
 
 
 @lru_cache(maxsize=4096)
