@@ -40,9 +40,8 @@ def result_items(part: Part, use: ToolUse, line: Line) -> list[Item]:
         parts = [Part("text", inner) if isinstance(inner, str) else inner for inner in listed]
         text = "\n".join(inner.text for inner in parts if inner.text)
         opaque = [Item(_OPAQUE[inner.type]) for inner in parts if inner.type in _OPAQUE]
-    item = result_item(
-        use, text, bool(part.is_error), _without_reminders(text) if _REMINDER_END in text[-24:] else None
-    )
+    body = _without_reminders(text) if _REMINDER_END in text[-24:] else None
+    item = result_item(use, text, part.is_error or False, body)
     if opaque:
         # Equal captions do not make equal pictures.
         item.digest, item.view = 0, None

@@ -123,17 +123,18 @@ class StepMaker:
 
         message = reply.message
         usage = message.usage.counts() if message.usage else None
+        prompt = usage and usage.prompt
         reason = message.diagnostics and message.diagnostics.cache_miss_reason
         # A headless run's output repeats its session log without request ids or times.
         is_unique = usage and message.id and message.id.startswith(_ANTHROPIC_IDS)
-        telling = usage and usage.prompt if is_unique else (reply.request_id or first.timestamp, usage and usage.prompt)
+        telling = prompt if is_unique else (reply.request_id or first.timestamp, prompt)
         return Step(
             origin=reply.origin,
             parent=parent.step if parent else None,
             key=f"{message.id}/{telling}",
             model=message.model or "unknown",
             time_ms=start_ms,
-            usage=usage if usage and (usage.output or usage.prompt) else None,
+            usage=usage if usage and (usage.output or prompt) else None,
             sent=sent,
             reply=reply.items,
             branch=reply.branch,

@@ -11,7 +11,8 @@ from sqz_sim.readers.claude_code.steps import Node, Reply, StepMaker
 from sqz_sim.trace import Kind, ThreadKind
 
 _ASSISTANT, _THINKING = Kind.ASSISTANT, Kind.THINKING
-_MAIN = ""
+_MAIN, _NESTED = "", "nested"
+_SPOKEN = ("assistant", "user")
 _MARKERS = frozenset({"compact_boundary", "microcompact_boundary", "away_summary"})
 _DEFERRAL_NOTES = frozenset({"deferred_tools_delta", "deferred_tools_record"})
 _DEFERS_FROM, _LOGS_IT_FROM = (2, 1, 69), (2, 1, 91)
@@ -32,33 +33,32 @@ class Tree:
         self._origins: dict[tuple[str | None, str], Origin] = {}
         self._defers_tools = False
 
-    def add(self, lines: Iterable[Line], nested: bool = False) -> None:
+    def add(self, lines: Iterable[Line], within: str = "") -> None:
         nodes, by_uuid, latest = self._nodes, self._by_uuid, self._latest
         for line in lines:
-            kind, message, uuid = line.type, line.message, line.uuid
-            if not uuid and kind != "assistant" and kind != "user":
-                continue
-            lane = "/" + (line.agent_id or line.stream_agent or "") if line.is_sidechain or line.stream_agent else _MAIN
-            if nested:
-                # Progress lines repeat a subagent's own, with the same ids but no links.
-                lane, uuid = "nested" + lane, uuid and "nested/" + uuid
+            message, uuid = line.message, line.uuid
             if uuid in by_uuid:
                 if (reply := by_uuid[uuid].reply) and type(message) is Message:
                     reply.note_usage(message)
                 continue
+            if not uuid and line.type not in _SPOKEN:
+                continue
+            lane = _MAIN
+            if line.is_sidechain or line.stream_agent:
+                lane = f"{within}/{line.agent_id or line.stream_agent or ''}"
             node = Node(line.parent_uuid, latest.get(lane, -1), line.timestamp)
             latest[lane] = len(nodes)
             nodes.append(node)
             if uuid:
                 by_uuid[uuid] = node
             if type(message) is Message:
-                if kind == "assistant":
+                if line.type == "assistant":
                     self._add_reply_line(node, line, message, lane)
-                elif kind == "user":
+                elif line.type == "user":
                     self._add_user_line(node, line, message)
-            elif line.data:
+            elif line.data is not None:
                 if line.data.type == "agent_progress" and isinstance(line.data.message, Line):
-                    self.add([_unnested(line.data.message, line, line.data.agent_id)], nested=True)
+                    self.add([_unnested(line.data.message, line, line.data.agent_id)], within=_NESTED)
             elif line.attachment:
                 node.items = attachment_items(line.attachment, line)
                 self._defers_tools |= line.attachment.type in _DEFERRAL_NOTES
@@ -76,7 +76,7 @@ class Tree:
         content, message.content = message.content, None
         identity = (lane, message.id or line.uuid or str(len(self._replies)), line.request_id)
         reply = self._by_id.get(identity)
-        if reply and self._continues(reply, node, message):
+        if reply is not None and self._continues(reply, node, message):
             reply.note_usage(message)
         else:
             origin = self._origins.get((line.session_id or line.stream_session, lane)) or self._new_origin(line, lane)
@@ -100,8 +100,11 @@ class Tree:
 
     def _continues(self, reply: Reply, node: Node, message: Message) -> bool:
         """Some gateways give every reply one id, so a line joins a reply only if nothing tells them apart."""
-        parent, earlier = self._by_uuid.get(node.parent_uuid) or self._nodes[node.before], reply.message
-        if parent.reply is reply or (reply.request_id and not earlier.stop_reason):
+        earlier = reply.message
+        if reply.request_id and not earlier.stop_reason:
+            return True
+        parent = self._by_uuid.get(node.parent_uuid) or self._nodes[node.before]
+        if parent.reply is reply:
             return True
         asked_again = earlier.stop_reason == "end_turn" or any(item.kind is Kind.USER for item in parent.items)
         if asked_again and not reply.request_id:
@@ -139,6 +142,8 @@ class Tree:
 
 
 def _unnested(inner: Line, outer: Line, agent: str) -> Line:
+    """Progress lines repeat a subagent's own, with the same ids but no links."""
+    inner.uuid = inner.uuid and f"{_NESTED}/{inner.uuid}"
     inner.parent_uuid, inner.is_sidechain, inner.agent_id = "", True, agent
     inner.session_id, inner.cwd, inner.version = outer.session_id, outer.cwd, outer.version
     inner.git_branch, inner.timestamp = outer.git_branch, inner.timestamp or outer.timestamp
