@@ -1,12 +1,13 @@
 """Edits, and the `*** Begin Patch` text that several agents write them in."""
 
-import itertools
 import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-_FILE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+?)\r?$", re.MULTILINE)
+_FILE_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: ([^\n]+?)\r?$", re.MULTILINE)
+_CHANGED_RUN = re.compile(r"\n[-+][^\n]*+(?:\n[-+][^\n]*+)*+")
+_REMOVED, _ADDED = re.compile(r"\n-([^\n]*+)"), re.compile(r"\n\+([^\n]*+)")
 
 
 class Edit(Struct, frozen=True, gc=False):
@@ -18,13 +19,11 @@ class Edit(Struct, frozen=True, gc=False):
 
 def patch_edits(patch: str) -> Iterator[Edit]:
     """One edit for each added file and each run of removed lines. Context lines are not replaced text."""
-    pieces = _FILE_HEADER.split(patch)
+    pieces = _FILE_HEADER.split("\n" + patch)
     for verb, path, body in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
         if verb == "Delete":
             continue
-        for changed, run in itertools.groupby(body.split("\n"), lambda line: line.startswith(("-", "+"))):
-            if changed:
-                lines = list(run)
-                old, new = ("\n".join(line[1:] for line in lines if line[0] == sign) for sign in "-+")
-                if verb == "Add" or old:
-                    yield Edit(path, None if verb == "Add" else old, new)
+        for run in _CHANGED_RUN.findall(body):
+            old = None if verb == "Add" else "\n".join(_REMOVED.findall(run))
+            if old != "":
+                yield Edit(path, old, "\n".join(_ADDED.findall(run)))

@@ -1,6 +1,7 @@
 """The pay-back gate: waiting clearings run together once what they reclaim outweighs the cache that they break."""
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ class Outlook:
     cached: Any
     """The tokens that it expects to read, or 0 if none of them is history."""
     cold: Any
+    """Not a column: the requests at which there is nothing to read."""
     may_rewrite: Any
     prompt: Any
     opening: Any
@@ -63,13 +65,15 @@ class Outlook:
         cached = lanes.prompt.take(entries, mode="clip") * (entries >= 0)
         shared = shared.only(still_warm(chain, windows.long, shared.requests))
         cached[shared.requests] = shared.tokens * (shared.tokens > lanes.opening[shared.requests])
-        cold = windows.cached & (cached == 0)
+        cold = np.flatnonzero(windows.cached & (cached == 0))
         columns = (entries, cached * windows.cached, cold, may_rewrite, lanes.prompt, lanes.opening)
         rest = (lanes.positions, lookback, windows.long, survivor, worth)
         return cls(places, *(np.ascontiguousarray(column).data for column in (*columns, *rest)))
 
-    def is_cold(self, request: int) -> bool:
-        return bool(self.cold[request])
+    def first_cold(self, start: int, stop: int) -> int:
+        """The first of these requests that finds the cache cold, or else `stop`."""
+        found = bisect_left(self.cold, start)
+        return min(stop, int(self.cold[found])) if found < len(self.cold) else stop
 
     def verdict(self, start: int, stop: int, tokens: int, block: int, first: int) -> tuple[int | None, int | None]:
         """The first of these requests at which reclaiming `tokens` is refused, and the first at which it pays.
@@ -137,7 +141,7 @@ class Gate:
         """All that it learnt of the cache. Any outlook that agrees would have led to the same clearings."""
         self._context, self._outlook = context, outlook
         self._any_time, self._under_pressure = _Pool(), _Pool()
-        self._from_tokens = 0
+        self._from_tokens, self._cold = 0, -1
         self._expiries: list[tuple[int, int]] = []
         self._counted: dict[int, set[Clearing]] = {}
         self._fresh: set[int] = set()
@@ -172,7 +176,12 @@ class Gate:
 
     def _is_pressed(self, request: int) -> bool:
         prompt = self._outlook.prompt[request] + self._context.growth(request)
-        return bool(prompt >= self._from_tokens or self._ask(Outlook.is_cold, request))
+        return bool(prompt >= self._from_tokens or self._next_cold(request) == request)
+
+    def _next_cold(self, request: int) -> int:
+        if self._cold < request:
+            self._cold = self._ask(Outlook.first_cold, request, self._context.end)
+        return self._cold
 
     def _eligible(self, block: int, pool: _Pool) -> list[Clearing]:
         waiting = self._context.waiting.get(block, [])
@@ -181,16 +190,25 @@ class Gate:
     def _recount(self, request: int) -> None:
         context = self._context
         for block in context.touched:
-            waiting = context.waiting[block] = [each for each in context.waiting.get(block, ()) if each.until > request]
-            tokens = any_time = context.reclaimed(block, waiting) if waiting else 0
+            waiting, unconditional, until, from_tokens = [], [], context.end, 0
+            for each in context.waiting.get(block, ()):
+                if each.until > request:
+                    waiting.append(each)
+                    if each.until < until:
+                        until = each.until
+                    if each.from_tokens > from_tokens:
+                        from_tokens = each.from_tokens
+                    elif not each.from_tokens:
+                        unconditional.append(each)
+            context.waiting[block] = waiting
+            tokens = any_time = 0
             if waiting:
                 self._fresh.add(block)
-                heapq.heappush(self._expiries, (min([each.until for each in waiting]), block))
-                if from_tokens := max([each.from_tokens for each in waiting]):
-                    self._from_tokens, any_time = (
-                        from_tokens,
-                        context.reclaimed(block, self._eligible(block, self._any_time)),
-                    )
+                heapq.heappush(self._expiries, (until, block))
+                tokens = any_time = context.reclaimed(block, waiting)
+            if from_tokens:
+                self._from_tokens = from_tokens
+                any_time = context.reclaimed(block, unconditional) if unconditional else 0
             self._under_pressure.set(block, tokens)
             self._any_time.set(block, any_time)
         context.touched.clear()

@@ -29,12 +29,11 @@ class Outline:
 
 def outline(trace: Trace) -> Outline:
     requests, blocks, files = trace.requests, trace.blocks, trace.files
-    reports = blocks[(blocks["action"] == Action.DELEGATE) & (blocks["kind"] == Kind.TOOL_RESULT)]
+    reports = blocks.compress((blocks["action"] == Action.DELEGATE) & (blocks["kind"] == Kind.TOOL_RESULT))
     reports = reports[~reports["failed"] & ~reports["carried"]]
     delegations = np.stack([reports["first"].astype(np.uint64), reports["digest"]], axis=1)
-    models = {
-        (trace.name(model), trace.name(variant)) for model, variant in set(requests[["model", "variant"]].tolist())
-    }
+    used = set(zip(requests["model"].tolist(), requests["variant"].tolist(), strict=True))
+    models = {(trace.name(model), trace.name(variant)) for model, variant in used}
     labels = {*files["source"].tolist(), *files["path"].tolist(), *trace.threads["session"].tolist()}
     names = {label: trace.names[label] for label in labels & trace.names.keys()}
     return Outline(

@@ -3,6 +3,8 @@
 import heapq
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from sqz_sim.trace import Trace
 from sqz_sim.trace.places import HISTORY
 
@@ -13,7 +15,7 @@ Edit = tuple[int, int, int, float, float]
 """From one request until another, so many tokens are added between two places."""
 
 
-class Clearing(NamedTuple):
+class Clearing(Struct, frozen=True, gc=False):
     start_byte: int
     end_byte: int
     """The same as `start_byte` for a whole block."""
@@ -80,10 +82,11 @@ class Context:
 
     def growth(self, request: int) -> int:
         """How much longer the edits so far make a prompt. Ask in order, and of no request before the last edit."""
-        for _, end, tokens, _, _ in self.edits[self._edits_counted :]:
+        while self._edits_counted < len(self.edits):
+            _, end, tokens, _, _ = self.edits[self._edits_counted]
             self._growth += tokens
+            self._edits_counted += 1
             heapq.heappush(self._endings, (end, tokens))
-        self._edits_counted = len(self.edits)
         while self._endings and self._endings[0][0] <= request:
             self._growth -= heapq.heappop(self._endings)[1]
         return self._growth
@@ -214,12 +217,12 @@ class Context:
 
     def _body_after(self, block: int, clearings: list[Clearing]) -> int:
         body = smallest = self.body_bytes(block)
-        for start, end, note_bytes, _, _ in clearings:
-            if end:
-                body -= end - start - note_bytes
-            else:
-                smallest = min(smallest, note_bytes)
-        return min(body, smallest)
+        for each in clearings:
+            if each.end_byte:
+                body -= each.end_byte - each.start_byte - each.note_bytes
+            elif each.note_bytes < smallest:
+                smallest = each.note_bytes
+        return body if body < smallest else smallest
 
     def _tokens_between(self, block: int, larger: int, smaller: int) -> int:
         """Both sizes are measured from the recorded one, so that several cuts round as one would."""

@@ -28,10 +28,13 @@ class Trim(Layer):
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         settings = self.settings
         windows = np.where(models.context_tokens > 0, models.context_tokens, UNKNOWN_WINDOW_TOKENS)
+        sizes = np.full(len(windows), settings.window_tokens) if settings.window_tokens else windows
+        pressure = np.maximum(1, np.rint(sizes * settings.window_share)).astype(np.int64).tolist()
         rows = np.flatnonzero(trace.blocks["kind"] == Kind.TOOL_RESULT)
         live: list[tuple[int, int, int]] = []
         first_end = 0
-        for block, (request, end) in zip(rows.tolist(), trace.blocks[["first", "end"]][rows].tolist(), strict=True):
+        firsts, ends = (trace.blocks[name][rows].tolist() for name in ("first", "end"))
+        for block, request, end in zip(rows.tolist(), firsts, ends, strict=True):
             if first_end <= request:
                 live = [result for result in live if result[2] > request]
                 first_end = min((result[2] for result in live), default=end)
@@ -41,6 +44,5 @@ class Trim(Layer):
                 old, first, old_end = live[-1 - settings.keep_recent]
                 # A result is never cleared before the model has seen it once.
                 if (due := max(request, first + 1)) < old_end:
-                    pressure = max(1, round((settings.window_tokens or windows[due]) * settings.window_share))
                     # A rewind that takes the newest result away makes the old one recent again.
-                    yield Proposal(due, Context.clear, (old, settings.note_bytes, None, end, pressure))
+                    yield Proposal(due, Context.clear, (old, settings.note_bytes, None, end, pressure[due]))

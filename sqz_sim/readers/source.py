@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Annotated, Any, TypeVar, cast
 
@@ -92,9 +93,11 @@ class Source:
     def _lines(self, shape: type[T], matters: Matters) -> Iterator[T]:
         decode = msgspec.json.Decoder(shape, strict=False).decode
         with self.open() as file:
-            lines = iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")
+            # Only a file that could hold an overlong line pays for measuring each.
+            small = file.seekable() and self._disk_bytes < limits.MAX_LINE_BYTES
+            lines = file if small else iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")
             most = limits.most_lines(self._disk_bytes)
-            for self.line_number, line in zip(range(1, most + 1), lines, strict=False):
+            for self.line_number, line in enumerate(islice(lines, most), 1):
                 try:
                     record = decode(line)
                 except _UNREADABLE:

@@ -22,7 +22,7 @@ _BY_THREAD = ("requests", "blocks", "tools", "links")
 
 def digest(text: str) -> int:
     """A stand-in for a name. The empty name is 0."""
-    return xxh3_64_intdigest(text.encode(errors="replace")) if text else 0
+    return xxh3_64_intdigest(text.encode("utf-8", "replace")) if text else 0
 
 
 class Piece(NamedTuple):

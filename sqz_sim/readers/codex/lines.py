@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct, json
+from xxhash import xxh3_64_intdigest
 
 from sqz_sim.builder.conversation import Usage
 from sqz_sim.readers.openai_usage import disjoint_usage
 from sqz_sim.readers.responses_items import ResponseItem
 from sqz_sim.readers.source import Tokens
+
+_encode = json.Encoder().encode
 
 
 class Counts(Struct, frozen=True, gc=False):
@@ -47,7 +50,7 @@ class Settings(Struct, gc=False):
     service_tier: str | None = None
 
 
-class Payload(ResponseItem):
+class Payload(ResponseItem, omit_defaults=True):
     """The union of every kind of payload."""
 
     id: Any = None
@@ -75,7 +78,7 @@ class Payload(ResponseItem):
     compaction_response_id: str | None = None
 
 
-class Line(ResponseItem):
+class Line(ResponseItem, omit_defaults=True):
     """Early files have no envelope: the first line has the session's id, and each other line is an item."""
 
     type: str = ""
@@ -90,7 +93,7 @@ def without_repeats(lines: Iterable[Line]) -> Iterator[Line]:
     seen: set[int] = set()
     previous, moment, repeating = None, None, False
     for line in lines:
-        identity = hash(json.encode(line))
+        identity = xxh3_64_intdigest(_encode(line))
         repeating = identity == previous or (identity in seen and (repeating or line.timestamp not in (None, moment)))
         previous = identity
         if not repeating:
