@@ -1,6 +1,6 @@
 """How the same project's earlier work paused, as known when each thread starts."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -46,16 +46,18 @@ def long_window_tally(paces: Table, short_s: Ints | int, long_s: Ints | int) -> 
 
 
 def habits_before(
-    paces: Table, groups: Ints, thread_groups: Ints, thread_starts_ms: Ints, windows: Iterable[tuple[int, int]]
+    parts: Iterable[tuple[Table, Ints]], groups: Ints, starts_ms: Ints, windows: Collection[tuple[int, int]]
 ) -> Habits:
-    """`groups` numbers each request's project and kind of thread, and `thread_groups` each thread's."""
-    # Times take 42 bits until the year 2109, so one sort orders by group and then by time.
-    keys = (groups << 42) | paces["time_ms"]
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    first, last = keys.searchsorted(thread_groups << 42), keys.searchsorted((thread_groups << 42) | thread_starts_ms)
-    habits = {}
-    for short_s, long_s in windows:
-        totals = [np.append(0, np.cumsum(part[order])) for part in long_window_tally(paces, short_s, long_s)]
-        habits[short_s, long_s] = np.stack([total[last] - total[first] for total in totals], axis=1)
-    return habits
+    """`groups` numbers each thread's project and kind. Each part has some requests' paces and their groups."""
+    # Times take 42 bits until the year 2109, so one number orders by group and then by time.
+    bounds = np.stack([groups << 42, (groups << 42) | starts_ms])
+    edges = np.sort(bounds, axis=None)
+    between = {pair: np.zeros((2, len(edges) + 1), np.int64) for pair in windows}
+    for paces, of_requests in parts:
+        slots = edges.searchsorted((of_requests << 42) | paces["time_ms"], "right")
+        for pair, sums in between.items():
+            for row, tokens in zip(sums, long_window_tally(paces, *pair), strict=True):
+                np.add.at(row, slots, tokens)
+    first, last = edges.searchsorted(bounds)
+    before = {pair: sums.cumsum(axis=1).T for pair, sums in between.items()}
+    return {pair: totals[last] - totals[first] for pair, totals in before.items()}

@@ -48,4 +48,4 @@ def advise(
         transcripts = load_paths(paths, False, pool)
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
         advice = sqz_sim.advise(transcripts, settings=settings, select=select, workers=pool)
-    outputs.write(lambda form: config_text(advice, settings) if form == "config" else sqz_sim.render(advice, form))
+    outputs.write(advice, config="" if no_config else config_text(advice, settings))

@@ -65,5 +65,5 @@ def compare(
             show_paths=show_paths,
             workers=pool,
         )
-    outputs.write(lambda form: sqz_sim.render(comparison, form))
+    outputs.write(comparison)
     enforce(comparison.fail_over)

@@ -29,5 +29,5 @@ def diff(
     outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
     outputs.protect([base, head])
     found = sqz_sim.diff(base, head, fail_over=fail_over)
-    outputs.write(lambda form: sqz_sim.render(found, form))
+    outputs.write(found)
     enforce(found.fail_over)

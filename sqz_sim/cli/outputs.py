@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sqz_sim.errors import InputError
@@ -44,17 +44,22 @@ class Outputs:
 
             template()
 
-    def write(self, render: Callable[[str], str]) -> None:
-        """`render` gives the document of a form. The `terminal` form is shown unless another takes its place."""
+    def write(self, value: object, **other_forms: str) -> None:
+        """The `terminal` form is shown unless another takes its place."""
+        from sqz_sim.report import encoded
+
+        def render(form: str) -> bytes:
+            return other_forms[form].encode() if form in other_forms else encoded(value, form)
+
         shown = render(self._printed[0] if self._printed else "terminal")
-        self._save({path: render(form).encode() for form, path in self._files.items()})
+        self._save({path: render(form) for form, path in self._files.items()})
         if self._printed and sys.stdout:
             # A pipe that closes half-way gives a short write first, and an error only on the next.
-            rest = memoryview(shown.encode())
+            rest = memoryview(shown)
             while rest:
                 rest = rest[sys.stdout.buffer.write(rest) :]
         else:
-            print(shown, end="")
+            print(shown.decode(), end="")
         for form, path in self._files.items():
             label = "Report" if form == "html" else f"Wrote {form}"
             print(

@@ -53,4 +53,4 @@ def replay(
         tables = map(str.strip, prices.split(",")) if prices else ()
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings), *tables])
         result = sqz_sim.replay(transcripts, settings=settings, select=select, workers=pool, **asked)
-    outputs.write(lambda form: sqz_sim.render(result, form))
+    outputs.write(result)

@@ -13,8 +13,8 @@ from sqz_sim.trace import Ints
 from sqz_sim.trace.places import Floats
 
 
-def thread_backtests(biller: Biller, recorded: Ints) -> list[tuple[str, list[int]]]:
-    """The source of each thread that can be tested, and its row for `backtest`."""
+def thread_backtests(biller: Biller, recorded: Ints) -> list[tuple[str, Ints]]:
+    """Each source, with a row for `backtest` from each of its threads that can be tested."""
     provider, recording = biller.provider, biller.provider.recording
     trace, lanes, windows = recording.trace, recording.lanes, recording.windows
     blind = biller.without_layers(Scenario(replace(provider, observed=recording.blind), replace(windows, lapses=())))
@@ -28,13 +28,16 @@ def thread_backtests(biller: Biller, recorded: Ints) -> list[tuple[str, list[int
     starts = trace.thread_starts[:-1]
     as_sent = np.logical_and.reduceat(lanes.prompt == recorded_prompt(trace), starts)
     testable = np.flatnonzero(windows.cached[starts] & as_sent & (recorded[F.INPUT_COST] > 0))
-    sources = map(trace.name, trace.threads["source"][testable].tolist())
-    return list(zip(sources, rows[testable].tolist(), strict=True))
+    sources = trace.threads["source"][testable]
+    return [(trace.name(source), rows[testable[sources == source]]) for source in set(sources.tolist())]
 
 
-def backtest(source: str, threads: list[list[int]]) -> Backtest:
+def backtest(source: str, parts: list[Ints]) -> Backtest:
     """Each thread gives its recorded, blind and observed input cost, its requests, and its events and their cost."""
-    recorded, blind, observed, requests, events, event_cost = np.array(sorted(threads), np.float64).T
+    threads = np.concatenate(parts)
+    # Sums of floats depend on their order.
+    threads = threads[np.lexsort(threads.T[::-1])]
+    recorded, blind, observed, requests, events, event_cost = threads.astype(np.float64).T
     return Backtest(
         source=source,
         threads=len(threads),

@@ -1,18 +1,18 @@
 """The one pass over all requests together: which copy of each is billed, and how each project has paused so far."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sqz_sim.cache.habits import Habits, habits_before, pace
 from sqz_sim.engine.job import Selection
-from sqz_sim.trace import Action, Kind, Mask, Table, ThreadKind, Trace, digest
+from sqz_sim.trace import Action, Ints, Kind, Mask, Table, ThreadKind, Trace, digest
 
 
 @dataclass
 class Outline:
-    """The little of a trace that the pass needs: about 40 bytes a request."""
+    """The little of a trace that the pass needs: about 35 bytes a request."""
 
     files: Table
     threads: Table
@@ -21,6 +21,8 @@ class Outline:
     outputs: Table
     paces: Table
     branches: Table
+    branch_starts: Table
+    """The first request of each run on one of those branches."""
     delegations: Table
     """For each report from a subagent, its request and the subagent's id, or 0 if the log gives none."""
     models: set[tuple[str, str]]
@@ -36,6 +38,7 @@ def outline(trace: Trace) -> Outline:
     models = {(trace.name(model), trace.name(variant)) for model, variant in used}
     labels = {*files["source"].tolist(), *files["path"].tolist(), *trace.threads["session"].tolist()}
     names = {label: trace.names[label] for label in labels & trace.names.keys()}
+    branch_starts = np.flatnonzero(np.diff(requests["branch"], prepend=~requests["branch"][:1]))
     return Outline(
         files,
         trace.threads,
@@ -43,7 +46,8 @@ def outline(trace: Trace) -> Outline:
         requests["key"].copy(),
         requests["output_tokens"].copy(),
         pace(trace),
-        requests["branch"].copy(),
+        requests["branch"][branch_starts],
+        branch_starts,
         delegations,
         models,
         names,
@@ -56,12 +60,19 @@ def _selected(part: Outline, selection: Selection) -> Mask:
         wanted = [label for label, name in part.names.items() if name.startswith(selection.session)]
         selected &= np.repeat(np.isin(part.threads["session"], np.array(wanted, np.uint64)), part.lengths)
     if selection.branch is not None:
-        selected &= part.branches == digest(selection.branch)
+        selected &= np.repeat(
+            part.branches == digest(selection.branch), np.diff(part.branch_starts, append=len(time_ms))
+        )
     if selection.since:
         selected &= time_ms >= selection.since.timestamp() * 1000
     if selection.until:
         selected &= (time_ms < selection.until.timestamp() * 1000) & (time_ms > 0)
     return selected
+
+
+def _repeated(keys: Table) -> Table:
+    in_order = np.sort(keys)
+    return in_order[1:].compress(in_order[1:] == in_order[:-1])
 
 
 class Index:
@@ -71,27 +82,28 @@ class Index:
         self.thread_starts = np.cumsum([0, *(len(part.threads) for part in outlines)])
         self._threads = np.concatenate([part.threads for part in outlines])
         self._lengths = np.concatenate([part.lengths for part in outlines])
-        self._paces = np.concatenate([part.paces for part in outlines])
         self._first = self._lengths.cumsum() - self._lengths
-        self.original = self._originals() & ~np.repeat(self._converted(), self._lengths)
+        time_ms = np.concatenate([part.paces["time_ms"] for part in outlines])
+        self._starts_ms = time_ms[self._first]
+        self.original = self._originals(time_ms) & ~np.repeat(self._converted(), self._lengths)
         self.billed: Mask = self.original & np.concatenate([_selected(part, selection) for part in outlines])
 
-    def _originals(self) -> Mask:
+    def _originals(self, time_ms: Ints) -> Mask:
         """Of the copies of a request, the one with the whole output and a time; then that of the session which ended
         first, since a resume copies an earlier one; then that of the longest thread, since a snapshot is a prefix."""
         keys = np.concatenate([part.keys for part in self.outlines])
         original = np.ones(len(keys), bool)
-        _, key_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        copies = np.flatnonzero(counts[key_of] > 1)
-        if not len(copies):
+        repeated = _repeated(keys)
+        if not len(repeated):
             return original
+        copies = np.flatnonzero(repeated.take(repeated.searchsorted(keys), mode="clip") == keys)
         sessions, session = np.unique(self._threads["session"], return_inverse=True)
         ended = np.zeros(len(sessions), np.int64)
         last = self._first + self._lengths - 1
-        np.maximum.at(ended, session, self._paces["time_ms"][last])
+        np.maximum.at(ended, session, time_ms[last])
         thread = self._first.searchsorted(copies, "right") - 1
         outputs = np.concatenate([part.outputs for part in self.outlines])[copies]
-        untimed = self._paces["time_ms"][copies] == 0
+        untimed = time_ms[copies] == 0
         ranks = (keys[last][thread], -self._lengths[thread], ended[session[thread]], untimed, -outputs, keys[copies])
         ranked = copies[np.lexsort(ranks)]
         original[ranked[1:][keys[ranked][1:] == keys[ranked][:-1]]] = False
@@ -107,10 +119,17 @@ class Index:
             converted |= alike & is_atif & np.isin(threads["session"], threads["session"][alike & ~is_atif])
         return converted
 
-    def habits(self, windows: Iterable[tuple[int, int]]) -> Habits:
+    def habits(self, windows: Collection[tuple[int, int]]) -> Habits:
         group = np.unique(self._threads["project"], return_inverse=True)[1] * len(ThreadKind) + self._threads["kind"]
-        groups = np.repeat(group, self._lengths)[self.original]
-        return habits_before(self._paces[self.original], groups, group, self._paces["time_ms"][self._first], windows)
+        originals, groups = (
+            np.split(self.original, self.request_starts[1:-1]),
+            np.split(group, self.thread_starts[1:-1]),
+        )
+        parts = (
+            (part.paces.compress(original), np.repeat(of_threads, part.lengths)[original])
+            for part, original, of_threads in zip(self.outlines, originals, groups, strict=True)
+        )
+        return habits_before(parts, group, self._starts_ms, windows)
 
     def skipped_lines(self) -> int:
         return sum(int(part.files["skipped_lines"].sum()) for part in self.outlines)

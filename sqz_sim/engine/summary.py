@@ -44,8 +44,8 @@ def summarise(tally: Tally, index: Index, job: Job) -> Result:
     inputs = inputs_of(tally, index)
     recorded = PricedBill(**priced_bill_fields(tally.figures[RECORDED_BILL]))
     by_source = defaultdict(list)
-    for source, row in tally.backtests:
-        by_source[source].append(row)
+    for source, rows in tally.backtests:
+        by_source[source].append(rows)
     pairs = [(table.name, mode) for table in job.tables for mode in job.modes]
     return Result(
         recorded=recorded,
@@ -60,8 +60,8 @@ def summarise(tally: Tally, index: Index, job: Job) -> Result:
         tables=[_table(table, tally, inputs.models) for table in job.tables],
         scenarios=[_scenario(tally, Key(*pair, stack)) for pair in pairs for stack in job.listed_stacks(pair[0])],
         attributions=[Attributor(tally, job, *pair).attribution() for pair in pairs if job.layers],
-        backtest=backtest("all", [row for _, row in tally.backtests]) if tally.backtests else None,
-        backtest_by_source=[backtest(source, rows) for source, rows in sorted(by_source.items())],
+        backtest=backtest("all", [rows for _, rows in tally.backtests]) if tally.backtests else None,
+        backtest_by_source=[backtest(source, by_source[source]) for source in sorted(by_source)],
         breakdowns=[_breakdown(tally, key) for key in tally.causes],
         costliest_misses=tally.costliest_misses,
         switches=sorted(tally.switches, key=lambda switch: (switch.cache, switch.thread, switch.request)),

@@ -32,7 +32,7 @@ class Tally:
     assumptions: set[tuple[str, str]] = field(default_factory=set)
     """Each with its layer."""
     times_ms: list[int] = field(default_factory=list)
-    backtests: list[tuple[str, list[int]]] = field(default_factory=list)
+    backtests: list[tuple[str, NDArray[Any]]] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
     switches: list[Switch] = field(default_factory=list)
     costliest_misses: list[Miss] = field(default_factory=list)

@@ -19,12 +19,17 @@ _WRITERS = {
 
 def render(value: object, form: str = "html") -> str:
     """`form` is `html`, `markdown`, `json` or `terminal`."""
+    return encoded(value, form).decode()
+
+
+def encoded(value: object, form: str) -> bytes:
+    """As UTF-8. A page is made as bytes, since nearly all of it is a script of 5 MB."""
     if type(value).__name__ not in _WRITERS:
         raise InputError(
             f"Cannot render a `{type(value).__name__}`. Give what replay, compare, diff or advise returns."
         )
     if require_one_of("form", form, ("html", "markdown", "json", "terminal")) == "json":
-        return msgspec.json.encode(value).decode() + "\n"
+        return msgspec.json.encode(value) + b"\n"
     with collector_paused():
-        document: str = getattr(import_module(_WRITERS[type(value).__name__]), form)(value)
-    return document
+        document: str | bytes = getattr(import_module(_WRITERS[type(value).__name__]), form)(value)
+    return document.encode() if isinstance(document, str) else document

@@ -24,7 +24,7 @@ def markdown(advice: Advice) -> str:
     return markdown(_TITLE, [block for group in _groups(advice) for block in group])
 
 
-def html(advice: Advice) -> str:
+def html(advice: Advice) -> bytes:
     from sqz_sim.report.page import page
 
     return page(_TITLE, "", [block for group in _groups(advice) for block in group])

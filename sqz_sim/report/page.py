@@ -19,11 +19,7 @@ from sqz_sim.report.text import printable, spans
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def page(title: str, subtitle: str, blocks: Sequence[Block], switches: Sequence[Switch] = ()) -> str:
-    return encoded_page(title, subtitle, blocks, switches).decode()
-
-
-def encoded_page(title: str, subtitle: str, blocks: Sequence[Block], switches: Sequence[Switch] = ()) -> bytes:
+def page(title: str, subtitle: str, blocks: Sequence[Block], switches: Sequence[Switch] = ()) -> bytes:
     figures: dict[bytes, int] = {}
     chosen = {switch.key: switch.chosen for switch in switches}
 

@@ -27,7 +27,7 @@ def markdown(comparison: Comparison) -> str:
     return as_markdown(_TITLE, _brief(comparison))
 
 
-def html(comparison: Comparison) -> str:
+def html(comparison: Comparison) -> bytes:
     from sqz_sim.report.page import page
 
     blocks = [

@@ -20,7 +20,7 @@ def markdown(diff: Diff) -> str:
     return as_markdown(_TITLE, _brief(diff))
 
 
-def html(diff: Diff) -> str:
+def html(diff: Diff) -> bytes:
     from sqz_sim.report.page import page
 
     columns = Columns([_parts(diff), common.bills(diff.base, diff.head, diff.change)])

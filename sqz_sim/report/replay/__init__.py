@@ -17,7 +17,7 @@ def markdown(result: Result) -> str:
     return markdown("squeezy-sim cost report", markdown_blocks(result))
 
 
-def html(result: Result) -> str:
+def html(result: Result) -> bytes:
     from sqz_sim.report.replay.full_page import full_page
 
     return full_page(result)

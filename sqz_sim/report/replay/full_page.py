@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from sqz_sim.report import figures
 from sqz_sim.report.blocks import Block, Bullets, Chart, Columns, Note, Section, Switch, View
 from sqz_sim.report.numbers import dollars, share, tokens
-from sqz_sim.report.page import encoded_page
+from sqz_sim.report.page import page
 from sqz_sim.report.replay import causes, layers, modes, trust
 from sqz_sim.report.replay.groups import group_blocks
 from sqz_sim.report.replay.headline import UNAVAILABLE, basis, cards, headline, is_unavailable, saving_layers, scope
@@ -19,7 +19,7 @@ MAX_GRID_TABLES = 50
 MAX_MISSES = 10
 
 
-def full_page(result: Result) -> str:
+def full_page(result: Result) -> bytes:
     # Plotly takes most of the room. Price tables to switch to and timelines are what gives way.
     for most in (12, 6, 3, 1):
         tables = result.tables[:most]
@@ -27,10 +27,10 @@ def full_page(result: Result) -> str:
             Switch("mode", "Cache", [label(mode) for mode in result.modes], result.modes.index(result.mode)),
             Switch("prices", "Prices", [label(table.name) for table in tables], 0),
         ]
-        page = encoded_page("squeezy-sim cost report", scope(result), _blocks(result, tables, most), switches)
-        if len(page) < MAX_BYTES:
+        document = page("squeezy-sim cost report", scope(result), _blocks(result, tables, most), switches)
+        if len(document) < MAX_BYTES:
             break
-    return page.decode()
+    return document
 
 
 def _blocks(result: Result, tables: Sequence[Table], most_timelines: int) -> list[Block]:
