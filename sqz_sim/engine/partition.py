@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from sqz_sim.cache.habits import Habits
-from sqz_sim.cache.reads import Split
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
 from sqz_sim.engine.backtest import thread_backtests
 from sqz_sim.engine.causes import Explained, explain
@@ -32,12 +31,20 @@ class _Replayed:
     """One plan under one scenario. Its tokens take a megabyte, so they are kept only where they are asked for."""
 
     def __init__(self, biller: Biller, scenario: Scenario, plan: Plan, keep_tokens: bool) -> None:
-        self.plan, self._scenario = plan, scenario
+        self.biller, self.scenario, self.plan = biller, scenario, plan
         self.figures = biller.figures(scenario, plan, self.tokens if keep_tokens else scenario.tokens(plan))
 
     @cached_property
     def tokens(self) -> Tokens:
-        return self._scenario.tokens(self.plan)
+        return self.scenario.tokens(self.plan)
+
+    @cached_property
+    def explained(self) -> Explained:
+        return explain(self.biller, self.scenario.chain, self.scenario.windows, self.tokens.split, self.figures)
+
+    @cached_property
+    def repeat_cost(self) -> int:
+        return self.biller.repeat_cost(self.scenario, self.tokens.sizes)
 
 
 class _Partition:
@@ -50,7 +57,6 @@ class _Partition:
         self.describer = Describer(self.provider, billed)
         self.main = trace.threads["kind"] == ThreadKind.MAIN
         self.explained: dict[str, Explained] = {}
-        self._explanations: dict[Scenario, Explained] = {}
         self.thread_costs: dict[Key, Ints] = {}
         self.headline_costs: dict[Key, Ints] = {}
 
@@ -77,10 +83,7 @@ class _Partition:
         if key.prices == RECORDED and key.layers in ((), self.job.chosen) and not key.variant:
             self.thread_costs[key] = cost(figures)
 
-    def _explain(self, key: Key, biller: Biller, scenario: Scenario, split: Split, figures: Ints) -> None:
-        if scenario not in self._explanations:
-            self._explanations[scenario] = explain(biller, scenario.chain, scenario.windows, split, figures, self.main)
-        found = self._explanations[scenario]
+    def _keep_causes(self, key: Key, found: Explained) -> None:
         self.tally.causes[key], self.tally.misses[key] = found.by_cause, found.by_miss_cause
         if key.prices == RECORDED:
             self.explained[key.cache] = found
@@ -90,7 +93,9 @@ class _Partition:
         figures = self.biller.plain(split, self.provider.rates.cards(recorded_prompt(self.trace)))
         self._keep(RECORDED_BILL, figures)
         if self.job.detail:
-            self._explain(RECORDED_BILL, self.biller, Scenario(self.provider, self.recording.windows), split, figures)
+            windows = self.recording.windows
+            chain = self.provider.chain.after(windows.lapses)
+            self._keep_causes(RECORDED_BILL, explain(self.biller, chain, windows, split, figures))
             self.tally.costliest_misses = self.describer.misses(self.explained[RECORDED], MAX_MISSES)
         return figures
 
@@ -106,38 +111,41 @@ class _Partition:
         return Scenario(provider, windows, cache.keep_alive_minutes)
 
     def _replay_table(self, provider: Provider, biller: Biller) -> None:
-        job, tally = self.job, self.tally
+        waiting = {mode: self._scenario(mode, provider) for mode in self.job.modes}
         # Modes often come to the same windows, and stacks to the same plan.
+        likeness = {mode: _likeness(scenario) for mode, scenario in waiting.items()}
         alike: dict[bytes, tuple[Scenario, dict[Plan, _Replayed]]] = {}
-        for mode in job.modes:
-            scenario = self._scenario(mode, provider)
+        for mode in self.job.modes:
             if provider is self.provider:
-                tally.switches += self.describer.switches(mode, scenario.windows)
-            scenario, done = alike.setdefault(_likeness(scenario), (scenario, {}))
-            gate = job.settings.gate
-            runs = [(Key(provider.name, mode, stack), gate) for stack in job.stacks(provider.name)]
-            if job.detail and provider is self.provider and any(layer.clears_history for layer in job.layers):
-                runs.append((Key(RECORDED, mode, job.saving, "gate off"), msgspec.structs.replace(gate, enabled=False)))
-            for key, gate in runs:
-                plan = scenario.plan(job.layers_of(key.layers), gate)
-                if plan not in done:
-                    whole = not key.variant and key.layers in ((), job.saving, job.chosen)
-                    done[plan] = _Replayed(biller, scenario, plan, keep_tokens=whole)
-                self._record(key, biller, scenario, done[plan])
-        self._explanations.clear()
+                self.tally.switches += self.describer.switches(mode, waiting[mode].windows)
+            self._replay_mode(mode, biller, *alike.setdefault(likeness[mode], (waiting.pop(mode), {})))
+            if likeness[mode] not in map(likeness.get, waiting):
+                del alike[likeness[mode]]
         self._count_limits(provider)
 
-    def _record(self, key: Key, biller: Biller, scenario: Scenario, replayed: _Replayed) -> None:
-        job, figures = self.job, replayed.figures
-        self._keep(key, figures)
+    def _replay_mode(self, mode: str, biller: Biller, scenario: Scenario, done: dict[Plan, _Replayed]) -> None:
+        job, gate, prices = self.job, self.job.settings.gate, biller.provider.name
+        runs = [(Key(prices, mode, stack), gate) for stack in job.stacks(prices)]
+        if job.detail and prices == RECORDED and any(layer.clears_history for layer in job.layers):
+            runs.append((Key(RECORDED, mode, job.saving, "gate off"), msgspec.structs.replace(gate, enabled=False)))
+        for key, gate in runs:
+            plan = scenario.plan(job.layers_of(key.layers), gate)
+            if plan not in done:
+                whole = not key.variant and key.layers in ((), job.saving, job.chosen)
+                done[plan] = _Replayed(biller, scenario, plan, keep_tokens=whole)
+            self._record(key, done[plan])
+
+    def _record(self, key: Key, replayed: _Replayed) -> None:
+        job = self.job
+        self._keep(key, replayed.figures)
         if key.variant:
             return
         if job.by and key in (Key(RECORDED, job.mode), Key(RECORDED, job.mode, job.chosen)):
-            self.headline_costs[key] = biller.request_costs(scenario, replayed.plan, replayed.tokens)
+            self.headline_costs[key] = self.biller.request_costs(replayed.scenario, replayed.plan, replayed.tokens)
         if not key.layers and job.detail:
-            self._explain(key, biller, scenario, replayed.tokens.split, figures)
+            self._keep_causes(key, replayed.explained)
         if key.layers and key.layers == job.saving:
-            self.tally.repeat_costs[key] = biller.repeat_cost(scenario, replayed.tokens.sizes)
+            self.tally.repeat_costs[key] = replayed.repeat_cost
 
     def _count_limits(self, provider: Provider) -> None:
         counts, context = self.tally.counts, provider.rates.context_tokens
