@@ -31,7 +31,7 @@ class Transcripts:
     parts: Sequence[Part]
     paths: Sequence[Path]
     """What was asked for."""
-    files: Sequence[Path] = ()
+    files: Sequence[str] = ()
     """Every file that holds, or may hold, a transcript or a part of a store."""
 
     def trace(self) -> Trace:
@@ -88,7 +88,7 @@ def load(paths: Paths = None, *, show_paths: bool = False, workers: Workers | in
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
-    return Transcripts(parts, roots, files)
+    return Transcripts(parts, roots, list(map(str, files)))
 
 
 def roots_of(paths: Paths) -> list[Path]:

@@ -8,21 +8,20 @@ import numpy as np
 from sqz_sim.cache.habits import Habits, habits_before, pace
 from sqz_sim.engine.job import Selection
 from sqz_sim.trace import Action, Ints, Kind, Mask, Table, ThreadKind, Trace, digest
+from sqz_sim.trace.packing import PackedArray
 
 
 @dataclass
 class Outline:
-    """The little of a trace that the pass needs: about 35 bytes a request."""
+    """The little of a trace that the pass needs: about 20 bytes a request."""
 
     files: Table
     threads: Table
     lengths: Table
     keys: Table
-    outputs: Table
-    paces: Table
-    branches: Table
-    branch_starts: Table
-    """The first request of each run on one of those branches."""
+    outputs: PackedArray
+    paces: PackedArray
+    branches: PackedArray
     delegations: Table
     """For each report from a subagent, its request and the subagent's id, or 0 if the log gives none."""
     models: set[tuple[str, str]]
@@ -38,36 +37,18 @@ def outline(trace: Trace) -> Outline:
     models = {(trace.name(model), trace.name(variant)) for model, variant in used}
     labels = {*files["source"].tolist(), *files["path"].tolist(), *trace.threads["session"].tolist()}
     names = {label: trace.names[label] for label in labels & trace.names.keys()}
-    branch_starts = np.flatnonzero(np.diff(requests["branch"], prepend=~requests["branch"][:1]))
     return Outline(
         files,
         trace.threads,
         np.diff(trace.thread_starts),
         requests["key"].copy(),
-        requests["output_tokens"].copy(),
-        pace(trace),
-        requests["branch"][branch_starts],
-        branch_starts,
+        PackedArray(requests["output_tokens"]),
+        PackedArray(pace(trace)),
+        PackedArray(requests["branch"]),
         delegations,
         models,
         names,
     )
-
-
-def _selected(part: Outline, selection: Selection) -> Mask:
-    selected, time_ms = np.ones(len(part.keys), bool), part.paces["time_ms"]
-    if selection.session is not None:
-        wanted = [label for label, name in part.names.items() if name.startswith(selection.session)]
-        selected &= np.repeat(np.isin(part.threads["session"], np.array(wanted, np.uint64)), part.lengths)
-    if selection.branch is not None:
-        selected &= np.repeat(
-            part.branches == digest(selection.branch), np.diff(part.branch_starts, append=len(time_ms))
-        )
-    if selection.since:
-        selected &= time_ms >= selection.since.timestamp() * 1000
-    if selection.until:
-        selected &= (time_ms < selection.until.timestamp() * 1000) & (time_ms > 0)
-    return selected
 
 
 def _repeated(keys: Table) -> Table:
@@ -83,10 +64,23 @@ class Index:
         self._threads = np.concatenate([part.threads for part in outlines])
         self._lengths = np.concatenate([part.lengths for part in outlines])
         self._first = self._lengths.cumsum() - self._lengths
-        time_ms = np.concatenate([part.paces["time_ms"] for part in outlines])
+        time_ms = np.concatenate([part.paces.unpacked()["time_ms"].copy() for part in outlines])
         self._starts_ms = time_ms[self._first]
         self.original = self._originals(time_ms) & ~np.repeat(self._converted(), self._lengths)
-        self.billed: Mask = self.original & np.concatenate([_selected(part, selection) for part in outlines])
+        self.billed: Mask = self.original & self._selected(selection, time_ms)
+
+    def _selected(self, selection: Selection, time_ms: Ints) -> Mask:
+        selected = np.ones(len(time_ms), bool)
+        if (session := selection.session) is not None:
+            wanted = [label for part in self.outlines for label, name in part.names.items() if name.startswith(session)]
+            selected &= np.repeat(np.isin(self._threads["session"], np.array(wanted, np.uint64)), self._lengths)
+        if (branch := selection.branch) is not None:
+            selected &= np.concatenate([part.branches.unpacked() == digest(branch) for part in self.outlines])
+        if selection.since:
+            selected &= time_ms >= selection.since.timestamp() * 1000
+        if selection.until:
+            selected &= (time_ms < selection.until.timestamp() * 1000) & (time_ms > 0)
+        return selected
 
     def _originals(self, time_ms: Ints) -> Mask:
         """Of the copies of a request, the one with the whole output and a time; then that of the session which ended
@@ -102,7 +96,7 @@ class Index:
         last = self._first + self._lengths - 1
         np.maximum.at(ended, session, time_ms[last])
         thread = self._first.searchsorted(copies, "right") - 1
-        outputs = np.concatenate([part.outputs for part in self.outlines])[copies]
+        outputs = np.concatenate([part.outputs.unpacked() for part in self.outlines])[copies]
         untimed = time_ms[copies] == 0
         ranks = (keys[last][thread], -self._lengths[thread], ended[session[thread]], untimed, -outputs, keys[copies])
         ranked = copies[np.lexsort(ranks)]
@@ -126,7 +120,7 @@ class Index:
             np.split(group, self.thread_starts[1:-1]),
         )
         parts = (
-            (part.paces.compress(original), np.repeat(of_threads, part.lengths)[original])
+            (part.paces.unpacked().compress(original), np.repeat(of_threads, part.lengths)[original])
             for part, original, of_threads in zip(self.outlines, originals, groups, strict=True)
         )
         return habits_before(parts, group, self._starts_ms, windows)

@@ -1,6 +1,7 @@
 """Threads, their misses and switches, and the timelines of the dearest, as the result shows them."""
 
 from datetime import UTC, datetime
+from functools import cache
 from typing import Final, Literal
 
 import numpy as np
@@ -55,6 +56,8 @@ class Describer:
             mode: np.stack([costs[Key(RECORDED, mode, stack)] for stack in ((), job.chosen)], axis=1).tolist()
             for mode in job.modes
         }
+        # Modes often cost a thread the same, and a large result is mostly these pairs.
+        dollars = cache(lambda without, with_layers: (usd(without), usd(with_layers)))
         columns = (
             trace.threads[["session", "kind", "source"]],
             self._time_ms[self._first_billed],
@@ -74,7 +77,7 @@ class Describer:
                 requests=requests,
                 prompt_tokens=prompt,
                 recorded_usd=usd(cost) if priced else None,
-                usd={mode: (usd(of[number][0]), usd(of[number][1])) for mode, of in by_mode.items()} if priced else {},
+                usd={mode: dollars(*of[number]) for mode, of in by_mode.items()} if priced else {},
             )
             for number, ((session, kind, source), start, requests, prompt, cost, priced) in enumerate(rows)
         ]

@@ -91,10 +91,10 @@ class Update:
         units = {path: self._read_with.get(path, path) for path in paths}
         threads = defaultdict(list)
         for outline in (part.outline for part in new):
-            ends = outline.lengths.cumsum()
+            ends, outputs = outline.lengths.cumsum(), outline.outputs.unpacked()
             for path, start, end in zip(outline.threads["path"].tolist(), ends - outline.lengths, ends, strict=True):
                 unit = self._read_with.get(hex_of(path), hex_of(path))
-                threads[unit].append((outline.keys[start:end], outline.outputs[start:end]))
+                threads[unit].append((outline.keys[start:end], outputs[start:end]))
         nothing = (np.empty(0, np.uint64), np.empty(0, np.int32))
         by_unit = {
             unit: Reread(*map(np.concatenate, zip(nothing, *threads[unit], strict=True)))

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Protocol
 
 import msgspec
+import numpy as np
 import zstandard
 
-from sqz_sim.trace.tables import Piece, Trace
+from sqz_sim.trace.tables import Piece, Table, Trace
 
 
 class Elsewhere(Protocol):
@@ -20,6 +21,14 @@ Held = bytes | Elsewhere
 _DECODER = msgspec.msgpack.Decoder(tuple[dict[str, memoryview], dict[int, bytes]])
 
 
+class PackedArray:
+    def __init__(self, array: Table) -> None:
+        self._data, self._dtype = _compressed(array.tobytes()), array.dtype
+
+    def unpacked(self) -> Table:
+        return np.frombuffer(zstandard.decompress(self._data), self._dtype)
+
+
 def fetch(part: Held) -> bytes:
     return part if isinstance(part, bytes) else part.result()
 
@@ -27,8 +36,12 @@ def fetch(part: Held) -> bytes:
 def packed(trace: Trace) -> bytes:
     """Equal traces give equal bytes."""
     names = {label: name.encode(errors="replace") for label, name in sorted(trace.names.items())}
+    return _compressed(msgspec.msgpack.encode((trace.as_piece().rows, names)))
+
+
+def _compressed(data: bytes) -> bytes:
     # The compressor's buffer keeps the size of its input, so its bytes are copied out of it.
-    return bytes(memoryview(zstandard.compress(msgspec.msgpack.encode((trace.as_piece().rows, names)), 1)))
+    return bytes(memoryview(zstandard.compress(data, 1)))
 
 
 def unpacked(parts: Iterable[bytes]) -> Trace:
