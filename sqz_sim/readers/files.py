@@ -123,8 +123,18 @@ def batches(units: Sequence[Unit]) -> list[list[Unit]]:
 
 
 def read_batch(units: Sequence[Unit], show_paths: bool) -> Trace:
+    if hasattr(os, "posix_fadvise"):
+        _read_ahead(units)
     with fixed_nesting(), collector_paused():
         return Trace.of([piece for unit in units for piece in _read_unit(unit, show_paths)])
+
+
+def _read_ahead(units: Sequence[Unit]) -> None:
+    """Old logs are seldom in memory, so the disk fetches the later files while the first are decoded."""
+    # A pipe or a device has no size, and must not be opened.
+    for path in (unit.paths[0] for unit in units if unit.size):
+        with contextlib.suppress(OSError), path.open("rb", 0) as file:
+            os.posix_fadvise(file.fileno(), 0, BATCH_BYTES, os.POSIX_FADV_WILLNEED)
 
 
 def _read_unit(unit: Unit, show_paths: bool) -> list[Piece]:
