@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field, to_builtins
 from msgspec.structs import replace
 
 from sqz_sim.datafiles import PathLike, as_path, read_toml, validated
+from sqz_sim.errors import InputError
 
 Mode = Literal["off", "short", "long", "auto", "as-recorded", "optimal"]
 MODES: tuple[str, ...] = get_args(Mode)
@@ -173,5 +174,7 @@ def as_document(settings: Settings) -> dict[str, Any]:
 
 
 def with_tools_file(settings: Settings, path: Path) -> Settings:
+    if str(path).encode(errors="replace").decode() != str(path):
+        raise InputError(f"{path}: its name is not UTF-8, so a result or config file cannot hold it. Rename it.")
     deferred = replace(settings.layers.deferred_tools, tools_file=str(path))
     return replace(settings, layers=replace(settings.layers, deferred_tools=deferred))

@@ -1,6 +1,7 @@
 import random
 import shutil
 import subprocess
+import textwrap
 
 import pytest
 from hypothesis import given
@@ -78,6 +79,8 @@ def test_plain_searches(command, path):
         "cat a.py |",
         "cat a.py && && ls",
         "cat a.py 2>/dev/nullx",
+        "cat a.py 2>/dev/null\rx",
+        "cat $\\\nFILE",
         "cat $'a.py'",
         'cat "${FILE}"',
         "cat <(ls)",
@@ -118,6 +121,9 @@ def test_anything_else_is_neither_a_read_nor_an_edit(command):
     [
         f"apply_patch <<'EOF'\n{PATCH}EOF\n",
         ["bash", "-lc", f'apply_patch <<"PATCH"\n{PATCH}PATCH'],
+        f"apply_patch <<-EOF\n{textwrap.indent(PATCH, chr(9))}\tEOF",
+        f"apply_patch <<'END PATCH!'\n{PATCH}END PATCH!\n\n# done",
+        f"apply_patch <<'EOF'\r\n{PATCH}EOF\r\n",
         ["apply_patch", PATCH],
     ],
 )

@@ -6,13 +6,15 @@ Words = list[str]
 Pipeline = list[Words]
 
 # A dollar sign that starts no expansion, as at the end of a pattern.
-_DOLLAR = r"\$(?![\w{(\[@*#?$!-])"
+_DOLLAR = r"\$(?![\w{(\[@*#?$!-]|\\\n)"
 _QUOTED = rf"""'[^']*+'|"(?:[^"\\$`]++|\\.|{_DOLLAR})*+\""""
 _WORD = rf"""(?:[^ \t\n|&;<>()$`'"\\]++|{_QUOTED}|\\.|{_DOLLAR}(?!['"]))++"""
-_IGNORED = r"[ \t]++|\\\n|#[^\n]*+|2>[ \t]*+(?:/dev/null|&1)(?![^\s|&;])"
+_IGNORED = r"[ \t]++|\\\n|#[^\n]*+|2>[ \t]*+(?:/dev/null|&1)(?![^ \t\n|&;])"
 # The last choice takes all that is left, from the first character that is no part of a plain line.
 _TOKEN = re.compile(rf"(?:{_IGNORED})*+(?:({_WORD})|(&&|\|\|?|;|\n|\Z)|(.+))", re.DOTALL)
-_HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*+['"\\]?([\w.-]++)['"]?[ \t]*+\n""")
+_HERE_DOCUMENT = re.compile(rf"<<(?P<indented>-?)[ \t]*+(?P<marker>{_WORD})[ \t]*+\n")
+_INDENT = re.compile(r"\n\t++")
+_NO_COMMAND = re.compile(r"(?:\s++|#[^\n]*+)*+")
 _QUOTING = re.compile(r"""'([^']*)'|"((?:[^"\\]++|\\.)*+)"|\\\n|\\(.)""", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 
@@ -53,8 +55,10 @@ def _unquoted(found: re.Match[str]) -> str:
 
 def _here_document(text: str) -> str | None:
     """Only one that ends the line."""
-    if start := _HERE_DOCUMENT.match(text):
-        body, end, after = f"\n{text[start.end() :].rstrip()}\n".partition(f"\n{start[1]}\n")
-        if end and not after:
-            return body[1:] + "\n"
-    return None
+    if not (start := _HERE_DOCUMENT.match(text)):
+        return None
+    lines = f"\n{text[start.end() :]}\n"
+    if start["indented"]:
+        lines = _INDENT.sub("\n", lines)
+    body, end, after = lines.partition(f"\n{_literal(start['marker'])}\n")
+    return body[1:] + "\n" if end and _NO_COMMAND.fullmatch(after) else None
