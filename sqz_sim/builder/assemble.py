@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import accumulate
 
 from msgspec import Struct
 
@@ -90,7 +89,9 @@ def _mend_times(requests: list[RequestRow]) -> None:
     if times[0] and times == sorted(times):
         return
     # A request with no time is taken to follow the one before at once.
-    times = list(accumulate(times, lambda before, own: own or before, initial=next(filter(None, times), 0)))
-    for request, before, own, after in zip(requests, [0, *times[1:]], times[1:], [*times[2:], 0], strict=False):
+    times[0] = next(filter(None, times), 0)
+    for at in range(1, len(times)):
+        times[at] = times[at] or times[at - 1]
+    for request, before, own, after in zip(requests, [0, *times[:-1]], times, [*times[1:], 0], strict=True):
         # One time that steps back, where the next is right again, would look like a pause.
         request.time_ms = before if own < before <= after else own

@@ -8,7 +8,7 @@ from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.misses import Cause, Misses, find_misses, reusable_tokens
 from sqz_sim.cache.reads import Split
 from sqz_sim.engine.figures import Biller, F, cost, prompt_tokens
-from sqz_sim.trace import Ints, ThreadKind
+from sqz_sim.trace import Ints
 
 CAUSES = ("context re-sent", "new content", "cold starts", "expiries", "cache breaks", "output", "subagents")
 _RESENT, _NEW, _COLD, _EXPIRIES, _BREAKS, _OUTPUT, _SUBAGENTS = range(len(CAUSES))
@@ -25,7 +25,7 @@ class Explained(NamedTuple):
 
 def explain(biller: Biller, chain: Chain, windows: Windows, split: Split, figures: Ints) -> Explained:
     provider, thread = biller.provider, chain.lanes.thread
-    main = provider.recording.trace.threads["kind"] == ThreadKind.MAIN
+    main = provider.recording.main
     prompt = split.uncached + split.read + split.write_short + split.write_long
     rates = provider.rates.at(prompt)
     reusable = reusable_tokens(provider.recording.trace, prompt)

@@ -133,10 +133,9 @@ class Biller:
 
     def repeat_cost(self, scenario: Scenario, sizes: Sizes) -> int:
         """What an extra request after every request would cost."""
-        cards = self.provider.rates.cards(sizes.prompt)
-        figures = self.plain(repeated(scenario.chain, sizes, scenario.windows, slice(None)), cards)
-        output_rates = self.provider.rates.at(sizes.prompt).output
-        return int(figures[F.INPUT_COST].sum() + self._extra_output * output_rates.sum(where=self.billed))
+        rates = self.provider.rates.at(sizes.prompt)
+        costs = input_cost(repeated(scenario.chain, sizes, scenario.windows, slice(None)), rates)
+        return int((costs + self._extra_output * rates.output)[self.billed].sum())
 
     def _repeats(self, scenario: Scenario, plan: Plan, sizes: Sizes, cards: Ints) -> Iterator[tuple[Ints, Ints]]:
         """The requests that pay for sending a prompt once more, and its figures."""

@@ -190,7 +190,7 @@ class Gate:
     def _recount(self, request: int) -> None:
         context = self._context
         for block in context.touched:
-            waiting, unconditional, until, from_tokens = [], [], context.end, 0
+            waiting, until, from_tokens = [], context.end, 0
             for each in context.waiting.get(block, ()):
                 if each.until > request:
                     waiting.append(each)
@@ -198,8 +198,6 @@ class Gate:
                         until = each.until
                     if each.from_tokens > from_tokens:
                         from_tokens = each.from_tokens
-                    elif not each.from_tokens:
-                        unconditional.append(each)
             context.waiting[block] = waiting
             tokens = any_time = 0
             if waiting:
@@ -208,6 +206,7 @@ class Gate:
                 tokens = any_time = context.reclaimed(block, waiting)
             if from_tokens:
                 self._from_tokens = from_tokens
+                unconditional = self._eligible(block, self._any_time)
                 any_time = context.reclaimed(block, unconditional) if unconditional else 0
             self._under_pressure.set(block, tokens)
             self._any_time.set(block, any_time)

@@ -14,7 +14,6 @@ from sqz_sim.cache.reads import Sizes
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.engine.scenario import Floors, sizes_under
-from sqz_sim.trace import ThreadKind
 
 
 def windows_of(mode: str, provider: Provider, habits: Habits, policies: Mapping[str, Policy]) -> Windows:
@@ -39,7 +38,7 @@ def windows_of(mode: str, provider: Provider, habits: Habits, policies: Mapping[
 
 def with_subagents(main: Windows, subagents: Windows, provider: Provider) -> Windows:
     recording = provider.recording
-    theirs = recording.trace.threads["kind"][recording.lanes.thread] != ThreadKind.MAIN
+    theirs = ~recording.main[recording.lanes.thread]
     reasons = {request: reason for request, reason in main.reasons.items() if not theirs[request]}
     reasons |= {request: reason for request, reason in subagents.reasons.items() if theirs[request]}
     lapses = (*(at for at in main.lapses if not theirs[at]), *(at for at in subagents.lapses if theirs[at]))

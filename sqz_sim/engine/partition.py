@@ -20,7 +20,7 @@ from sqz_sim.engine.scenario import Scenario, Tokens
 from sqz_sim.engine.tally import MAX_MISSES, MAX_TIMELINES, Tally, thread_rank
 from sqz_sim.engine.timelines import Describer
 from sqz_sim.pricing.tables import RECORDED
-from sqz_sim.trace import Ints, Mask, ThreadKind, Trace
+from sqz_sim.trace import Ints, Mask, Trace
 
 
 def replay_partition(trace: Trace, billed: Mask, habits: Habits, job: Job) -> Tally:
@@ -47,6 +47,9 @@ class _Replayed:
         return self.biller.repeat_cost(self.scenario, self.tokens.sizes)
 
 
+_Shared = tuple[Scenario, dict[Plan, _Replayed]]
+
+
 class _Partition:
     def __init__(self, trace: Trace, billed: Mask, habits: Habits, job: Job) -> None:
         self.trace, self.billed, self.habits, self.job = trace, billed, habits, job
@@ -55,7 +58,6 @@ class _Partition:
         self.provider = self.recording.provider(job.tables[0])
         self.biller = Biller(self.provider, billed)
         self.describer = Describer(self.provider, billed)
-        self.main = trace.threads["kind"] == ThreadKind.MAIN
         self.explained: dict[str, Explained] = {}
         self.thread_costs: dict[Key, Ints] = {}
         self.headline_costs: dict[Key, Ints] = {}
@@ -78,7 +80,7 @@ class _Partition:
         return self.tally
 
     def _keep(self, key: Key, figures: Ints) -> None:
-        of_main = figures.compress(self.main, axis=1).sum(axis=1)
+        of_main = figures.compress(self.recording.main, axis=1).sum(axis=1)
         self.tally.figures[key] = np.stack([of_main, figures.sum(axis=1) - of_main], axis=1)
         if key.prices == RECORDED and key.layers in ((), self.job.chosen) and not key.variant:
             self.thread_costs[key] = cost(figures)
@@ -110,17 +112,22 @@ class _Partition:
             )
         return Scenario(provider, windows, cache.keep_alive_minutes)
 
-    def _replay_table(self, provider: Provider, biller: Biller) -> None:
-        waiting = {mode: self._scenario(mode, provider) for mode in self.job.modes}
-        # Modes often come to the same windows, and stacks to the same plan.
-        likeness = {mode: _likeness(scenario) for mode, scenario in waiting.items()}
-        alike: dict[bytes, tuple[Scenario, dict[Plan, _Replayed]]] = {}
+    def _scenarios(self, provider: Provider) -> dict[str, _Shared]:
+        """Modes often come to the same windows, and stacks to the same plan."""
+        alike: dict[bytes, _Shared] = {}
+        by_mode = {}
         for mode in self.job.modes:
+            scenario = self._scenario(mode, provider)
             if provider is self.provider:
-                self.tally.switches += self.describer.switches(mode, waiting[mode].windows)
-            self._replay_mode(mode, biller, *alike.setdefault(likeness[mode], (waiting.pop(mode), {})))
-            if likeness[mode] not in map(likeness.get, waiting):
-                del alike[likeness[mode]]
+                self.tally.switches += self.describer.switches(mode, scenario.windows)
+            by_mode[mode] = alike.setdefault(_likeness(scenario), (scenario, {}))
+        return by_mode
+
+    def _replay_table(self, provider: Provider, biller: Biller) -> None:
+        waiting = self._scenarios(provider)
+        for mode in self.job.modes:
+            # Taken out, so that a scenario's arrays are freed after its last mode.
+            self._replay_mode(mode, biller, *waiting.pop(mode))
         self._count_limits(provider)
 
     def _replay_mode(self, mode: str, biller: Biller, scenario: Scenario, done: dict[Plan, _Replayed]) -> None:

@@ -17,7 +17,7 @@ from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.rules import ratios_for, rules_for
 from sqz_sim.settings import Settings
-from sqz_sim.trace import Ints, Trace
+from sqz_sim.trace import Ints, Mask, ThreadKind, Trace
 from sqz_sim.trace.places import Floats, Places
 
 
@@ -29,6 +29,8 @@ class Recording:
         labels, model = np.unique(trace.requests["model"], return_inverse=True)
         self.models = [trace.name(label) for label in labels]
         self.lanes = Lanes.of(trace, model)
+        self.main: Mask = trace.threads["kind"] == ThreadKind.MAIN
+        """For each thread, whether it is a main one."""
         self.places = Places(trace)
         self.paces = pace(trace)
         self.planner = Planner(trace)

@@ -18,7 +18,7 @@ from sqz_sim.engine.provider import Provider
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.context import OPENING
 from sqz_sim.settings import GateSettings
-from sqz_sim.trace import Ints, Mask, ThreadKind
+from sqz_sim.trace import Ints, Mask
 from sqz_sim.trace.places import HISTORY
 
 
@@ -39,7 +39,7 @@ class Scenario:
         self.recording = recording = provider.recording
         self.chain, self.pings = provider.chain.after(windows.lapses), None
         if keep_alive_minutes:
-            main = recording.trace.threads["kind"][recording.lanes.thread] == ThreadKind.MAIN
+            main = recording.main[recording.lanes.thread]
             time_ms = recording.trace.requests["time_ms"]
             self.chain, self.pings = keep_alive(self.chain, windows, time_ms, main, keep_alive_minutes)
         self._losses = provider.observed.losses(recording.trace)

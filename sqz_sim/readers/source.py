@@ -46,7 +46,6 @@ class Source:
         self.line_number = 0
         self.skipped_lines = 0
         self.first_skipped_line = 0
-        self._disk_bytes = 0
         self._repaired = 0
         self._heads: dict[int, bytes] = {}
 
@@ -66,7 +65,6 @@ class Source:
         if not stat.S_ISREG(self.status.st_mode):
             # Opening a pipe would wait for ever.
             raise InputError(f"{self.path}: not a regular file. Save the transcript to a file first.")
-        self._disk_bytes = self.status.st_size
         with self.path.open("rb", buffer_bytes) as file:
             yield decompressed(cast(io.BufferedReader, file), self.path)
 
@@ -94,9 +92,9 @@ class Source:
         decode = msgspec.json.Decoder(shape, strict=False).decode
         with self.open() as file:
             # Only a file that could hold an overlong line pays for measuring each.
-            small = file.seekable() and self._disk_bytes < limits.MAX_LINE_BYTES
+            small = file.seekable() and self.status.st_size < limits.MAX_LINE_BYTES
             lines = file if small else iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")
-            most = limits.most_lines(self._disk_bytes)
+            most = limits.most_lines(self.status.st_size)
             for self.line_number, line in enumerate(islice(lines, most), 1):
                 try:
                     record = decode(line)
@@ -132,7 +130,7 @@ class Source:
     ) -> Iterator[T]:
         """The records inside a document or a database as `shape`, so that a bad one costs only itself."""
         decode = msgspec.json.Decoder(shape, strict=False).decode
-        most = limits.most_lines(self._disk_bytes)
+        most = limits.most_lines(self.status.st_size)
         for number, value in enumerate(values):
             if number == most:
                 raise self._too_many("records", most)
@@ -153,10 +151,10 @@ class Source:
         """Measured before it is held, so that refusing it takes no memory."""
         size = values = 0
         with self.open() as file:
-            most = limits.most_values(self._disk_bytes)
+            most = limits.most_values(self.status.st_size)
             while chunk := file.read(BUFFER_BYTES):
                 size, values = size + len(chunk), values + chunk.count(b",")
-                if max(size, self._disk_bytes) > limits.MAX_DOCUMENT_BYTES:
+                if max(size, self.status.st_size) > limits.MAX_DOCUMENT_BYTES:
                     limit = limits.MAX_DOCUMENT_BYTES >> 30
                     raise InputError(f"{self.path}: a JSON document over {limit} GB. Export less at a time.")
                 if values > most:
@@ -170,7 +168,7 @@ class Source:
         at = 0
         while (space := _SPACE.match(text, at)) and space.end() < len(text):
             self._repaired += 1
-            if self._repaired > limits.most_lines(self._disk_bytes):
+            if self._repaired > limits.most_lines(self.status.st_size):
                 raise self._too_many("records", self._repaired - 1)
             value = None
             try:

@@ -48,12 +48,12 @@ class Trace:
     def of(cls, pieces: Sequence[Piece]) -> Trace:
         # numpy is slow to join thousands of small tables, so they are joined as bytes.
         data = {table: [piece.rows.get(table, b"") for piece in pieces] for table in TABLES}
-        sizes = {table: np.array(list(map(len, data[table])), np.int32) // dtype(table).itemsize for table in TABLES}
+        sizes = {table: np.array(list(map(len, data[table])), np.int64) // dtype(table).itemsize for table in TABLES}
         tables = {table: np.frombuffer(bytearray().join(data[table]), dtype(table)) for table in TABLES}
         for table in _BY_THREAD:
             for name, column in columns(table).items():
                 if column.row_of:
-                    offsets = np.cumsum(sizes[column.row_of], dtype=np.int32) - sizes[column.row_of]
+                    offsets = np.cumsum(sizes[column.row_of]) - sizes[column.row_of]
                     tables[table][name] += np.repeat(offsets, sizes[table])
         return cls(**tables, names={label: name for piece in pieces for label, name in piece.names.items()})
 
