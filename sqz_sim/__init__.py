@@ -13,30 +13,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sqz_sim import charts, frames
-    from sqz_sim.advice.result import Advice
-    from sqz_sim.advising import advise
+    from sqz_sim.analyses.advise import advise
+    from sqz_sim.analyses.advise.result import Advice
+    from sqz_sim.analyses.compare import Comparison, compare
+    from sqz_sim.analyses.diff import Diff, diff
+    from sqz_sim.analyses.ingest import ingest
+    from sqz_sim.analyses.load.transcripts import Transcripts, load
+    from sqz_sim.analyses.replay import replay
     from sqz_sim.cache.chain import Windows
     from sqz_sim.cache.policies import Policy, Work
-    from sqz_sim.cluster import Cluster
-    from sqz_sim.comparing import Comparison, compare
-    from sqz_sim.diffing import Diff, diff
+    from sqz_sim.core.cluster import Cluster
+    from sqz_sim.core.errors import InputError
+    from sqz_sim.core.settings import Settings
     from sqz_sim.engine.job import Selection
-    from sqz_sim.errors import InputError
-    from sqz_sim.ingesting import ingest
+    from sqz_sim.engine.result import Result
     from sqz_sim.layers.base import Layer, Models, Proposal
     from sqz_sim.layers.context import Context
-    from sqz_sim.replaying import replay
-    from sqz_sim.report import render
-    from sqz_sim.result import Result
-    from sqz_sim.settings import Settings
+    from sqz_sim.report import charts, frames, render
     from sqz_sim.trace import Action, Kind, LinkKind, ThreadKind, Trace
-    from sqz_sim.transcripts import Transcripts, load
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
-            return import_module(f"sqz_sim.{name}")
+            return import_module(f"sqz_sim.report.{name}")
         for module, names in _NAMES.items():
             if name in names:
                 return getattr(import_module(f"sqz_sim.{module}"), name)
@@ -54,22 +53,22 @@ __all__ = [
 
 _SUBMODULES = ("charts", "frames")
 _NAMES = {
-    "advice.result": ("Advice",),
-    "advising": ("advise",),
+    "analyses.advise.result": ("Advice",),
+    "analyses.advise": ("advise",),
     "cache.chain": ("Windows",),
     "cache.policies": ("Policy", "Work"),
-    "cluster": ("Cluster",),
-    "comparing": ("Comparison", "compare"),
-    "diffing": ("Diff", "diff"),
+    "core.cluster": ("Cluster",),
+    "analyses.compare": ("Comparison", "compare"),
+    "analyses.diff": ("Diff", "diff"),
     "engine.job": ("Selection",),
-    "errors": ("InputError",),
-    "ingesting": ("ingest",),
+    "core.errors": ("InputError",),
+    "analyses.ingest": ("ingest",),
     "layers.base": ("Layer", "Models", "Proposal"),
     "layers.context": ("Context",),
-    "replaying": ("replay",),
+    "analyses.replay": ("replay",),
     "report": ("render",),
-    "result": ("Result",),
-    "settings": ("Settings",),
+    "engine.result": ("Result",),
+    "core.settings": ("Settings",),
     "trace": ("Action", "Kind", "LinkKind", "ThreadKind", "Trace"),
-    "transcripts": ("Transcripts", "load"),
+    "analyses.load.transcripts": ("Transcripts", "load"),
 }

@@ -24,7 +24,7 @@ def wait_for_charts(page):
 def take_screenshot():
     from playwright.sync_api import sync_playwright
 
-    from sqz_sim.replaying import replay
+    from sqz_sim.analyses.replay import replay
     from sqz_sim.report import render
 
     html = render(replay(ROOT / "fixtures" / "transcript.jsonl"))

@@ -6,10 +6,10 @@ from unittest import mock
 
 import msgspec
 
-from sqz_sim import rules
-from sqz_sim.builder import assemble
-from sqz_sim.replaying import replay
-from sqz_sim.settings import Settings
+from sqz_sim.analyses.replay import replay
+from sqz_sim.core import rules
+from sqz_sim.core.settings import Settings
+from sqz_sim.trace.builder import assemble
 
 _FOUR_BYTES = dict.fromkeys(("prose", "call", "read", "output", "definition", "overall"), 4.0) | {"framing_tokens": 0}
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from formats import all_writers, claude_code
 from formats.conversation import conversation
 
-from sqz_sim.replaying import replay
+from sqz_sim.analyses.replay import replay
 from sqz_sim.store.layout import FOLDERS, read_manifest
 from sqz_sim.trace import Trace
 from sqz_sim.trace.arrow import ROW_NUMBERS, arrow_name, to_arrow

@@ -15,7 +15,7 @@ from conftest import ROOT
 from made_up import Chat
 
 import sqz_sim as sqz
-from sqz_sim.settings import CacheSettings
+from sqz_sim.core.settings import CacheSettings
 
 DEMO = ROOT / "fixtures" / "transcript.jsonl"
 HEAVY = {"numpy", "polars", "pyarrow", "plotly", "jinja2", "genai_prices", "msgspec", "rich", "typer", "distributed"}
@@ -100,7 +100,9 @@ def test_the_examples_in_the_docs_run(monkeypatch):
 
 def test_the_docs_name_every_frame_and_chart():
     doc = (ROOT / "docs" / "python.md").read_text()
-    charts = [name for name, value in vars(sqz.charts).items() if getattr(value, "__module__", "") == "sqz_sim.charts"]
+    charts = [
+        name for name, value in vars(sqz.charts).items() if getattr(value, "__module__", "") == "sqz_sim.report.charts"
+    ]
     public = [name for name in (*sqz.frames.__all__, *charts) if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"[`.]{name}[`(]", doc)] == []
 

@@ -3,7 +3,7 @@
 import pytest
 from measure.claude_code_backtest import errors_of, longest, one_window_transcripts
 
-from sqz_sim.replaying import replay
+from sqz_sim.analyses.replay import replay
 
 
 def test_claude_code_tokens_match_an_independent_count(corpus):

@@ -5,22 +5,10 @@ from graphlib import TopologicalSorter
 
 from conftest import ROOT
 
-# Each may import from the rows above its own, and not from its neighbours.
-ROWS = [
-    "errors collector",
-    "datafiles dates trace",
-    "agents intervals result rules settings workers",
-    "builder cache cluster layers pricing store",
-    "engine readers",
-    "frames parts",
-    "transcripts",
-    "advice changes replaying",
-    "advising comparing diffing ingesting",
-    "report",
-    "charts cli",
-    "__init__ __main__",
-]
-ROW_OF = {name: number for number, row in enumerate(ROWS) for name in row.split()}
+# Each folder may import only from those before it.
+ORDER = ["core", "trace", "readers", "store", "layers", "cache", "pricing", "engine", "analyses", "report", "cli"]
+# These know the trace but not one another. Only the engine joins them.
+APART = {"layers", "cache", "pricing"}
 FILES = {
     ".".join(path.relative_to(ROOT / "sqz_sim").with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "sqz_sim").rglob("*.py")
@@ -41,11 +29,19 @@ def top(module):
     return module.partition(".")[0]
 
 
-def test_each_part_imports_only_from_the_rows_above_it():
-    assert set(map(top, FILES)) == ROW_OF.keys()
-    between = [(module, other) for module in FILES for other in imported_by(module) if top(other) != top(module)]
-    assert ("engine.provider", "pricing.rates") in between
-    assert [(module, other) for module, other in between if ROW_OF[top(other)] >= ROW_OF[top(module)]] == []
+IMPORTS = [(module, other) for module in FILES for other in imported_by(module)]
+BETWEEN_FOLDERS = {(top(module), top(other)) for module, other in IMPORTS if top(module) != top(other)}
+
+
+def test_the_package_is_these_folders_and_no_loose_module():
+    assert set(map(top, FILES)) == {*ORDER, "__init__", "__main__"}
+
+
+def test_each_folder_imports_only_from_those_before_it():
+    between = [(folder, other) for folder, other in BETWEEN_FOLDERS if {folder, other} <= set(ORDER)]
+    assert ("engine", "pricing") in between
+    assert [pair for pair in between if ORDER.index(pair[1]) > ORDER.index(pair[0]) or set(pair) <= APART] == []
+    assert {folder for folder, other in BETWEEN_FOLDERS if other == "__init__"} <= {"cli"}
 
 
 def test_no_modules_import_one_another_in_a_circle():

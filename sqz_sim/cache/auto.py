@@ -11,7 +11,7 @@ import numpy as np
 from sqz_sim.cache.chain import Windows
 from sqz_sim.cache.habits import long_window_tally
 from sqz_sim.cache.policies import Policy, Work
-from sqz_sim.settings import AutoSettings
+from sqz_sim.core.settings import AutoSettings
 from sqz_sim.trace.places import Floats
 
 _START, _NO_PAUSE, _PAUSE, _EXPIRY = -1, 0, 1, 2

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sqz_sim.rules import Rules
+from sqz_sim.core.rules import Rules
 from sqz_sim.trace import Change, Ints, Mask, Trace
 
 NEVER = 2**60

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqz_sim.agents import warm_opening_of
 from sqz_sim.cache.chain import NEVER, Chain, Windows
 from sqz_sim.cache.entries import NOTHING, Losses, entries_read
 from sqz_sim.cache.reads import Sizes, entry_tokens, served
 from sqz_sim.cache.recorded import SURPRISE_SHARE, recorded_prompt
 from sqz_sim.trace import Change, Ints, Mask, ThreadKind, Trace
+from sqz_sim.trace.agents import warm_opening_of
 from sqz_sim.trace.places import HISTORY, Floats, Places
 
 # A smaller prompt is a side call, with an opening of its own.

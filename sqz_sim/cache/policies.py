@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sqz_sim.cache.chain import Chain, Prices, Windows
 from sqz_sim.cache.habits import Habits
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.trace import Ints, Mask, Table, Trace
 
 

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 # Imports make many objects and no garbage.

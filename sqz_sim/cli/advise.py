@@ -36,7 +36,7 @@ def advise(
     Example:
       squeezy-sim advise logs/ --since 30d
     """
-    from sqz_sim.advice.config_file import config_text, refuse_unless_ours
+    from sqz_sim.analyses.advise.config_file import config_text, refuse_unless_ours
 
     outputs = Outputs({"config": None if no_config else write_config, "json": json, "markdown": markdown})
     if not no_config and write_config != STANDARD_OUTPUT:

@@ -39,8 +39,8 @@ def compare(
     Example:
       squeezy-sim compare logs/ --base old.toml --head new.toml --fail-over 5%
     """
-    from sqz_sim.changes.sides import both_sides
-    from sqz_sim.changes.threshold import Threshold
+    from sqz_sim.analyses.compare.sides import both_sides
+    from sqz_sim.analyses.threshold import Threshold
 
     outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
     select = sqz_sim.Selection(session, branch, since, until)

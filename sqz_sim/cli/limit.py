@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sqz_sim.changes.threshold import Check
+    from sqz_sim.analyses.threshold import Check
 
 FailOver = Annotated[
     str | None, Option(metavar="5%|$2", help="Exit with 1 if head costs more than base by over this much.")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqz_sim
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sqz_sim.transcripts import Transcripts
-    from sqz_sim.workers import Workers
+    from sqz_sim.analyses.load.transcripts import Transcripts
+    from sqz_sim.core.workers import Workers
 
 _QUIET_S = 1.0
 
@@ -28,20 +28,20 @@ class _ProgressLine:
 
 
 def workers_for(count: int | None, scheduler: str | None = None) -> "Workers":
-    from sqz_sim.workers import Workers
+    from sqz_sim.core.workers import Workers
 
     progress = _ProgressLine() if sys.stderr.isatty() else None
     if scheduler is None:
         return Workers(count, progress)
     if count:
         raise InputError("--workers and --scheduler cannot be used together. The cluster has its own workers.")
-    from sqz_sim.cluster import Cluster
+    from sqz_sim.core.cluster import Cluster
 
     return Cluster(scheduler, progress)
 
 
 def announce_usual_folders(paths: list[Path] | None, show_paths: bool) -> None:
-    from sqz_sim.readers.files import usual_folders
+    from sqz_sim.analyses.load.files import usual_folders
 
     if not paths and (found := usual_folders()):
         names = [f"{name} ({folder})" if show_paths else name for folder, name in found.items()]

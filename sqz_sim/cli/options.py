@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from sqz_sim.settings import Settings
+    from sqz_sim.core.settings import Settings
 
 _LAYERS = (
     "The savings to apply, in place of those that the settings enable. `all`, the default, is deferred-tools, "
@@ -36,7 +36,7 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 
 
 def settings_from(config: Path | None, tools: Path | None = None) -> "Settings":
-    from sqz_sim.settings import Settings, read_settings, with_tools_file
+    from sqz_sim.core.settings import Settings, read_settings, with_tools_file
 
     settings = read_settings(config) if config else Settings()
     return with_tools_file(settings, tools) if tools else settings

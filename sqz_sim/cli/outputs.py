@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 
 STANDARD_OUTPUT = "-"
 

@@ -40,7 +40,7 @@ def replay(
     Example:
       squeezy-sim replay transcript.jsonl --cache off,auto
     """
-    from sqz_sim.replaying import check_request
+    from sqz_sim.analyses.replay import check_request
 
     outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
     settings = options.settings_from(config, tools)

@@ -4,12 +4,12 @@ from typing import Any
 
 from sqz_sim.engine.figures import F, Figures, cost, prompt_tokens
 from sqz_sim.engine.job import Job, Key, Stack, without
+from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, LayerSaving, Saving
 from sqz_sim.engine.tally import Tally
 from sqz_sim.layers.stable_prefix import NAME as STABLE_PREFIX
 from sqz_sim.layers.step_cap import StepCap
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED
-from sqz_sim.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, LayerSaving, Saving
 
 # Up to this share of requests may lack usage before every saving counts as assumed.
 ESTIMATED_SHARE = 0.01

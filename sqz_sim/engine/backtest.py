@@ -6,9 +6,9 @@ import numpy as np
 
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
 from sqz_sim.engine.figures import Biller, F
+from sqz_sim.engine.result import Backtest, Errors
 from sqz_sim.engine.scenario import Scenario
 from sqz_sim.pricing.rates import input_cost
-from sqz_sim.result import Backtest, Errors
 from sqz_sim.trace import Ints
 from sqz_sim.trace.places import Floats
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from sqz_sim.cache.chain import Chain, Prices, Windows
 from sqz_sim.cache.observed import Marks, still_warm
+from sqz_sim.core.settings import GateSettings
 from sqz_sim.layers.context import Clearing, Context
-from sqz_sim.settings import GateSettings
 from sqz_sim.trace import Ints, Mask
 from sqz_sim.trace.places import Places
 

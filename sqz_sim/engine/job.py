@@ -5,12 +5,12 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from sqz_sim.cache.policies import Policy
-from sqz_sim.dates import moment
-from sqz_sim.errors import InputError
+from sqz_sim.core.dates import moment
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.stable_prefix import NAME as STABLE_PREFIX
 from sqz_sim.pricing.tables import RECORDED, PriceTable
-from sqz_sim.settings import Settings
 
 GroupBy = Literal["session", "project", "day", "model", "source"]
 Stack = tuple[str, ...]

@@ -11,12 +11,12 @@ from sqz_sim.cache.chain import Chain, Lanes, Prices, Windows
 from sqz_sim.cache.habits import pace
 from sqz_sim.cache.observed import Marks, Observed, assumed, observe, shared_prefixes
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
+from sqz_sim.core.rules import ratios_for, rules_for
+from sqz_sim.core.settings import Settings
 from sqz_sim.engine.planner import Planner
 from sqz_sim.layers.base import Models
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import PriceTable
-from sqz_sim.rules import ratios_for, rules_for
-from sqz_sim.settings import Settings
 from sqz_sim.trace import Ints, Mask, ThreadKind, Trace
 from sqz_sim.trace.places import Floats, Places
 

@@ -8,17 +8,17 @@ from typing import TypeVar
 import numpy as np
 
 from sqz_sim.cache.habits import Habits
-from sqz_sim.collector import collector_paused
+from sqz_sim.core.collector import collector_paused
+from sqz_sim.core.workers import Held, Workers
 from sqz_sim.engine.index import Index
 from sqz_sim.engine.job import Job
 from sqz_sim.engine.partition import replay_partition
+from sqz_sim.engine.result import Result
 from sqz_sim.engine.summary import summarise
 from sqz_sim.engine.tally import Tally
 from sqz_sim.pricing.tables import PriceTable
-from sqz_sim.result import Result
 from sqz_sim.trace import Mask, Trace
-from sqz_sim.trace.packing import Held, unpacked
-from sqz_sim.workers import Workers
+from sqz_sim.trace.packing import unpacked
 
 A = TypeVar("A")
 T = TypeVar("T")

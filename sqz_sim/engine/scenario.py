@@ -12,12 +12,12 @@ from sqz_sim.cache.entries import NOTHING, entries_read
 from sqz_sim.cache.keep_alive import keep_alive
 from sqz_sim.cache.observed import Marks, shared_prefixes, still_warm
 from sqz_sim.cache.reads import Sizes, Split, entry_tokens, served, split
+from sqz_sim.core.settings import GateSettings
 from sqz_sim.engine.gate import Outlook
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.context import OPENING
-from sqz_sim.settings import GateSettings
 from sqz_sim.trace import Ints, Mask
 from sqz_sim.trace.places import HISTORY
 

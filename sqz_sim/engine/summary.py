@@ -8,17 +8,14 @@ from typing import Any
 import numpy as np
 
 from sqz_sim.cache.misses import Cause
+from sqz_sim.core.settings import as_document
 from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, dollars, priced_bill_fields
 from sqz_sim.engine.backtest import backtest
 from sqz_sim.engine.causes import CAUSES
 from sqz_sim.engine.figures import F, Figures, cost
 from sqz_sim.engine.index import Index
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
-from sqz_sim.engine.tally import Tally, thread_rank
-from sqz_sim.engine.timelines import iso_time
-from sqz_sim.pricing.own_prices import own_prices
-from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
-from sqz_sim.result import (
+from sqz_sim.engine.result import (
     Bill,
     Breakdown,
     Cost,
@@ -31,7 +28,10 @@ from sqz_sim.result import (
     SkippedFile,
     Table,
 )
-from sqz_sim.settings import as_document
+from sqz_sim.engine.tally import Tally, thread_rank
+from sqz_sim.engine.timelines import iso_time
+from sqz_sim.pricing.own_prices import own_prices
+from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
 from sqz_sim.trace import FileStatus
 
 MAX_FILES_SHOWN = 50

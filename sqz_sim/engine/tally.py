@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sqz_sim.result import Miss, Switch, Thread, Timeline
+from sqz_sim.engine.result import Miss, Switch, Thread, Timeline
 
 MAX_TIMELINES = 8
 MAX_MISSES = 20

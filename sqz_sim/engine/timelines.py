@@ -12,9 +12,9 @@ from sqz_sim.engine.causes import Explained
 from sqz_sim.engine.figures import F, prompt_tokens
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
 from sqz_sim.engine.provider import Provider
+from sqz_sim.engine.result import Miss, Series, Switch, Thread, Timeline
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED
-from sqz_sim.result import Miss, Series, Switch, Thread, Timeline
 from sqz_sim.trace import Ints, Mask
 
 MAX_POINTS = 300

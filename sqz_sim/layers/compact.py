@@ -9,9 +9,9 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from sqz_sim.core.settings import CompactSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.settings import CompactSettings
 from sqz_sim.trace import Change, Kind, LinkKind, Trace
 
 _Cuts = list[tuple[int, int]]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Kind, Mask, Trace

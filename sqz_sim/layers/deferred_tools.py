@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqz_sim.agents import action_of
+from sqz_sim.core.settings import DeferredToolsSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.text_sizes import ratios_at
 from sqz_sim.layers.tool_catalogue import Entry, captured, promotions, read_tools_file
-from sqz_sim.settings import DeferredToolsSettings
 from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
+from sqz_sim.trace.agents import action_of
 
 _CORE = (Action.READ, Action.SEARCH, Action.RETRIEVE, Action.EDIT, Action.WRITE, Action.SHELL)
 # In Codex's code mode, every read, edit and command goes through this one tool.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from sqz_sim.core.settings import DiffReadsSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.settings import DiffReadsSettings
 from sqz_sim.trace import LinkKind, Trace
 
 _Shared = dict[int, list[tuple[int, int]]]

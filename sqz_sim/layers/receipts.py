@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sqz_sim.core.settings import ReceiptsSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.settings import ReceiptsSettings
 from sqz_sim.trace import Action, Trace
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqz_sim.datafiles import nearest
-from sqz_sim.errors import InputError
+from sqz_sim.core.datafiles import nearest
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.settings import LayerSettings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.compact import Compact
 from sqz_sim.layers.custom import CustomLayer
@@ -15,7 +16,6 @@ from sqz_sim.layers.stable_prefix import StablePrefix
 from sqz_sim.layers.stale_spans import StaleSpans
 from sqz_sim.layers.step_cap import StepCap
 from sqz_sim.layers.trim import Trim
-from sqz_sim.settings import LayerSettings
 
 LAYERS: dict[str, Callable[[Any], Layer]] = {
     layer.name: layer

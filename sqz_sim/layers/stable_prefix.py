@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from sqz_sim.core.settings import StablePrefixSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.settings import StablePrefixSettings
 from sqz_sim.trace import Change, Trace
 
 NAME = "stable-prefix"

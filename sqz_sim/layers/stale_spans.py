@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sqz_sim.core.settings import StaleSpansSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.text_sizes import prose_tokens
-from sqz_sim.settings import StaleSpansSettings
 from sqz_sim.trace import Ints, LinkKind, Mask, Table, Trace
 
 

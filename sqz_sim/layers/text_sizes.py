@@ -1,6 +1,6 @@
 """Tokens for text that a layer adds, in the tokenizer of the recorded model."""
 
-from sqz_sim.rules import TokenRatios, ratios_for, rules_for
+from sqz_sim.core.rules import TokenRatios, ratios_for, rules_for
 from sqz_sim.trace import Trace
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.agents import version_numbers
-from sqz_sim.datafiles import DATA, read_text, read_toml
-from sqz_sim.errors import InputError
+from sqz_sim.core.datafiles import DATA, read_text, read_toml
+from sqz_sim.core.errors import InputError
+from sqz_sim.trace.agents import version_numbers
 from sqz_sim.trace.definitions import definition
 
 # A roster line cuts a skill's description to this many characters.

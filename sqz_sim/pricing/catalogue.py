@@ -9,9 +9,9 @@ import genai_prices
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
+from sqz_sim.core.rules import plain_model_id
 from sqz_sim.pricing.own_prices import Correction, flat_schedule, midnight_ms, own_prices
 from sqz_sim.pricing.schedule import Card, Schedule, Tariff, per_token
-from sqz_sim.rules import plain_model_id
 
 SOURCE = f"genai-prices {genai_prices.__version__}"
 

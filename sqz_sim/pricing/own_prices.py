@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from sqz_sim.datafiles import DATA, read_toml
+from sqz_sim.core.datafiles import DATA, read_toml
 from sqz_sim.pricing.schedule import Card, Schedule, per_token
 
 _Rate = Annotated[float, Meta(ge=0, le=10_000)]

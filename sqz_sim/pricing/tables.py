@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from sqz_sim.datafiles import as_path, read_toml
-from sqz_sim.errors import InputError
+from sqz_sim.core.datafiles import as_path, read_toml
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.rules import Rules, rules_for, rules_with
 from sqz_sim.pricing.own_prices import Rates, Tier, flat_schedule
 from sqz_sim.pricing.schedule import Schedule
-from sqz_sim.rules import Rules, rules_for, rules_with
 
 RECORDED = "recorded"
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqz_sim.builder.conversation import Step, Usage
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import ThreadKind
+from sqz_sim.trace.builder.conversation import Step, Usage
 
 
 class _Writes(Struct, gc=False):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqz_sim.builder.conversation import Item, Origin, Step, Usage, result_item
-from sqz_sim.builder.tool_use import ToolUse
 from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, result_item
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 
 class Link(Struct, eq=False):

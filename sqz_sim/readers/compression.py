@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.readers import limits
 
 BUFFER_BYTES = 2**18

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from sqz_sim.builder.conversation import Usage
 from sqz_sim.readers.anthropic_usage import AnthropicUsage
 from sqz_sim.readers.source import Tokens
+from sqz_sim.trace.builder.conversation import Usage
 
 
 class _Windows(Struct, gc=False):

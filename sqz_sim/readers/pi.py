@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from sqz_sim.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
-from sqz_sim.builder.tool_use import ToolUse, describe
 from sqz_sim.readers.chain import Chain, Link, counted, result_with_media
 from sqz_sim.readers.source import Source, Tokens, epoch_ms
 from sqz_sim.trace import Kind, ThreadKind
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.tool_use import ToolUse, describe
 
 NAME = "pi"
 

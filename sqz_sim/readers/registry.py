@@ -11,11 +11,11 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol, cast
 
-from sqz_sim.builder.assemble import build_threads
-from sqz_sim.builder.conversation import Step
-from sqz_sim.errors import InputError, TooLargeError
+from sqz_sim.core.errors import InputError, TooLargeError
 from sqz_sim.readers.source import HEAD_BYTES, SHORT_HEAD_BYTES, SQLITE_MAGIC, Source
 from sqz_sim.trace import FileStatus, Piece, digest
+from sqz_sim.trace.builder.assemble import build_threads
+from sqz_sim.trace.builder.conversation import Step
 from sqz_sim.trace.schema import FileRow, pack
 
 # Tried in this order, and imported only when tried.

@@ -16,7 +16,7 @@ from typing import IO, Annotated, Any, TypeVar, cast
 import msgspec
 from msgspec import Meta
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.readers import limits
 from sqz_sim.readers.compression import BUFFER_BYTES, decompressed
 

@@ -4,9 +4,9 @@ from importlib import import_module
 
 import msgspec
 
-from sqz_sim.collector import collector_paused
-from sqz_sim.datafiles import require_one_of
-from sqz_sim.errors import InputError
+from sqz_sim.core.collector import collector_paused
+from sqz_sim.core.datafiles import require_one_of
+from sqz_sim.core.errors import InputError
 
 # By the name of the value's type: the module that has its `terminal`, `markdown` and `html` functions.
 _WRITERS = {

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from sqz_sim.advice.result import Advice, Estimate, PassedOver, Suggestion
-from sqz_sim.intervals import MIN_SESSIONS
+from sqz_sim.analyses.advise.result import Advice, Estimate, PassedOver, Suggestion
+from sqz_sim.analyses.intervals import MIN_SESSIONS
 from sqz_sim.report.blocks import Block, Bullets, Headline, Note, Section
 from sqz_sim.report.numbers import count, dollars, local_time, share
 from sqz_sim.report.text import listed, names

@@ -7,10 +7,10 @@ from html import escape
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from sqz_sim.engine.result import Attribution, Result, Timeline
 from sqz_sim.report.blocks import Figure
 from sqz_sim.report.numbers import dollars, duration, tokens
 from sqz_sim.report.text import label
-from sqz_sim.result import Attribution, Result, Timeline
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart, on white or on black.
 SKY, BLUE, ORANGE, VERMILION, GREEN, GREY = "#56b4e9", "#1f83c3", "#e69f00", "#d55e00", "#009e73", "#8b95a1"

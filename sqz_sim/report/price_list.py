@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 
+from sqz_sim.core.rules import Rules, rule_entries
 from sqz_sim.pricing.own_prices import midnight_ms, own_prices
 from sqz_sim.pricing.schedule import Schedule, Tariff
 from sqz_sim.pricing.tables import ANY_MODEL, RECORDED, named_table
 from sqz_sim.report.numbers import duration
-from sqz_sim.rules import Rules, rule_entries
 
 _COLUMNS = ("input", "cache read", "short write", "long write", "output")
 

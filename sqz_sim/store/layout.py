@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_hexdigest
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.trace.schema import TABLES
 
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.store.layout import (
     DRAFTS,
     FOLDERS,

@@ -1,22 +1,12 @@
 """A trace as compressed bytes, a fifth of its size, which is how it waits between being read and being replayed."""
 
 from collections.abc import Iterable
-from typing import Protocol
 
 import msgspec
 import numpy as np
 import zstandard
 
 from sqz_sim.trace.tables import Piece, Table, Trace
-
-
-class Elsewhere(Protocol):
-    """A packed trace on a cluster."""
-
-    def result(self) -> bytes: ...
-
-
-Held = bytes | Elsewhere
 
 _DECODER = msgspec.msgpack.Decoder(tuple[dict[str, memoryview], dict[int, bytes]])
 
@@ -27,10 +17,6 @@ class PackedArray:
 
     def unpacked(self) -> Table:
         return np.frombuffer(zstandard.decompress(self._data), self._dtype)
-
-
-def fetch(part: Held) -> bytes:
-    return part if isinstance(part, bytes) else part.result()
 
 
 def packed(trace: Trace) -> bytes:

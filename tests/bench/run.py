@@ -19,8 +19,8 @@ from timing import Case, measure
 UNPACK = Path(__file__).resolve().parents[3] / "shared" / "tools" / "unpack_corpus.py"
 SIM = [sys.executable, "-m", "sqz_sim"]
 API = {
-    "load": "from sqz_sim.transcripts import load; load(sys.argv[1])",
-    "replay": "from sqz_sim.replaying import replay; replay(sys.argv[1])",
+    "load": "from sqz_sim.analyses.load.transcripts import load; load(sys.argv[1])",
+    "replay": "from sqz_sim.analyses.replay import replay; replay(sys.argv[1])",
 }
 
 

@@ -18,11 +18,11 @@ import msgspec
 from run import table
 
 from sqz_sim import load, render, replay
-from sqz_sim.builder.links import Linker
-from sqz_sim.collector import collector_paused
+from sqz_sim.core.collector import collector_paused
 from sqz_sim.readers import claude_code
 from sqz_sim.readers.claude_code.lines import Line
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.links import Linker
 
 REPEATS = 5
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from sqz_sim.builder.sizes import Sizer
 from sqz_sim.readers.registry import readers
 from sqz_sim.readers.source import Source
 from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.sizes import Sizer
 
 PLAIN = {Kind.ASSISTANT, Kind.TOOL_CALL, Kind.TOOL_RESULT, Kind.REMINDER}
 SMALLEST_TOKENS = 200

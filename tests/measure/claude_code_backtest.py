@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sqz_sim.analyses.replay import replay
+from sqz_sim.core.errors import InputError
 from sqz_sim.engine.backtest import errors
-from sqz_sim.errors import InputError
-from sqz_sim.replaying import replay
 
 LONGEST = {"short": 8, "long": 16}
 CACHE_FIELDS = ("cache_read_input_tokens", "cache_creation_input_tokens")

@@ -7,8 +7,8 @@ import sys
 
 import numpy as np
 
+from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.trace import Action, Change, Kind
-from sqz_sim.transcripts import load
 
 # A smaller context was compacted by hand or as a trial, and says little about a full one.
 FULL_FROM_TOKENS = 50_000

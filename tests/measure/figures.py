@@ -16,9 +16,9 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from measure.block_sizes import size_errors
 from measure.claude_code_backtest import errors_of, longest, one_window_transcripts
 
-from sqz_sim.replaying import replay
-from sqz_sim.settings import AutoSettings, CacheSettings, Settings
-from sqz_sim.transcripts import load
+from sqz_sim.analyses.load.transcripts import load
+from sqz_sim.analyses.replay import replay
+from sqz_sim.core.settings import AutoSettings, CacheSettings, Settings
 
 MODES = ["off", "short", "long", "auto", "as-recorded"]
 LAYERS = ["deferred-tools", "receipts", "diff-reads", "step-cap", "stale-spans"]

@@ -7,8 +7,8 @@ import random
 import sys
 from collections import defaultdict
 
-from sqz_sim.intervals import paired_interval
-from sqz_sim.replaying import replay
+from sqz_sim.analyses.intervals import paired_interval
+from sqz_sim.analyses.replay import replay
 
 SAMPLES = 400
 SIZES = (3, 10, 20, 100)

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from sqz_sim.builder.conversation import Step
 from sqz_sim.readers.api_log.calls import CallLog
 from sqz_sim.readers.api_log.records import is_claude_tap_store
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Step
 
 NAME = "api-log"
 

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.builder.conversation import Step, Usage
 from sqz_sim.readers.api_log.content import Block, BlockMaker, Message, Parsed
 from sqz_sim.readers.api_log.openings import Front, front_of
 from sqz_sim.readers.api_log.records import Blobs, Record, Request, records_of
@@ -15,6 +14,7 @@ from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.api_log.threads import Call, Threader
 from sqz_sim.readers.openai_usage import tier_variant
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Step, Usage
 
 T = TypeVar("T")
 

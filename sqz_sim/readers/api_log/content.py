@@ -7,12 +7,12 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.builder.conversation import Item, text_item, utf8_size
-from sqz_sim.builder.tool_use import UNKNOWN_USE, ToolUse
 from sqz_sim.readers.claude_code.content import result_items
 from sqz_sim.readers.claude_code.lines import Line, Part
 from sqz_sim.readers.responses_items import ItemMaker, ResponseItem, message_kind, parsed_arguments, text_and_opaque
 from sqz_sim.trace import Action, Kind
+from sqz_sim.trace.builder.conversation import Item, text_item, utf8_size
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _OPAQUE = dict.fromkeys(("image", "image_url", "input_image"), Kind.IMAGE)
 _OPAQUE |= dict.fromkeys(("document", "file", "input_file", "input_audio"), Kind.DOCUMENT)

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sqz_sim.builder.conversation import Opening
+from sqz_sim.trace.builder.conversation import Opening
 from sqz_sim.trace.definitions import definition
 
 # Claude Code's first system block holds a hash that differs between requests. The API does not cache on it.

@@ -10,11 +10,11 @@ from itertools import accumulate
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqz_sim.builder.conversation import Item, Origin, Step, Usage
 from sqz_sim.readers.anthropic_usage import AnthropicUsage, split_passes
 from sqz_sim.readers.api_log.content import Block
 from sqz_sim.readers.api_log.openings import Front
 from sqz_sim.trace import Kind, ThreadKind, digest
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
 
 _BY_MODEL = frozenset({Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL})
 # A shorter reply, such as "Done.", could belong to any conversation.

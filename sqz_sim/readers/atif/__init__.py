@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from sqz_sim.builder.conversation import Step
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.readers.atif.steps import TrajectorySteps
 from sqz_sim.readers.atif.trajectory import Trajectory
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Step
 
 NAME = "atif"
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
-from sqz_sim.builder.conversation import Item, Opening, Origin, Step, Usage, call_item, text_item
-from sqz_sim.builder.tool_use import UNKNOWN_USE, ToolUse, describe
 from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
 from sqz_sim.readers.chain import Chain, carried, counted, media_item, result_with_media
 from sqz_sim.readers.codex_tools import unwrap
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse, describe
 from sqz_sim.trace.definitions import Definition, definition
 
 # The format has no error flag, so a failure is known by how agents word it.

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from sqz_sim.builder.conversation import Step
 from sqz_sim.readers.claude_code.lines import Line, matters
 from sqz_sim.readers.claude_code.tree import Tree
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Step
 
 NAME = "claude-code"
 

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from sqz_sim.builder.conversation import Item, result_item, text_item, utf8_size
-from sqz_sim.builder.tool_use import ToolUse
 from sqz_sim.readers.claude_code.lines import Attachment, Line, Part
 from sqz_sim.trace import Action, Kind, digest
+from sqz_sim.trace.builder.conversation import Item, result_item, text_item, utf8_size
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 _OPAQUE = {"image": Kind.IMAGE, "document": Kind.DOCUMENT}
 _REMINDER_START, _REMINDER_END = "<system-reminder>", "</system-reminder>"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.builder.conversation import Item, Origin, Step, Usage
 from sqz_sim.readers.anthropic_usage import split_passes
 from sqz_sim.readers.claude_code.lines import Compaction, Line, Message
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Change, Kind
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
 
 _NO_CHANGE = Change.NONE
 _LABELLED_CHANGES = {"tools_changed": Change.TOOLS, "system_changed": Change.SYSTEM_TEXT}

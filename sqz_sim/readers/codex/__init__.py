@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from sqz_sim.builder.conversation import Step
 from sqz_sim.readers.codex.lines import Line, matters
 from sqz_sim.readers.codex.rollout import Rollout
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Step
 
 NAME = "codex"
 

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct, json
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.builder.conversation import Usage
 from sqz_sim.readers.openai_usage import disjoint_usage
 from sqz_sim.readers.responses_items import ResponseItem
 from sqz_sim.readers.source import Tokens
+from sqz_sim.trace.builder.conversation import Usage
 
 _encode = json.Encoder().encode
 

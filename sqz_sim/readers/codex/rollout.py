@@ -6,13 +6,13 @@ the tools' results, or after those. A fork's copy of its parent becomes the hist
 
 from collections.abc import Iterable
 
-from sqz_sim.builder.conversation import Item, Opening, Origin, Step, text_item
 from sqz_sim.readers.codex.lines import Counts, Line, Payload, Settings, Totals, without_repeats
 from sqz_sim.readers.codex.session import CopiedHistory, opening_of, origin_of
 from sqz_sim.readers.openai_usage import tier_variant
 from sqz_sim.readers.responses_items import ItemMaker, ResponseItem
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, text_item
 
 # Early versions name no model. This id has OpenAI's cache rules and no price.
 UNKNOWN_MODEL = "codex-unknown-model"

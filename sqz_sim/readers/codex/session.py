@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from sqz_sim.builder.conversation import Opening, Origin
 from sqz_sim.readers.codex.lines import Line, Payload
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import ThreadKind
+from sqz_sim.trace.builder.conversation import Opening, Origin
 
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _DEFERRED = re.compile(rb'"defer_?[lL]oading":true')

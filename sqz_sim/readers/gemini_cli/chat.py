@@ -4,12 +4,12 @@ import hashlib
 import re
 from pathlib import PurePosixPath, PureWindowsPath
 
-from sqz_sim.builder.conversation import Item, Origin, Step, call_item, text_item
-from sqz_sim.builder.tool_use import ToolUse, describe
 from sqz_sim.readers.chain import Chain, Link, carried, counted, media_item
 from sqz_sim.readers.gemini_cli.records import Call, Record, parts_of, result_items
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, call_item, text_item
+from sqz_sim.trace.builder.tool_use import ToolUse, describe
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_PATH = 4096

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from sqz_sim.builder.conversation import Item, Usage
-from sqz_sim.builder.tool_use import ToolUse
 from sqz_sim.readers.chain import media_item, result_with_media, usage_within
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Action
+from sqz_sim.trace.builder.conversation import Item, Usage
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 _SHELL_TRAILER = re.compile(r"(?:\n(?:Error|Exit Code|Signal|Background PIDs|Process Group PGID): [^\n]*)+\s*\Z")
 _TRAILER_CHARACTERS = 1000

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqz_sim.builder.conversation import Step
 from sqz_sim.readers.opencode.messages import Export, Message
 from sqz_sim.readers.opencode.steps import session_steps
 from sqz_sim.readers.source import SQLITE_MAGIC, Source
+from sqz_sim.trace.builder.conversation import Step
 
 NAME = "opencode"
 

@@ -4,12 +4,12 @@ import heapq
 import re
 from collections.abc import Iterator
 
-from sqz_sim.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
-from sqz_sim.builder.tool_use import ToolUse, describe
 from sqz_sim.readers.chain import Chain, Link, counted, media_item, result_with_media
 from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.tool_use import ToolUse, describe
 
 _TEXT_KINDS = {"text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
 _REASONING_INSIDE_OUTPUT = re.compile(r"0\.|1\.[0-3]\.")

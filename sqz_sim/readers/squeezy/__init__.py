@@ -4,11 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from sqz_sim.builder.conversation import Step
-from sqz_sim.errors import InputError
+from sqz_sim.core.errors import InputError
 from sqz_sim.readers.source import Source
 from sqz_sim.readers.squeezy.records import EVENT_KINDS, TAPE_KINDS, Event, Export, Line, Metadata, events_of
 from sqz_sim.readers.squeezy.session import Session
+from sqz_sim.trace.builder.conversation import Step
 
 NAME = "squeezy"
 

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from sqz_sim.builder.conversation import Opening, utf8_size
 from sqz_sim.readers.source import Source
 from sqz_sim.readers.squeezy.records import Request
 from sqz_sim.trace import digest
+from sqz_sim.trace.builder.conversation import Opening, utf8_size
 from sqz_sim.trace.definitions import Definition, definition
 
 LOAD_TOOL = "load_tool_schema"

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqz_sim.builder.conversation import Item, result_item, utf8_size
-from sqz_sim.builder.tool_use import ToolUse
 from sqz_sim.readers.squeezy.records import Size
 from sqz_sim.trace import Action, Kind, digest
+from sqz_sim.trace.builder.conversation import Item, result_item, utf8_size
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 _CLEARED = "[Old tool output cleared"
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from sqz_sim.changes.measures import Change, SettingChange
-from sqz_sim.changes.threshold import Check
+from sqz_sim.analyses.measures import Change, SettingChange
+from sqz_sim.analyses.threshold import Check
+from sqz_sim.engine.result import Bill
 from sqz_sim.report import numbers
 from sqz_sim.report.blocks import Block, Card, Cell, Note, Section, Table, Tone, tone_of_saving
 from sqz_sim.report.text import name
-from sqz_sim.result import Bill
 
 _TOKENS = {
     "Uncached tokens": "input_tokens",

@@ -2,8 +2,9 @@
 
 from typing import cast
 
-from sqz_sim.comparing import Comparison, SideBill, ThreadChange
-from sqz_sim.intervals import MIN_SESSIONS
+from sqz_sim.analyses.compare import Comparison, SideBill, ThreadChange
+from sqz_sim.analyses.intervals import MIN_SESSIONS
+from sqz_sim.engine.result import Result
 from sqz_sim.report import numbers
 from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Cell, Columns, Headline, Note, Section, Table
 from sqz_sim.report.changes import common
@@ -11,7 +12,6 @@ from sqz_sim.report.markdown import markdown as as_markdown
 from sqz_sim.report.replay import trust
 from sqz_sim.report.terminal import terminal as as_terminal
 from sqz_sim.report.text import listed, name
-from sqz_sim.result import Result
 
 _TITLE = "squeezy-sim compare"
 _BRIEF_THREADS, _PAGE_THREADS = 5, 12

@@ -1,6 +1,6 @@
 """A diff in each form: the change, and how much of it is more work and how much dearer work."""
 
-from sqz_sim.diffing import Diff, RecordedBill
+from sqz_sim.analyses.diff import Diff, RecordedBill
 from sqz_sim.report import numbers
 from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Cell, Columns, Headline, Note, Section, Table
 from sqz_sim.report.changes import common

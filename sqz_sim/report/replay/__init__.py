@@ -1,6 +1,6 @@
 """A replay's result in each form. Each imports only what it needs, since imports are most of the time taken."""
 
-from sqz_sim.result import Result
+from sqz_sim.engine.result import Result
 
 
 def terminal(result: Result) -> str:

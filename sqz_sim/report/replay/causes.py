@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from sqz_sim.engine.result import Breakdown, Cost, Miss, Result, Share
 from sqz_sim.report.blocks import Cell, Table
 from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, duration, local_time, share, tokens
 from sqz_sim.report.text import name
-from sqz_sim.result import Breakdown, Cost, Miss, Result, Share
 
 MAX_SHARES = 10
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from sqz_sim.engine.result import Result, Table
 from sqz_sim.report import figures
 from sqz_sim.report.blocks import Block, Bullets, Chart, Columns, Note, Section, Switch, View
 from sqz_sim.report.numbers import dollars, share, tokens
@@ -11,7 +12,6 @@ from sqz_sim.report.replay.groups import group_blocks
 from sqz_sim.report.replay.headline import UNAVAILABLE, basis, cards, headline, is_unavailable, saving_layers, scope
 from sqz_sim.report.replay.timelines import threads_section
 from sqz_sim.report.text import label, name
-from sqz_sim.result import Result, Table
 
 MAX_BYTES = 6_000_000
 MAX_GROUPS = 200

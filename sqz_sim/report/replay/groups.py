@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from sqz_sim.engine.result import Result, Thread
 from sqz_sim.report.blocks import Block, Cell, Note, Table
 from sqz_sim.report.numbers import count, dollars, local_time, tokens
 from sqz_sim.report.text import name
-from sqz_sim.result import Result, Thread
 
 
 def group_blocks(result: Result, most: int, *, narrow: bool = False) -> list[Block]:

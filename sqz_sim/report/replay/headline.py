@@ -1,9 +1,9 @@
 """What every form says first: the cost, the layers' saving, the cache's effect, and how far to trust them."""
 
+from sqz_sim.engine.result import Attribution, Result, Table
 from sqz_sim.report.blocks import Card, Cards, Headline, tone_of_saving
 from sqz_sim.report.numbers import count, dollars, local_time, share, tokens
 from sqz_sim.report.text import name, names
-from sqz_sim.result import Attribution, Result, Table
 
 UNAVAILABLE = "The chosen layers are unavailable on these models."
 

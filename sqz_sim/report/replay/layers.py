@@ -1,9 +1,9 @@
 """Each layer's saving."""
 
+from sqz_sim.engine.result import Attribution, LayerSaving, Saving
 from sqz_sim.report.blocks import Cell, Table, tone_of_saving
 from sqz_sim.report.numbers import count, dollars, share, tokens
 from sqz_sim.report.text import name
-from sqz_sim.result import Attribution, LayerSaving, Saving
 
 _MEANINGS = {
     "deferred-tools": "rare tools load on first use",

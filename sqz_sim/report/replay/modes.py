@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from sqz_sim.engine.result import PricedBill, Result, ScenarioBill, Table
 from sqz_sim.report import blocks
 from sqz_sim.report.blocks import Cell, tone_of_saving
 from sqz_sim.report.numbers import change, count, dollars, duration, share, tokens
 from sqz_sim.report.text import listed, name
-from sqz_sim.result import PricedBill, Result, ScenarioBill, Table
 
 _MEANINGS = {
     "off": "no cache",

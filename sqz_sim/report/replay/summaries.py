@@ -1,11 +1,11 @@
 """The short forms: one screen for the terminal, and a comment for a pull request."""
 
+from sqz_sim.engine.result import Result
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.report.blocks import Block, Bullets, Note, Section
 from sqz_sim.report.replay import causes, layers, modes, trust
 from sqz_sim.report.replay.groups import group_blocks
 from sqz_sim.report.replay.headline import cards, headline, scope
-from sqz_sim.result import Result
 
 MAX_TERMINAL_GROUPS = 40
 MAX_MARKDOWN_GROUPS = 15

@@ -1,12 +1,12 @@
 """The costliest threads, request by request."""
 
+from sqz_sim.engine.result import Result, Thread, Timeline
 from sqz_sim.report.blocks import Block, Bullets, Chart, Note, Section, View
 from sqz_sim.report.figures import thread_timeline
 from sqz_sim.report.numbers import count, dollars, local_time
 from sqz_sim.report.replay.causes import misses_table
 from sqz_sim.report.replay.groups import threads_table
 from sqz_sim.report.text import name
-from sqz_sim.result import Result, Thread, Timeline
 
 MAX_THREADS = 8
 OPEN_TIMELINES = 3

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from sqz_sim.engine.result import Backtest, Result, SkippedFile
 from sqz_sim.report.blocks import Table
 from sqz_sim.report.numbers import count, share
 from sqz_sim.report.text import label, listed, name, names
-from sqz_sim.result import Backtest, Result, SkippedFile
 
 MAX_MODELS = 30
 

@@ -1,1 +1,0 @@
-"""Searches the settings for the few changes that are worth most."""

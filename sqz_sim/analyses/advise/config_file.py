@@ -1,0 +1,43 @@
+"""The advised settings as a file that `replay` and `compare` take."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomli_w
+from xxhash import xxh3_64_hexdigest
+
+from sqz_sim.analyses.advise.options import Keys, applied
+from sqz_sim.analyses.advise.result import Advice
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.settings import Settings
+
+_HOW_TO_CHECK = "# Against today: squeezy-sim compare PATH --base as-recorded --head THIS_FILE\n\n"
+
+
+def config_text(advice: Advice, settings: Settings) -> str:
+    """`settings` are those that the advice started from. Every key is spelled out, so `compare` adds none."""
+    keys: Keys = advice.settings | {"prices": {}}
+    if tools_file := settings.layers.deferred_tools.tools_file:
+        keys["layers.deferred-tools.tools_file"] = str(Path(tools_file).absolute())
+    body = _HOW_TO_CHECK + tomli_w.dumps(_without_blanks(msgspec.to_builtins(applied(settings, keys))))
+    return f"{_heading(body)}\n{body}"
+
+
+def refuse_unless_ours(path: Path) -> None:
+    """Only advice that nobody has edited is ever written over."""
+    try:
+        heading, _, body = path.read_text("utf-8", "replace").partition("\n") if path.is_file() else ("", "", "")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another file with --write-config.") from None
+    if (heading or body) and heading != _heading(body):
+        raise InputError(f"{path}: not written by `advise`, or edited since. Choose another file with --write-config.")
+
+
+def _heading(body: str) -> str:
+    return f"# Written by `squeezy-sim advise` ({xxh3_64_hexdigest(body.encode())}), which leaves it alone once edited."
+
+
+def _without_blanks(table: dict[str, Any]) -> dict[str, Any]:
+    inner = {key: _without_blanks(value) if isinstance(value, dict) else value for key, value in table.items()}
+    return {key: value for key, value in inner.items() if value not in (None, {})}

@@ -1,0 +1,77 @@
+"""Opens a saved result. Users keep these for years, so only version 1's contract keys are required."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sqz_sim.core.datafiles import read_text
+from sqz_sim.core.errors import InputError
+from sqz_sim.engine.result import SCHEMA_VERSION, Bill
+
+_MAX_FIGURE = 10**18
+_HOW = "Make one with `squeezy-sim replay PATH --json FILE`."
+
+
+class SavedScenario(Bill, kw_only=True):
+    cache: str
+    layers: list[str]
+    prices: str
+
+
+class SavedInputs(Struct):
+    unpriced_requests: Annotated[int, Meta(ge=0)] | None = None
+    unreadable_files: int = 0
+    estimated_requests: int = 0
+
+
+class Saved(Struct, kw_only=True):
+    recorded: Bill
+    skipped_lines: int
+    unpriced_models: list[str]
+    scenarios: list[SavedScenario]
+    at_least: bool = False
+    inputs: SavedInputs = msgspec.field(default_factory=SavedInputs)
+    settings: dict[str, Any] | None = None
+    price_source: str | None = None
+    price_date: str | None = None
+
+    @property
+    def price_list(self) -> str | None:
+        return ", ".join(filter(None, (self.price_source, self.price_date))) or None
+
+    @property
+    def price_tables(self) -> list[str]:
+        return sorted({row.prices for row in self.scenarios})
+
+    @property
+    def priced_requests(self) -> int | None:
+        """None if some have no price and the file does not say how many."""
+        unpriced = self.inputs.unpriced_requests if self.unpriced_models else 0
+        return None if unpriced is None else max(0, self.recorded.requests - unpriced)
+
+
+class _Version(Struct):
+    schema_version: Annotated[int, Meta(ge=1)]
+
+
+def open_saved(path: Path) -> Saved:
+    try:
+        text = read_text(path)
+        version = msgspec.json.decode(text, type=_Version).schema_version
+        if version > SCHEMA_VERSION:
+            raise InputError(
+                f"{path}: schema_version {version} is newer than this release reads ({SCHEMA_VERSION}). "
+                "Upgrade squeezy-sim."
+            )
+        saved = msgspec.json.decode(text, type=Saved)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give a saved result. {_HOW}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not a saved result ({error}). {_HOW}") from None
+    for bill in (saved.recorded, *saved.scenarios):
+        for name in Bill.__struct_fields__:
+            if not 0 <= (getattr(bill, name) or 0) <= _MAX_FIGURE:
+                raise InputError(f"{path}: not a saved result (`{name}` is out of range). {_HOW}")
+    return saved

@@ -1,0 +1,121 @@
+"""Works out which logs a store lacks, reads them, and drafts the parts that change."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
+from sqz_sim.analyses.load.files import Found, Unit
+from sqz_sim.analyses.load.parts import Part, read_logs, read_stores
+from sqz_sim.core.workers import Workers
+from sqz_sim.store.layout import Entry
+from sqz_sim.store.merging import Reread, merge
+from sqz_sim.store.writing import Writer
+from sqz_sim.trace import FileStatus
+
+# Large enough to spread Parquet's cost per file, small enough to deal out evenly and to rewrite when one log grows.
+PART_REQUESTS = 4000
+
+
+class Update:
+    def __init__(self, store: Path, writer: Writer, show_paths: bool, workers: Workers) -> None:
+        self._store, self._writer, self._show_paths, self._workers = store, writer, show_paths, workers
+        self._old = writer.manifest.parts
+        self._known = {path: stamp for entry in self._old for path, stamp in entry.stamps.items()}
+        self._stamps = dict(self._known)
+        self._stamper = Stamper(show_paths)
+        self._read_with: dict[str, str] = {}
+        """For each file of a unit, the first: a thread may span them all."""
+        self.unchanged = 0
+
+    def read(self, found: Found) -> list[Part]:
+        seen: set[str] = set()
+
+        def differs(entry: Entry) -> bool:
+            seen.update(entry.stamps)
+            return any(self._known.get(path) != self._stamper.of(stamp) for path, stamp in entry.stamps.items())
+
+        stored = read_stores(found.stores, self._show_paths, self._workers, differs)
+        taken = {path: self._stamper.of(stamp) for each in stored for path, stamp in each.entry.stamps.items()}
+        self._stamps |= taken
+        self.unchanged += len(seen - taken.keys())
+        logged = list(read_logs([unit for unit in found.units if self._changed(unit)], self._show_paths, self._workers))
+        for files in (part.outline.files for part in logged):
+            for path in files["path"][files["status"] == FileStatus.UNREADABLE].tolist():
+                self._stamps[hex_of(path)] = RETRY
+        return [each.part for each in stored] + logged
+
+    def _changed(self, unit: Unit) -> bool:
+        """Stamped before it is read, so that a log which grows meanwhile is read again next time."""
+        stamp, keys = self._stamper.of_unit(unit), list(map(path_key, unit.paths))
+        if all(self._known.get(key) == stamp for key in keys):
+            self.unchanged += len(keys)
+            return False
+        self._stamps |= dict.fromkeys(keys, stamp)
+        self._read_with |= dict.fromkeys(keys, keys[0])
+        return True
+
+    def write(self, new: Sequence[Part]) -> list[Entry]:
+        """Draft the parts that change, and list all that the store will hold."""
+        if not new:
+            return self._old
+        rereads = self._rereads(new)
+        stale = [
+            entry
+            for entry in self._old
+            if entry.requests < PART_REQUESTS or not rereads.keys().isdisjoint(entry.stamps.keys())
+        ]
+        tasks = []
+        for old, parts in _groups(stale, new):
+            own = {int(path, 16): rereads[path] for entry in old for path in entry.stamps if path in rereads}
+            tasks.append((self._store, old, own, self._workers.reach(part.held for part in parts), self._show_paths))
+        on_disk = {entry.name: entry.checksums for entry in self._old}
+        gone = {entry.name for entry in stale}
+        entries = {entry.name: entry for entry in self._old if entry.name not in gone}
+        for name, requests, paths, files in self._workers.map("Writing", merge, tasks):
+            if not paths:
+                continue
+            if name not in on_disk:
+                self._writer.draft(name, files)
+                on_disk[name] = {table: xxh3_64_hexdigest(data) for table, data in files.items()}
+            stamps = {key: self._stamps.get(key, RETRY) for key in map(hex_of, paths)}
+            entries[name] = Entry(name, requests, on_disk[name], stamps)
+        return list(entries.values())
+
+    def _rereads(self, new: Sequence[Part]) -> Mapping[str, Reread]:
+        """What each log that the store already knows holds now."""
+        paths = {hex_of(path) for part in new for path in part.outline.files["path"].tolist()} & self._known.keys()
+        units = {path: self._read_with.get(path, path) for path in paths}
+        threads = defaultdict(list)
+        for outline in (part.outline for part in new):
+            ends, outputs = outline.lengths.cumsum(), outline.outputs.unpacked()
+            for path, start, end in zip(outline.threads["path"].tolist(), ends - outline.lengths, ends, strict=True):
+                unit = self._read_with.get(hex_of(path), hex_of(path))
+                threads[unit].append((outline.keys[start:end], outputs[start:end]))
+        nothing = (np.empty(0, np.uint64), np.empty(0, np.int32))
+        by_unit = {
+            unit: Reread(*map(np.concatenate, zip(nothing, *threads[unit], strict=True)))
+            for unit in set(units.values())
+        }
+        return {path: by_unit[unit] for path, unit in units.items()}
+
+
+def _groups(stale: Sequence[Entry], new: Sequence[Part]) -> Iterator[tuple[list[Entry], list[Part]]]:
+    """Runs of old and new parts, each with enough requests for a part of its own, except the last."""
+    old: list[Entry] = []
+    parts: list[Part] = []
+    requests = 0
+    pieces: list[Entry | Part] = [*stale, *new]
+    for piece in pieces:
+        if isinstance(piece, Entry):
+            old.append(piece)
+            requests += piece.requests
+        else:
+            parts.append(piece)
+            requests += len(piece.outline.keys)
+        if requests >= PART_REQUESTS or piece is pieces[-1]:
+            yield old, parts
+            old, parts, requests = [], [], 0

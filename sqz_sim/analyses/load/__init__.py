@@ -1,0 +1,1 @@
+"""`load`: finds logs and stores, and reads them into tables."""

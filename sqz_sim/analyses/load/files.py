@@ -1,0 +1,143 @@
+"""Finds the files that a list of paths stands for, and deals them into batches of work."""
+
+import contextlib
+import os
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sqz_sim.core.collector import collector_paused
+from sqz_sim.core.errors import InputError
+from sqz_sim.readers.limits import fixed_nesting
+from sqz_sim.readers.registry import belongs_with_siblings, read_alone, read_together, readers
+from sqz_sim.readers.source import Source
+from sqz_sim.store.layout import OWN_NAMES, is_store
+from sqz_sim.trace import Piece, Trace
+
+BATCH_BYTES = 16 * 2**20
+
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
+
+
+class Unit(NamedTuple):
+    """What a reader takes at once: one file, or the logs of single calls that share a folder."""
+
+    paths: tuple[Path, ...]
+    named: bool
+    size: int
+
+
+class Found(NamedTuple):
+    units: list[Unit]
+    stores: list[Path]
+
+
+def usual_folders() -> dict[Path, str]:
+    """The agents' own log folders that exist on this machine, each with its format."""
+    return {folder: reader.NAME for reader in readers() for folder in reader.usual_folders() if folder.exists()}
+
+
+def find(paths: Sequence[Path], leave_out: Path | None = None) -> Found:
+    """Each file and store once, however many paths or links lead to it, except the folder to `leave_out`."""
+    seen: set[tuple[int, int]] = set()
+    if leave_out:
+        with contextlib.suppress(OSError):
+            seen.add((leave_out.stat().st_dev, leave_out.stat().st_ino))
+    found: list[Unit | Path] = []
+    for path in paths:
+        try:
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+        found += _walk(path, seen, named=not is_folder)
+        for subagents in () if is_folder else _subagent_folders(path):
+            found += _walk(subagents, seen, named=False)
+    units = [each for each in found if isinstance(each, Unit)]
+    return Found(_with_siblings_joined(units), [each for each in found if isinstance(each, Path)])
+
+
+def _subagent_folders(path: Path) -> list[Path]:
+    """Named after the file, less any endings, or after its session if the file was renamed."""
+    names = [path.name[:end] for end, letter in enumerate(path.name) if letter == "." and path.name[:end].strip(".")]
+    with contextlib.suppress(OSError, InputError):
+        names += [name.decode() for name in _SESSION_ID.findall(Source(path).head())[:1]]
+    return [folder for name in names if os.path.isdir(folder := path.parent / name / "subagents")]  # noqa: PTH112
+
+
+def _walk(root: Path, seen: set[tuple[int, int]], named: bool) -> Iterator[Unit | Path]:
+    """A unit for each file, and the folder of each store."""
+    pending = [(root, frozenset[tuple[int, int]]())]
+    while pending:
+        path, above = pending.pop()
+        try:
+            status = path.stat()
+            identity = (status.st_dev, status.st_ino)
+            if identity in above:
+                raise OSError("a link back to a folder above it")
+            if identity in seen and status.st_ino:
+                continue
+            seen.add(identity)
+            if stat.S_ISDIR(status.st_mode):
+                names = sorted(os.listdir(path), reverse=True)  # noqa: PTH208
+                if is_store(names):
+                    yield path
+                    names = [name for name in names if name not in OWN_NAMES]
+                above |= {identity}
+                pending += [(path / name, above) for name in names if name != ".git"]
+            else:
+                yield Unit((path,), named, status.st_size)
+        except OSError:
+            # Reading it fails again, and is counted there.
+            yield Unit((path,), False, 0)
+
+
+def _with_siblings_joined(units: list[Unit]) -> list[Unit]:
+    alone, together = [], defaultdict(list)
+    for unit in units:
+        if unit.size and belongs_with_siblings(unit.paths[0]):
+            together[unit.paths[0].parent].append(unit)
+        else:
+            alone.append(unit)
+    return alone + [
+        Unit(
+            tuple(unit.paths[0] for unit in group), any(unit.named for unit in group), sum(unit.size for unit in group)
+        )
+        for group in together.values()
+    ]
+
+
+def batches(units: Sequence[Unit]) -> list[list[Unit]]:
+    """The split depends only on the files, so that results do not depend on the number of workers."""
+    dealt: list[list[Unit]] = [[]]
+    size = 0
+    for unit in units:
+        if size and size + unit.size > BATCH_BYTES:
+            dealt.append([])
+            size = 0
+        dealt[-1].append(unit)
+        size += unit.size
+    return dealt
+
+
+def read_batch(units: Sequence[Unit], show_paths: bool) -> Trace:
+    if hasattr(os, "posix_fadvise"):
+        _read_ahead(units)
+    with fixed_nesting(), collector_paused():
+        return Trace.of([piece for unit in units for piece in _read_unit(unit, show_paths)])
+
+
+def _read_ahead(units: Sequence[Unit]) -> None:
+    """Old logs are seldom in memory, so the disk fetches the later files while the first are decoded."""
+    # A pipe or a device has no size, and must not be opened.
+    for path in (unit.paths[0] for unit in units if unit.size):
+        with contextlib.suppress(OSError), path.open("rb", 0) as file:
+            os.posix_fadvise(file.fileno(), 0, BATCH_BYTES, os.POSIX_FADV_WILLNEED)
+
+
+def _read_unit(unit: Unit, show_paths: bool) -> list[Piece]:
+    if len(unit.paths) > 1:
+        return read_together(unit.paths, unit.named, show_paths)
+    return read_alone(unit.paths[0], unit.named, show_paths)

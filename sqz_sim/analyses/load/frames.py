@@ -1,0 +1,66 @@
+"""A trace's tables as frames, with words in place of codes."""
+
+import numpy as np
+import polars as pl
+
+from sqz_sim.cache.recorded import recorded_prompt, recorded_split
+from sqz_sim.core.datafiles import require_one_of
+from sqz_sim.engine.census import private_name
+from sqz_sim.engine.index import Index
+from sqz_sim.engine.timelines import thread_id
+from sqz_sim.pricing.rates import RateTable, input_cost
+from sqz_sim.pricing.schedule import PICO_PER_USD
+from sqz_sim.pricing.tables import recorded_table
+from sqz_sim.trace import Table, Trace
+from sqz_sim.trace.arrow import to_arrow
+from sqz_sim.trace.schema import TABLES, columns
+
+_PRIVATE = ("path", "project", "branch", "file")
+
+
+def table(trace: Trace, name: str) -> pl.DataFrame:
+    """One of `files`, `threads`, `requests`, `blocks`, `tools` and `links`. Row numbers are this trace's own."""
+    require_one_of("table", name, TABLES)
+    # A sum of 32-bit counts wraps round at two billion tokens, which a month of logs can pass.
+    frame = pl.DataFrame(to_arrow(trace, name)).cast({pl.Int32: pl.Int64, pl.Categorical: pl.String})
+    for key, column in columns(name).items():
+        if column.enum:
+            frame = frame.cast({key: pl.Enum([member.name.lower() for member in column.enum])})
+        elif key in _PRIVATE:
+            frame = frame.with_columns(_named(trace, trace.table(name)[key]).alias(key))
+    if name == "requests":
+        pause_ms = pl.col("time").diff().dt.total_milliseconds().clip(0)
+        follows = pl.col("thread").diff() == 0
+        frame = frame.with_columns(pause_s=pl.when(follows).then(pause_ms / 1000).fill_null(0.0))
+    return frame
+
+
+def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
+    """With the columns that depend on which requests are billed. `trace` is all that `index` covers."""
+    frame, billed = table(trace, name), index.billed
+    if name == "requests":
+        return frame.with_columns(copy=pl.Series(~index.original), billed=pl.Series(billed), usd=_usd(trace, index))
+    if name == "blocks":
+        before = np.append(0, billed.cumsum())
+        sends = pl.Series(before[trace.blocks["end"]] - before[trace.blocks["first"]], dtype=pl.Int64)
+        return frame.with_columns(sends=sends, sent_tokens=sends * frame["tokens"])
+    if name == "threads":
+        rows = trace.requests[billed]
+        numbers, first = np.unique(rows["thread"], return_index=True)
+        ids = dict(zip(numbers.tolist(), map(thread_id, rows["key"][first].tolist()), strict=True))
+        return frame.with_columns(thread_id=pl.Series(list(map(ids.get, range(len(frame)))), dtype=pl.String))
+    return frame
+
+
+def _named(trace: Trace, digests: Table) -> pl.Series:
+    distinct, places = np.unique(digests, return_inverse=True)
+    names = [private_name(trace, label) if label else None for label in distinct.tolist()]
+    return pl.Series(names, dtype=pl.String).gather(places)
+
+
+def _usd(trace: Trace, index: Index) -> pl.Series:
+    """Null for a request that is not billed or has no price, so that the column adds up to the recorded bill."""
+    prices = RateTable(trace, recorded_table({model for part in index.outlines for model in part.models}))
+    requests, rates = trace.requests, prices.at(recorded_prompt(trace))
+    cost = input_cost(recorded_split(trace), rates) + requests["output_tokens"] * rates.output
+    return pl.Series(np.where(index.billed & prices.priced, cost / PICO_PER_USD, np.nan), nan_to_null=True)

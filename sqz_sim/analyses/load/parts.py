@@ -1,0 +1,91 @@
+"""Reading logs and stores into parts: packed traces, each with the outline that the parent process needs."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.workers import Held, Workers
+from sqz_sim.engine.index import Outline, outline
+from sqz_sim.readers.registry import readers
+from sqz_sim.store.layout import Entry, read_manifest
+from sqz_sim.trace import FileStatus
+from sqz_sim.trace.packing import packed
+
+
+class Part(NamedTuple):
+    held: Held
+    outline: Outline
+
+
+class StoredPart(NamedTuple):
+    store: Path
+    entry: Entry
+    part: Part
+
+
+def find_for(workers: Workers, roots: Sequence[Path], leave_out: Path | None = None) -> Found:
+    """The logs and stores under the roots, by paths that the workers can open."""
+    if workers.remote:
+        roots = [root.absolute() for root in roots]
+        for root in roots:
+            complaint = f"does not see {root} as this machine does. Put it on a file system that they share."
+            workers.require_same(complaint, partial(os.path.exists, root))
+    return find(roots, leave_out)
+
+
+def read_logs(units: Sequence[Unit], show_paths: bool, workers: Workers) -> Iterator[Part]:
+    """Files keep the order of the units."""
+    tasks = [(batch, show_paths) for batch in batches(units) if batch]
+    return map(Part._make, workers.hold("Reading", _from_logs, tasks))
+
+
+def read_stores(
+    stores: Sequence[Path],
+    show_paths: bool,
+    workers: Workers,
+    wanted: Callable[[Entry], bool] = lambda _: True,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> list[StoredPart]:
+    """Each store as one of its manifests listed it, even while an ingest replaces its parts."""
+
+    def listing() -> dict[tuple[Path, str], Entry]:
+        return {(store, entry.name): entry for store in stores for entry in read_manifest(store).parts if wanted(entry)}
+
+    done: dict[tuple[Path, str], Part] = {}
+    listed = listing()
+    while missing := [key for key in listed if key not in done]:
+        pending = workers.hold("Reading stores", _from_store, [(key[0], listed[key], show_paths) for key in missing])
+        meanwhile()
+        try:
+            for key, part in zip(missing, pending, strict=True):
+                done[key] = Part._make(part)
+        except InputError:
+            before, listed = listed, listing()
+            if listed == before:
+                raise
+    return [StoredPart(key[0], entry, done[key]) for key, entry in listed.items()]
+
+
+def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputError:
+    formats = ", ".join(reader.NAME for reader in readers())
+    where = ", ".join(map(str, roots[:3])) + ", ..." * (len(roots) > 3)
+    for found in (part.outline for part in parts):
+        for cause in found.files["source"][found.files["status"] == FileStatus.UNREADABLE].tolist():
+            return InputError(f"{where}: no model request was found, and a file is unreadable: {found.names[cause]}.")
+    return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({formats}).")
+
+
+def _from_logs(units: Sequence[Unit], show_paths: bool) -> tuple[bytes, Outline]:
+    trace = read_batch(units, show_paths)
+    return packed(trace), outline(trace)
+
+
+def _from_store(store: Path, entry: Entry, show_paths: bool) -> tuple[bytes, Outline]:
+    from sqz_sim.store.parquet import read_part
+
+    trace = read_part(store, entry, show_paths)
+    return packed(trace), outline(trace)

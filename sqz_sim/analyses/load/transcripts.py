@@ -1,0 +1,115 @@
+"""Loaded transcripts: the text-free tables of any number of files and stores."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqz_sim.analyses.load.files import Unit, usual_folders
+from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs, read_stores
+from sqz_sim.core.datafiles import PathLike, as_path
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.workers import Workers, fetch, using
+from sqz_sim.engine.index import Index
+from sqz_sim.engine.job import Selection
+from sqz_sim.store.layout import MANIFEST, part_files
+from sqz_sim.trace import FileStatus, Trace
+from sqz_sim.trace.packing import unpacked
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Paths = PathLike | Iterable[PathLike] | None
+"""Files, folders and stores. None means the agents' usual folders."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transcripts:
+    """A snapshot, which can be replayed any number of times whatever happens to the files."""
+
+    parts: Sequence[Part]
+    paths: Sequence[Path]
+    """What was asked for."""
+    files: Sequence[str] = ()
+    """Every file that holds, or may hold, a transcript or a part of a store."""
+
+    def trace(self) -> Trace:
+        """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
+        return unpacked(fetch(part.held) for part in self.parts)
+
+    def index(self, select: Selection | None = None) -> Index:
+        index = Index([part.outline for part in self.parts], select or Selection())
+        if not index.billed.any():
+            raise InputError("No request matches the session, branch or dates asked for. Widen or drop the filter.")
+        return index
+
+    def frame(self, table: str, select: Selection | None = None) -> "pl.DataFrame":
+        """One of `files`, `threads`, `requests`, `blocks`, `tools` and `links`. `select` decides what is billed."""
+        from sqz_sim.analyses.load.frames import billed_table
+
+        return billed_table(self.trace(), table, self.index(select))
+
+    @property
+    def threads(self) -> "pl.DataFrame":
+        """`thread_id` names a thread as the report does."""
+        return self.frame("threads")
+
+    @property
+    def requests(self) -> "pl.DataFrame":
+        """A resumed session repeats earlier requests. Keep those that are `billed`, and sums match the report."""
+        return self.frame("requests")
+
+    @property
+    def blocks(self) -> "pl.DataFrame":
+        """The pieces of the prompts. `sent_tokens` counts a block once for each billed request that carried it."""
+        return self.frame("blocks")
+
+    def __repr__(self) -> str:
+        index = self.index()
+        requests, copies = int(index.billed.sum()), int((~index.original).sum())
+        return f"<Transcripts: threads {index.thread_starts[-1]:,}, requests {requests:,}, copies {copies:,}>"
+
+
+def load(paths: Paths = None, *, show_paths: bool = False, workers: Workers | int | None = None) -> Transcripts:
+    """Read files, folders and stores, or with none the agents' usual folders.
+
+    Paths, projects and branches are kept only as digests unless `show_paths` is set.
+    """
+    roots = roots_of(paths)
+    with using(workers) as pool:
+        units, stores = find_for(pool, roots)
+        stored = read_stores(stores, show_paths, pool, meanwhile=_import_prices)
+        pending = read_logs(units, show_paths, pool)
+        _import_prices()
+        logged = list(pending)
+    parts = [each.part for each in stored] + logged
+    if not any(len(part.outline.keys) for part in parts):
+        raise nothing_found(roots, logged)
+    files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
+    files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
+    return Transcripts(parts, roots, list(map(str, files)))
+
+
+def roots_of(paths: Paths) -> list[Path]:
+    """An empty list, such as a glob that matched nothing, must not be taken for the usual folders."""
+    if paths is not None:
+        if roots := [as_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]:
+            return roots
+        raise InputError("The list of paths is empty. Give a transcript or a folder, or None for the usual folders.")
+    if roots := list(usual_folders()):
+        return roots
+    raise InputError("No agent's log folder was found. Give the path of a transcript or a folder.")
+
+
+def _import_prices() -> None:
+    """The price list is slow to import, and this process would only be waiting."""
+    from sqz_sim.pricing import catalogue
+
+    catalogue.preload()
+
+
+def _not_ignored(units: Sequence[Unit], parts: Sequence[Part]) -> list[Path]:
+    statuses = (status for part in parts for status in part.outline.files["status"].tolist())
+    paths = (path for unit in units for path in unit.paths)
+    return [path for path, status in zip(paths, statuses, strict=True) if status != FileStatus.IGNORED]

@@ -1,0 +1,108 @@
+"""`replay`: checks what is asked for, and runs it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
+from sqz_sim.cache.policies import Policy
+from sqz_sim.core.datafiles import PathLike, nearest, require_one_of
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings, SettingsLike, as_settings
+from sqz_sim.core.workers import Workers, using
+from sqz_sim.engine.index import Index
+from sqz_sim.engine.job import GroupBy, Job, Selection
+from sqz_sim.engine.result import Result
+from sqz_sim.engine.run import run
+from sqz_sim.layers.base import Layer
+from sqz_sim.layers.custom import CustomLayer
+from sqz_sim.layers.registry import choose_layers
+from sqz_sim.layers.stable_prefix import StablePrefix
+from sqz_sim.pricing.own_prices import own_prices
+from sqz_sim.pricing.tables import RECORDED, PriceTable, named_table, recorded_table
+
+
+def replay(
+    transcripts: Transcripts | Paths = None,
+    *,
+    cache: Iterable[str | Policy] | Policy | None = None,
+    layers: Iterable[str | Layer] | Layer | None = None,
+    prices: Iterable[PathLike] | PathLike | None = None,
+    settings: SettingsLike = None,
+    select: Selection | None = None,
+    by: GroupBy | None = None,
+    detail: bool = True,
+    show_paths: bool = False,
+    workers: Workers | int | None = None,
+) -> Result:
+    """Replay transcripts under each cache mode and price table, with and without each layer.
+
+    `cache`, `layers` and `prices` take the same names as the command, and the first two also take objects of your own.
+    Without `detail`, each mode is replayed only with no layers and with all, which is several times as fast.
+    """
+    settings = as_settings(settings)
+    job = _job(settings, _listed(cache), _listed(layers), by, detail)
+    names = _listed(prices) or settings.prices.tables or own_prices().default_tables
+    with using(workers) as pool:
+        if not isinstance(transcripts, Transcripts):
+            transcripts = load(transcripts, show_paths=show_paths, workers=pool)
+        index = transcripts.index(select)
+        job = replace(job, tables=price_tables(names, index))
+        # A class defined in a notebook cannot be sent to a process, and polars can hang in a forked one.
+        has_own_code = job.policies or any(isinstance(layer, CustomLayer) for layer in job.layers)
+        runner = Workers(1) if has_own_code and not pool.remote else pool
+        return run([part.held for part in transcripts.parts], index, job, runner)
+
+
+def check_request(
+    settings: Settings, cache: str | None, layers: str | None, prices: str | None, by: GroupBy | None
+) -> None:
+    """Refuses what `replay` would, without waiting for the transcripts."""
+    _job(settings, _listed(cache), _listed(layers), by, detail=True)
+    for name in _listed(prices) or settings.prices.tables or ():
+        if name != RECORDED:
+            named_table(name)
+
+
+def price_tables(names: Sequence[PathLike], index: Index) -> list[PriceTable]:
+    """`recorded` is always there, since the recorded bill and the back-test need it."""
+    others = [named_table(name) for name in dict.fromkeys(map(str, names)) if name != RECORDED]
+    if len({table.name for table in others}) < len(others):
+        raise InputError("Two price tables have the same name. Give each file its own `name`.")
+    return [recorded_table({model for part in index.outlines for model in part.models}), *others]
+
+
+def _listed(value: object) -> list[Any] | None:
+    """A plain string is a comma-separated list, as on the command line."""
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return None if value is None else list(value) if isinstance(value, Iterable) else [value]
+
+
+def _job(
+    settings: Settings,
+    cache: Sequence[str | Policy] | None,
+    layers: Sequence[str | Layer] | None,
+    by: GroupBy | None,
+    detail: bool,
+) -> Job:
+    if by not in (None, *get_args(GroupBy)):
+        raise InputError(f"Cannot group by `{by}`. {nearest(str(by), list(get_args(GroupBy)))}")
+    wanted = cache or (*DEFAULT_MODES, settings.cache.mode)
+    for mode in wanted:
+        if isinstance(mode, str):
+            require_one_of("cache mode", mode, MODES)
+        elif not isinstance(mode, Policy):
+            raise InputError(f"{mode!r} is not a cache mode. Give a name, or an instance of a subclass of `Policy`.")
+        elif not isinstance(getattr(mode, "name", None), str):
+            raise InputError(f'`{type(mode).__name__}` has no name. Put `name = "my-mode"` in its class.')
+    own = [mode for mode in wanted if isinstance(mode, Policy)]
+    policies = {policy.name: policy for policy in own}
+    if len(policies) < len(own):
+        raise InputError("Two policies have the same name. Give each its own.")
+    if taken := sorted(policies.keys() & {RECORDED, *MODES}):
+        raise InputError(f"The mode name `{taken[0]}` is taken. Give your policy another.")
+    modes = list(dict.fromkeys(mode if isinstance(mode, str) else mode.name for mode in wanted))
+    headline = settings.cache.mode if settings.cache.mode in modes else modes[-1]
+    chosen = choose_layers(layers, settings.layers)
+    return Job(settings, headline, modes, chosen, StablePrefix(settings.layers.stable_prefix), [], policies, by, detail)

@@ -1,0 +1,1 @@
+"""What every other folder needs: errors, settings, provider rules, dates and workers."""

@@ -1,0 +1,27 @@
+"""Polars frames of a trace and of a result. Columns and their types never depend on the data."""
+
+from sqz_sim.analyses.load.frames import table
+from sqz_sim.report.frames.of_result import (
+    causes,
+    groups,
+    miss_causes,
+    misses,
+    savings,
+    scenarios,
+    switches,
+    threads,
+    tokens,
+)
+
+__all__ = [
+    "causes",
+    "groups",
+    "miss_causes",
+    "misses",
+    "savings",
+    "scenarios",
+    "switches",
+    "table",
+    "threads",
+    "tokens",
+]

@@ -1,0 +1,104 @@
+"""A result's figures as flat frames. Dollars are null where there is no price, and a saving is positive."""
+
+from typing import Literal, get_args
+
+import polars as pl
+
+from sqz_sim.core.datafiles import require_one_of
+from sqz_sim.engine.result import Cost, Group, Miss, Result, Saving, ScenarioBill, Share, Switch, Thread
+from sqz_sim.report.frames.flat import flat, labelled
+
+TokensBy = Literal["kind", "tool", "file"]
+
+# Spelt as in a trace's frames.
+_KIND = pl.col("kind").str.replace_all(" ", "_")
+
+
+def scenarios(result: Result) -> pl.DataFrame:
+    """A bill for each price table, mode and `layers`: `none`, `all` that were chosen, a name, or `all but` a name."""
+    bills = flat(ScenarioBill, result.scenarios)
+    bills = labelled(bills, layers=(_stack_name(row.layers, result.layers) for row in result.scenarios))
+    return _first(bills, "prices", "cache", "layers", "usd", "change_usd", "change_share")
+
+
+def savings(result: Result) -> pl.DataFrame:
+    """What the layers save, by `scope`: `together`, each `alone`, or each `left out` of the stack.
+
+    `stable-prefix` has the scope `cache effect`, since it is no part of the layers' saving.
+    """
+    rows: list[tuple[tuple[str, ...], Saving | None]] = []
+    for found in result.attributions:
+        where = found.prices, found.cache
+        rows.append(((*where, "all", "together", found.basis), found.total))
+        rows += [((*where, row.layer, "alone", row.basis), row.alone) for row in found.layers]
+        rows += [((*where, row.layer, "left out", row.basis), row.left_out) for row in found.layers]
+        if steadied := found.stable_prefix:
+            rows.append(((*where, steadied.layer, "cache effect", steadied.basis), steadied.alone))
+    names = ("prices", "cache", "layer", "scope", "basis")
+    labels = {name: [texts[place] for texts, _ in rows] for place, name in enumerate(names)}
+    return labelled(_first(flat(Saving, (saving for _, saving in rows)), "net_usd", "share"), **labels)
+
+
+def threads(result: Result, cache: str | None = None) -> pl.DataFrame:
+    """Dearest first, with each thread's bill under one mode: by default the headline one."""
+    mode = require_one_of("cache mode", cache or result.mode, result.modes)
+    bills = [thread.usd.get(mode, (None, None)) for thread in result.threads]
+    replayed = pl.DataFrame(bills, {"without_layers_usd": pl.Float64, "with_layers_usd": pl.Float64}, orient="row")
+    return flat(Thread, result.threads).rename({"id": "thread_id"}).with_columns(_KIND).hstack(replayed)
+
+
+def tokens(result: Result, by: TokensBy = "kind") -> pl.DataFrame:
+    """Prompt tokens, counting every request that carried them, and their `share` of all prompt tokens.
+
+    By `file` it lists the 50 largest, and only if the transcripts were loaded with `show_paths`.
+    """
+    rows = getattr(result, f"tokens_by_{require_one_of('grouping', by, get_args(TokensBy))}")
+    total = sum(row.tokens for row in result.tokens_by_kind)
+    shares = flat(Share, rows).rename({"name": by}).with_columns(share=pl.col("tokens") / total)
+    return shares.with_columns(_KIND) if by == "kind" else shares
+
+
+def causes(result: Result) -> pl.DataFrame:
+    """Why each bill without layers cost what it did. Where `cache` is `recorded`, it is the bill in the logs."""
+    return _costs(result, "causes")
+
+
+def miss_causes(result: Result) -> pl.DataFrame:
+    """Every cache miss of each bill without layers, added up by cause: what the tokens cost beyond a read."""
+    return _costs(result, "misses")
+
+
+def misses(result: Result) -> pl.DataFrame:
+    """The 20 costliest cache misses of the recorded bill. `miss_causes` covers them all."""
+    return _by_thread(flat(Miss, result.costliest_misses))
+
+
+def switches(result: Result) -> pl.DataFrame:
+    """Each change of window that a policy gave a reason for."""
+    return _by_thread(flat(Switch, result.switches))
+
+
+def groups(result: Result) -> pl.DataFrame:
+    """The recorded bill and the headline mode's, for each group of `replay(by=...)`."""
+    return flat(Group, result.groups)
+
+
+def _stack_name(stack: list[str], chosen: list[str]) -> str:
+    if len(stack) in (0, len(chosen)):
+        return "all" if stack else "none"
+    return stack[0] if len(stack) == 1 else f"all but {', '.join(name for name in chosen if name not in stack)}"
+
+
+def _costs(result: Result, field: str) -> pl.DataFrame:
+    rows = [(breakdown, cost) for breakdown in result.breakdowns for cost in getattr(breakdown, field)]
+    costs = flat(Cost, (cost for _, cost in rows)).rename({"name": "cause"})
+    return labelled(costs, prices=(of.prices for of, _ in rows), cache=(of.cache for of, _ in rows))
+
+
+def _by_thread(frame: pl.DataFrame) -> pl.DataFrame:
+    """In a trace's frames `thread` and `request` are row numbers, which these are not."""
+    return frame.rename({"thread": "thread_id", "request": "request_in_thread"})
+
+
+def _first(frame: pl.DataFrame, *names: str) -> pl.DataFrame:
+    return frame.select(*names, pl.exclude(names))

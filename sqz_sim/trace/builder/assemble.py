@@ -1,0 +1,97 @@
+"""Lays a file's tree of steps out as threads, and packs those as pieces of a trace."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from msgspec import Struct
+
+from sqz_sim.core.errors import TooLargeError
+from sqz_sim.trace import Piece, digest
+from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.sizes import Sizer
+from sqz_sim.trace.builder.thread import ThreadBuilder
+from sqz_sim.trace.schema import RequestRow, ThreadRow, pack
+
+_sizer = cache(Sizer)
+
+# Each fork copies its history, so thousands of long ones would take quadratic time and memory.
+MAX_COPIED_REQUESTS = 300_000
+_COPIES_A_REQUEST = 10
+
+
+class _Digests(dict[str, int]):
+    def __missing__(self, name: str) -> int:
+        self[name] = found = digest(name)
+        return found
+
+
+def build_threads(steps: Iterable[Step], source: str, path: int, show_paths: bool) -> list[Piece]:
+    """Steps come parents first. Paths, projects and branches keep their names only with `show_paths`."""
+    public = _Digests()
+    private = public if show_paths else _Digests()
+    label = public.__getitem__
+    pieces = []
+    for thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
+        origin = thread.origin
+        row = ThreadRow(
+            path, origin.kind, label(source), label(origin.agent), label(origin.version), label(origin.session),
+            digest(origin.subagent), private[origin.project], origin.defers_tools,
+        )  # fmt: skip
+        pieces.append(_pack(thread, row))
+    if pieces:
+        pieces[0] = pieces[0]._replace(names={number: name for name, number in public.items()})
+    return pieces
+
+
+def _lay_out(steps: Iterable[Step], new_thread: Callable[[Step], ThreadBuilder]) -> list[ThreadBuilder]:
+    threads: list[ThreadBuilder] = []
+    home: dict[Step, ThreadBuilder] = {}
+    copied = 0
+    for step in steps:
+        parent = step.parent
+        thread = home.get(parent) if parent else None
+        if thread is None or parent not in thread.lineage or thread.origin is not step.origin:
+            # A fork gets a thread of its own, which starts with copies of its ancestors. Copies are not billed.
+            threads.append(thread := new_thread(step))
+            copied += len(ancestors := _ancestors(step))
+            if copied > max(MAX_COPIED_REQUESTS, _COPIES_A_REQUEST * len(home)):
+                raise TooLargeError(f"its forks repeat over {MAX_COPIED_REQUESTS:,} requests. Split it by session.")
+            for ancestor in ancestors:
+                thread.add(ancestor, _sizer(ancestor.model))
+        thread.add(step, _sizer(step.model))
+        home[step] = thread
+    return threads
+
+
+def _ancestors(step: Step) -> list[Step]:
+    found = []
+    while step.parent and not step.compacted:
+        step = step.parent
+        found.append(step)
+    return found[::-1]
+
+
+def _pack(thread: ThreadBuilder, row: ThreadRow) -> Piece:
+    thread.finish()
+    _mend_times(thread.requests)
+    tables: dict[str, Iterable[Struct]] = {
+        "threads": [row],
+        "requests": thread.requests,
+        "blocks": thread.opening.blocks + thread.history.blocks,
+        "tools": thread.opening.tools,
+        "links": thread.links,
+    }
+    return Piece({table: pack(table, rows) for table, rows in tables.items()})
+
+
+def _mend_times(requests: list[RequestRow]) -> None:
+    times = [request.time_ms for request in requests]
+    if times[0] and times == sorted(times):
+        return
+    # A request with no time is taken to follow the one before at once.
+    times[0] = next(filter(None, times), 0)
+    for at in range(1, len(times)):
+        times[at] = times[at] or times[at - 1]
+    for request, before, own, after in zip(requests, [0, *times[:-1]], times, [*times[1:], 0], strict=True):
+        # One time that steps back, where the next is right again, would look like a pause.
+        request.time_ms = before if own < before <= after else own

@@ -1,0 +1,125 @@
+"""What a reader hands to the builder: requests as a tree of steps, each with the content that it adds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from sqz_sim.trace import Action, Change, Kind, ThreadKind
+from sqz_sim.trace.builder.tool_use import ToolUse
+from sqz_sim.trace.definitions import Definition
+
+_REPEATABLE = frozenset({Action.READ, Action.SEARCH, Action.LOOKUP, Action.FETCH, Action.RETRIEVE})
+_VIEWS = frozenset({Action.READ, Action.SEARCH})
+_TOOL_CALL, _TOOL_RESULT = Kind.TOOL_CALL, Kind.TOOL_RESULT
+_encode = msgspec.json.Encoder().encode
+
+
+class Item(Struct, gc=False, eq=False):
+    """One block of content. Hidden thinking, images and documents have size 0 and are sized from usage."""
+
+    kind: Kind
+    size: int = 0
+    use: ToolUse | None = None
+    body_size: int = 0
+    digest: int = 0
+    view: bytes | None = None
+    """The body of a read or search, kept until the file's edits have been matched against it."""
+    failed: bool = False
+    is_pointer: bool = False
+    """The agent's own stub for an unchanged file, which points at its latest read."""
+    carried: bool = False
+    """Content that an earlier request already sent, now at a new place."""
+    tokens: int = 0
+    """The size of hidden thinking, where the log counts it."""
+
+
+def utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode())
+
+
+def text_item(kind: Kind, text: str) -> Item:
+    return Item(kind, utf8_size(text))
+
+
+def call_item(use: ToolUse, arguments: Any) -> Item:
+    return Item(_TOOL_CALL, len(use.tool) + len(_encode(arguments)), use)
+
+
+def result_item(use: ToolUse, text: str, failed: bool = False, body: str | None = None) -> Item:
+    """`text` is what the model received; `body` is that without the agent's volatile wrapper, if it has one."""
+    if failed or use.action not in _REPEATABLE:
+        size = utf8_size(text)
+        return Item(_TOOL_RESULT, size, use, size if body is None else utf8_size(body), 0, None, failed)
+    data = (text if body is None else body).encode()
+    if body is None or text.startswith(body):
+        # Encoding a long text a second time is worth avoiding.
+        size = len(data) + (0 if body is None else utf8_size(text[len(body) :]))
+    else:
+        size = max(len(data), utf8_size(text))
+    return Item(_TOOL_RESULT, size, use, len(data), xxh3_64_intdigest(data), data if use.action in _VIEWS else None)
+
+
+class Opening(Struct, frozen=True, gc=False):
+    """The front of a prompt, as far as the log shows it."""
+
+    system: str = ""
+    tools: tuple[Definition, ...] = ()
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """Five disjoint counts."""
+
+    input: int = 0
+    read: int = 0
+    write_short: int = 0
+    write_long: int = 0
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.read + self.write_short + self.write_long
+
+
+class Origin(Struct, gc=False, eq=False):
+    """Whose conversation this is. Steps of one conversation share one."""
+
+    agent: str
+    version: str = ""
+    session: str = ""
+    project: str = ""
+    kind: ThreadKind = ThreadKind.MAIN
+    subagent: str = ""
+    defers_tools: bool = False
+
+
+class Step(Struct, eq=False, kw_only=True):
+    """One request. Its prompt is its parent's, then the parent's reply, then `sent`."""
+
+    origin: Origin
+    parent: "Step | None"
+    key: str
+    """Equal for copies of this request in any file, and for no other request."""
+    model: str
+    time_ms: int | None
+    """When the request started."""
+    usage: Usage | None
+    sent: list[Item]
+    reply: list[Item]
+    branch: str = ""
+    variant: str = ""
+    """Price context such as `speed=fast`, comma-separated."""
+    compacted: bool = False
+    """The history is gone, the parent's reply too: `sent` is all that follows the opening."""
+    dropped: Sequence[Item] = ()
+    """Earlier items that the agent took out of the history."""
+    opening: Opening | None = None
+    """Set on every step of a log that shows it."""
+    labelled_change: Change = Change.NONE
+    """A change of tools or system text that the log names without showing it."""
+    output_is_floor: bool = False
+    unlogged_calls: int = 0
+    restored_bytes: int = 0
+    """Bytes that the items hold but that the recording agent's own savings kept out of this prompt."""

@@ -1,0 +1,79 @@
+"""The front of a thread's prompts: tool definitions, system text, and whatever the log does not show."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import takewhile
+from operator import eq
+from os.path import commonprefix
+
+from sqz_sim.trace import Change, Kind
+from sqz_sim.trace.builder.conversation import Opening, utf8_size
+from sqz_sim.trace.builder.links import OPEN
+from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
+from sqz_sim.trace.schema import BlockRow, ToolRow
+
+
+class OpeningBlocks:
+    def __init__(self, label: Callable[[str], int]) -> None:
+        self.blocks: list[BlockRow] = []
+        self.tools: list[ToolRow] = []
+        self.tokens = 0
+        self.shown = Opening()
+        self._label = label
+        self.live: list[BlockRow] = []
+        self._unseen_tokens = 0
+        self._scale = 1.0
+
+    def estimate(self, shown: Opening, sizer: Sizer) -> int:
+        return sum(sizer.text_tokens(kind, size) for kind, size in _sizes(shown).items())
+
+    def fit(self, request: int, shown: Opening, tokens: int, sizer: Sizer) -> None:
+        """Make the opening exactly `tokens` long."""
+        estimate = self.estimate(shown, sizer)
+        all_shown = bool(shown.tools) and tokens <= estimate * PLAUSIBLE_GROWTH
+        self._scale = tokens / estimate if estimate and (all_shown or tokens < estimate) else 1.0
+        self._unseen_tokens = tokens - sum(self._scaled(shown, sizer).values())
+        self._replace(request, shown, sizer)
+
+    def change(self, request: int, shown: Opening, sizer: Sizer) -> tuple[Change, int, int]:
+        """Move to another opening. Returns the kind of change, the leading tokens kept and the tokens that differ."""
+        old, old_tokens = self.shown, self.tokens
+        self._replace(request, shown, sizer)
+        if old.tools != shown.tools:
+            kept = sum(takewhile(bool, map(eq, old.tools, shown.tools)))
+            kept_bytes = sum(tool.size for tool in old.tools[:kept])
+            shared = int(sizer.text_tokens(Kind.TOOL_DEFINITIONS, kept_bytes) * self._scale)
+            if Counter(old.tools) != Counter(shown.tools):
+                return Change.TOOLS, min(old_tokens, shared), 0
+        else:
+            rest = utf8_size(old.system) - utf8_size(commonprefix([old.system, shown.system]))  # noqa: RUF071
+            shared = old_tokens - int(sizer.text_tokens(Kind.SYSTEM, rest) * self._scale)
+        before, after = Counter(old.system.split("\n")), Counter(shown.system.split("\n"))
+        if before == after:
+            return Change.REORDERED, max(0, min(old_tokens, shared)), 0
+        moved = max(sum(utf8_size(line) + 1 for line in lines.elements()) for lines in (before - after, after - before))
+        volatile = int(sizer.text_tokens(Kind.SYSTEM, moved) * self._scale)
+        return Change.SYSTEM_TEXT, max(0, min(old_tokens, shared)), max(1, volatile)
+
+    def _scaled(self, shown: Opening, sizer: Sizer) -> dict[Kind, int]:
+        return {kind: int(sizer.text_tokens(kind, size) * self._scale) for kind, size in _sizes(shown).items()}
+
+    def _replace(self, request: int, shown: Opening, sizer: Sizer) -> None:
+        for block in self.live:
+            block.end = request
+        sizes = _sizes(shown)
+        tokens = self._scaled(shown, sizer) | {Kind.UNSEEN_OPENING: self._unseen_tokens}
+        self.tools += [
+            ToolRow(0, len(self.blocks), self._label(tool.name), tool.size, tool.menu_size) for tool in shown.tools
+        ]
+        self.live = [
+            BlockRow(0, request, OPEN, kind, sizes.get(kind, 0), tokens[kind])
+            for kind in sorted(tokens)
+            if tokens[kind] or sizes.get(kind)
+        ]
+        self.blocks += self.live
+        self.shown, self.tokens = shown, sum(tokens.values())
+
+
+def _sizes(shown: Opening) -> dict[Kind, int]:
+    return {Kind.TOOL_DEFINITIONS: sum(tool.size for tool in shown.tools), Kind.SYSTEM: utf8_size(shown.system)}

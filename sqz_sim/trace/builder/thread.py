@@ -1,0 +1,163 @@
+"""Builds one thread: a line of requests, each of which extends, cuts back or replaces the prompt before it."""
+
+from collections.abc import Callable, Sequence
+
+from sqz_sim.trace import Change, Kind, digest
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage
+from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
+from sqz_sim.trace.builder.links import OPEN, Linker
+from sqz_sim.trace.builder.opening import OpeningBlocks
+from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
+from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow
+
+_THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN, Change.NONE
+
+
+class ThreadBuilder:
+    """Row numbers start at 0 in each thread, and links count history blocks only, until it is finished."""
+
+    def __init__(self, origin: Origin, label: Callable[[str], int], private: Callable[[str], int]) -> None:
+        self.origin = origin
+        self.requests: list[RequestRow] = []
+        self.links: list[LinkRow] = []
+        self.opening = OpeningBlocks(label)
+        self.history = History()
+        self.lineage: dict[Step, int] = {}
+        """The steps that the current prompt descends from, back to the last compaction, with their requests."""
+        self._label, self._private = label, private
+        self._linker = Linker(self.links)
+        self._turn_start = 0
+
+    def add(self, step: Step, sizer: Sizer) -> None:
+        request, history, opening = len(self.requests), self.history, self.opening
+        history.start_request(request)
+        positions = self._cut_back(step, request) if request else 0
+        items = self._new_items(step, sizer)
+        opening_change, opening_shared, volatile = _NONE, 0, 0
+        if request and step.opening is not None and step.opening != opening.shown:
+            opening_change, opening_shared, volatile = opening.change(request, step.opening, sizer)
+
+        estimates = sizer.estimates(items)
+        usage = step.usage or self._estimated_usage(step, items, estimates, sizer)
+        prompt = usage.prompt
+        if step.restored_bytes:
+            prompt += round(step.restored_bytes / sizer.bytes_a_token)
+        if not request:
+            self._open(step.opening or Opening(), prompt, sizer.without_usage(items, estimates), sizer)
+        elif prompt < opening.tokens + history.tokens:
+            self._make_room(prompt - min(prompt, round(sum(estimates))), sizer)
+        growth = prompt - opening.tokens - history.tokens
+        tokens = sizer.share(growth, items, estimates, step.parent)
+        positions += self._append(items, tokens, growth)
+
+        self.lineage[step] = request
+        label = self._label
+        self.requests.append(
+            RequestRow(
+                0, digest(step.key), step.time_ms or 0, label(sizer.model), label(step.variant),
+                self._private(step.branch), usage.input, usage.read, usage.write_short, usage.write_long,
+                usage.output, prompt, opening.tokens, history.shared_tokens, history.extends, history.change,
+                opening_change or step.labelled_change, opening_shared, volatile, positions, step.unlogged_calls,
+                step.usage is None, step.output_is_floor,
+            )
+        )  # fmt: skip
+
+    def finish(self) -> None:
+        end, opening_blocks = len(self.requests), len(self.opening.blocks)
+        for block in self.opening.live + self.history.live:
+            block.end = end
+        for link in self.links:
+            link.block += opening_blocks
+            link.view += opening_blocks
+            if link.reverted == OPEN:
+                link.reverted = end
+
+    def _cut_back(self, step: Step, request: int) -> int:
+        """Remove what this step no longer carries. Returns the breakpoint positions that stay."""
+        history, lineage = self.history, self.lineage
+        if step.compacted:
+            history.clear()
+            history.mark(Change.COMPACTION, -1, 0)
+            lineage.clear()
+            self._linker = Linker(self.links)
+            return 0
+        assert step.parent is not None
+        parent = lineage[step.parent]
+        if parent != request - 1:
+            while next(reversed(lineage)) is not step.parent:
+                lineage.popitem()
+            history.remove(Change.REWIND, parent + 1, lambda *_: True)
+            history.mark(Change.REWIND, parent, history.tokens)
+        if step.dropped:
+            dropped = set(step.dropped)
+            history.remove(Change.HISTORY_EDITED, 0, lambda _, item: item in dropped)
+        return self.requests[parent].positions
+
+    def _new_items(self, step: Step, sizer: Sizer) -> list[Item]:
+        if step.parent is None or step.compacted:
+            return step.sent
+        items = step.parent.reply + step.sent
+        if step.dropped:
+            dropped = set(step.dropped)
+            items = [item for item in step.parent.reply if item not in dropped] + step.sent
+        if sizer.keeps_thinking or not _starts_turn(step.sent):
+            return items
+        self.history.remove(Change.THINKING_DROPPED, self._turn_start, lambda block, _: block.kind == _THINKING)
+        self._turn_start = self.history.request
+        return [item for item in items if item.kind is not _THINKING]
+
+    def _estimated_usage(self, step: Step, items: list[Item], estimates: list[float], sizer: Sizer) -> Usage:
+        opening = self.opening.tokens if self.requests else self.opening.estimate(step.opening or Opening(), sizer)
+        prompt = opening + self.history.tokens + sizer.without_usage(items, estimates)
+        prompt -= min(prompt, round(step.restored_bytes / sizer.bytes_a_token))
+        return Usage(input=prompt, output=sizer.without_usage(step.reply, sizer.estimates(step.reply)))
+
+    def _open(self, shown: Opening, prompt: int, history_estimate: int, sizer: Sizer) -> None:
+        opening_estimate = self.opening.estimate(shown, sizer)
+        estimate = opening_estimate + history_estimate
+        if prompt < estimate or (shown.tools and prompt <= estimate * PLAUSIBLE_GROWTH):
+            self.opening.fit(0, shown, prompt * opening_estimate // estimate, sizer)
+        else:
+            self.opening.fit(0, shown, prompt - history_estimate, sizer)
+
+    def _make_room(self, room: int, sizer: Sizer) -> None:
+        """The prompt is smaller than what it should still hold, so cut that down to `room` tokens."""
+        history, opening = self.history, self.opening
+        history.shed(opening.tokens + history.tokens - room)
+        if opening.tokens + history.tokens > room:
+            opening.fit(history.request, opening.shown, room - history.tokens, sizer)
+            history.mark(Change.HISTORY_EDITED, -1, 0)
+
+    def _append(self, items: Sequence[Item], tokens: list[int], growth: int) -> int:
+        """Add the new blocks. Returns the breakpoint positions that they take: a run of calls or results is one."""
+        history, label = self.history, self._label
+        request, blocks, live = history.request, history.blocks, history.live
+        positions, previous = 0, None
+        for item, count in zip(items, tokens, strict=True):
+            use, kind = item.use, item.kind
+            if use is None:
+                block = BlockRow(0, request, OPEN, kind, item.size, count)
+                positions += 1
+            else:
+                block = BlockRow(
+                    0, request, OPEN, kind, item.size, count, label(use.tool), use.action, item.body_size, item.digest,
+                    self._private(use.path), 0, 0, item.failed, item.carried,
+                )  # fmt: skip
+                positions += kind is not previous
+                if kind is _RESULT and (item.view or use.edits or item.is_pointer) and not item.failed:
+                    self._linker.add_result(item, use, block, len(blocks))
+            previous = kind
+            blocks.append(block)
+            live.append(block)
+        history.items += items
+        if unseen := growth - sum(tokens):
+            blocks.append(block := BlockRow(0, request, OPEN, _UNSEEN, 0, unseen))
+            live.append(block)
+            history.items.append(UNSEEN_ITEM)
+        history.tokens += growth
+        return positions
+
+
+def _starts_turn(sent: list[Item]) -> bool:
+    kinds = [item.kind for item in sent]
+    return _USER in kinds and _RESULT not in kinds

@@ -1,0 +1,100 @@
+"""Local worker processes: the same results from any number, and a clean end however the run ends."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+from storing import contents, figures, write_sessions
+
+from sqz_sim.analyses.ingest import ingest
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.workers import Workers
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
+
+# Each worker names itself and then stalls. They all share the script's output, which closes when the last has ended.
+STALLED = """
+import os, sys, time
+from sqz_sim.core.workers import Workers
+
+def stall():
+    os.write(1, b"%d\\n" % os.getpid())
+    time.sleep(600)
+
+if __name__ == "__main__":
+    try:
+        with Workers(2) as workers:
+            list(workers.map("Stalling", stall, [()] * 6))
+    except BaseException as error:
+        sys.exit(f"{type(error).__name__}: {error}")
+"""
+
+
+@pytest.fixture(params=["fork", "spawn"])
+def start_method(request, monkeypatch):
+    monkeypatch.setenv("SQUEEZY_SIM_START_METHOD", request.param)
+
+
+@pytest.fixture
+def stalled(tmp_path, start_method):
+    (tmp_path / "stalled.py").write_text(STALLED)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, tmp_path / "stalled.py"], start_new_session=True, **pipes) as parent:
+        try:
+            assert select.select([parent.stdout], [], [], 120)[0]
+            yield parent, [int(parent.stdout.readline()) for _ in range(2)]
+        finally:
+            parent.kill()
+
+
+def last_words(parent):
+    return parent.communicate(timeout=60)[1].decode()
+
+
+def test_any_number_of_workers_gives_the_same_result_and_store(tmp_path, start_method, monkeypatch):
+    logs = write_sessions(tmp_path / "logs", range(7), scale=1)
+    whole = figures(logs, cache=None, by="session")
+    monkeypatch.setattr("sqz_sim.analyses.load.files.BATCH_BYTES", 1)
+    monkeypatch.setattr("sqz_sim.engine.run.PARTITION_REQUESTS", 30)
+    monkeypatch.setattr("sqz_sim.analyses.ingest.update.PART_REQUESTS", 30)
+    for count in (1, 3):
+        with Workers(count) as workers:
+            ingest(logs, store=tmp_path / str(count), workers=workers)
+            for path in (logs, tmp_path / str(count)):
+                assert figures(path, cache=None, by="session", workers=workers) == whole
+    assert contents(tmp_path / "1") == contents(tmp_path / "3")
+
+
+def test_an_error_in_a_task_reaches_the_caller_and_the_workers_go_on():
+    with Workers(2) as workers:
+        with pytest.raises(ZeroDivisionError):
+            list(workers.map("Dividing", divmod, [(1, 1), (1, 0), (2, 1)]))
+        assert list(workers.map("Dividing", divmod, [(7, 2), (9, 4)])) == [(3, 1), (2, 1)]
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_killed_worker_is_a_short_error(stalled, which):
+    parent, workers = stalled
+    os.kill(workers[which], signal.SIGKILL)
+    assert last_words(parent).startswith("InputError: A worker process was killed")
+
+
+def test_ctrl_c_ends_every_worker_quietly(stalled):
+    parent, _ = stalled
+    os.killpg(parent.pid, signal.SIGINT)
+    assert last_words(parent).strip() == "KeyboardInterrupt:"
+
+
+def test_workers_end_when_their_parent_is_killed(stalled):
+    parent, _ = stalled
+    parent.kill()
+    assert last_words(parent) == ""
+
+
+def test_an_unknown_start_method_is_refused(monkeypatch):
+    monkeypatch.setenv("SQUEEZY_SIM_START_METHOD", "threads")
+    with pytest.raises(InputError, match="Use one of"), Workers(2) as workers:
+        workers.map("Dividing", divmod, [(1, 1)] * 2)

@@ -1,0 +1,79 @@
+"""The fast engine against the slow simulator, on random conversations that go through the real readers."""
+
+from collections import Counter
+
+import pytest
+from reference_simulator.cases import LAYERS, Case, for_seeds, mixed, watched_auto
+from reference_simulator.prices import Table
+from reference_simulator.simulator import COUNTS
+
+MODES = ("off", "short", "long", "auto", "mixed")
+
+
+def compare(case, modes, layers, detail):
+    """Every count must be equal. Dollars differ only as sums of floats do."""
+    policies = {"auto": watched_auto(case.settings), "mixed": mixed(case.random.random())}
+    cache = [policies["mixed"] if mode == "mixed" else mode for mode in modes] + [policies["auto"]] * ("auto" in modes)
+    result = case.replay(cache, layers, ("recorded", case.table_path), detail=detail)
+    for number, table in enumerate((Table(), case.table)):
+        for mode in modes:
+            rows = [row for row in result.scenarios if (row.cache, row.prices) == (mode, table.name)]
+            totals = [Counter() for _ in rows]
+            for thread, simulator in enumerate(case.simulators):
+                if mode in policies:
+                    windows = ["long" if long else "short" for long in policies[mode].chosen[number][thread]]
+                else:
+                    windows = [None if mode == "off" else mode] * len(simulator.requests)
+                bills = simulator.bills(windows, [row.layers for row in rows], table, keep_alive=mode == result.mode)
+                totals = [total + bill for total, bill in zip(totals, bills, strict=True)]
+            for row, total in zip(rows, totals, strict=True):
+                names, where = ("requests", *COUNTS), (table.name, mode, row.layers)
+                assert [getattr(row, name) for name in names] == [total[name] for name in names], where
+                assert row.usd == pytest.approx(total["usd"], rel=1e-9), where
+
+
+def test_every_mode_without_layers(tmp_path):
+    seen = Counter()
+    for_seeds(50, lambda seed: compare(Case(seed, tmp_path, seen=seen), MODES, "none", detail=False))
+    wanted = {
+        "expired", "under the minimum", "higher tier", "fell back inside the lookback", "entry beyond the lookback",
+        "read the last long entry", "short entry void", "return to a model", "observed miss", "windfall",
+        "warm opening", "prefix ends inside the history", "ping",
+    }  # fmt: skip
+    assert not wanted - set(+seen)
+
+
+@pytest.mark.parametrize(
+    ("layers", "wanted"),
+    [
+        (["stable-prefix"], {"volatile text moved"}),
+        (["deferred-tools"], {"inline load", "tool list rewritten", "promotion", "skill loaded"}),
+        (["receipts"], {"receipt"}),
+        (["diff-reads"], {"diff"}),
+        (["step-cap"], {"held back"}),
+        (["stale-spans"], {"span cleared", "view overwritten", "clearing waited"}),
+        (["trim"], {"trimmed", "clearing waited"}),
+    ],
+)
+def test_each_layer_alone(tmp_path, layers, wanted):
+    seen = Counter()
+    for_seeds(14, lambda seed: compare(Case(seed, tmp_path, (16, 24), (1,), seen), MODES[1::3], layers, detail=False))
+    assert not wanted - set(+seen)
+
+
+def test_layers_stacked(tmp_path):
+    """The slow simulator also checks that no reference dangles, and that no block or count falls below zero."""
+    seen = Counter()
+
+    def check(seed):
+        case = Case(seed, tmp_path, seen=seen)
+        layers = [name for name in LAYERS if case.random.random() < 0.75] or LAYERS
+        compare(case, ["short", case.random.choice(("off", "long", "auto", "mixed"))], layers, detail=False)
+
+    for_seeds(60, check)
+    wanted = {"clearing paid its way", "thinking is bound", "revert", "reordering undone", "stub delivered in full"}
+    assert not wanted - set(+seen)
+
+
+def test_each_layer_left_out_of_the_stack(tmp_path):
+    for_seeds(3, lambda seed: compare(Case(seed, tmp_path, (14, 18), (1,)), ["short"], LAYERS, detail=True))

@@ -1,0 +1,231 @@
+"""Sends a story's requests one by one: layers, then the gate, then the cache, then the price."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import takewhile
+
+from reference_simulator.cache import AnyPrefix, Breakpoints, moved, opening_of, place
+from reference_simulator.layers import Results
+from reference_simulator.opening import Opening
+from reference_simulator.prices import Table
+from reference_simulator.prompts import Piece, requests_of, size
+from reference_simulator.recording import Observed, assumed, observe, recorded_windows
+from sqz_sim.core.rules import ratios_for, rules_for
+
+COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens", "output_tokens")
+
+
+@dataclass
+class Sent:
+    read: int
+    cold: bool
+    """Not even the opening was in this thread's own cache."""
+    bill: Counter
+    cached: tuple
+    """The prefix that the client expected to read."""
+    if_changed: dict = field(default_factory=dict)
+    """For each block in it, the tokens that would still be read if that block changed."""
+
+
+class Simulator:
+    def __init__(self, story, trace, settings, seen):
+        self.requests, self.settings, self.seen = requests_of(story, trace), settings, seen
+        self.recorded_windows = windows = recorded_windows(story, self.requests)
+        self.used_cache = story.chat.window is not None
+        if self.used_cache:
+            self.observed = observe(self.requests, windows, lambda events: _Run(self, windows, Table(), events).sent())
+        else:
+            self.observed = assumed(self.requests)
+
+    def bills(self, windows, stacks=((),), table=None, keep_alive=False):
+        """One bill for each stack of layers. `windows` has `short`, `long` or None for each request."""
+        table = table or Table()
+        events = [
+            event if not self.used_cache or _provider(table, request) == _provider(Table(), request) else Observed()
+            for request, event in zip(self.requests, self.observed, strict=True)
+        ]
+        gated = any({"stale-spans", "trim"} & set(stack) for stack in stacks)
+        bare = _Run(self, windows, table, events, keep_alive).sent(foresee=gated)
+        runs = [
+            _Run(self, windows, table, events, keep_alive, stack, bare).sent() if stack else bare for stack in stacks
+        ]
+        return [sum((sent.bill for sent in run), Counter()) for run in runs]
+
+
+def _provider(table, request):
+    return table.rules_of(request.model).provider
+
+
+class _Run:
+    def __init__(self, simulator, windows, table, events, keep_alive=False, layers=(), bare=None):
+        self.requests, self.settings, self.seen = simulator.requests, simulator.settings, simulator.seen
+        self.windows, self.table, self.events, self.bare = windows, table, events, bare
+        self.keep_alive_s = self.settings.cache.keep_alive_minutes * 60 * keep_alive
+        self.results = Results(layers, self.settings.layers, self.seen)
+        deferred = self.settings.layers.deferred_tools
+        self.opening = Opening(self.requests, layers, deferred, table.rules_of, self._may_rewrite, self.seen)
+        self.caches, self.previous, self.touched_s = {}, {}, {}
+        self.rewritten, self.relisted = set(), set()
+        """The models whose last prompt a layer has since changed, in its history and in its tool list."""
+
+    def _may_rewrite(self, request):
+        return not self.table.rules_of(request.model).binds_thinking or self.settings.gate.rewrite_bound_thinking
+
+    def sent(self, foresee=False):
+        sent, context_length = [], 0
+        for request in self.requests:
+            context_length = 1 if request.compacted else context_length + 1
+            extra = self.opening.load(request) + self.results.arrive(request)
+            self.relisted |= {*self.previous, request.model} if self.opening.list_changed else set()
+            if self.bare:
+                self._gate(request, context_length)
+            self.results.check_references(request.history)
+            sent.append(self._send(request, *self._prompt(request), extra, foresee))
+        return sent
+
+    def _prompt(self, request):
+        """The part that can be cached, and the tokens behind it."""
+        pieces, tail = self.opening.pieces(request)
+        for block in request.history:
+            pieces += self.opening.carried_over.get(block, [])
+            attached = self.opening.attached.get(block, [])
+            words = self.results.current(block) + "".join(piece.text for piece in attached)
+            pieces.append(Piece(block, words, self.results.tokens(block) + size(attached)))
+            assert 0 <= self.results.tokens(block) <= block.tokens or block in self.results.delivered_again
+        if self.results.stale_edits.intersection(request.history):
+            prose = ratios_for(rules_for(request.model).tokenizer).prose
+            tail += round(self.settings.layers.stale_spans.tail_bytes / prose)
+        return tuple(pieces), tail
+
+    def _gate(self, request, context_length):
+        results, settings, bare = self.results, self.settings, self.bare[request.number]
+        window, trim = self.windows[request.number], settings.layers.trim
+        cold = window and bare.cached == opening_of(bare.cached)
+        full = size(self._prompt(request)[0]) >= round(trim.window_tokens * trim.window_share)
+        clearings = results.waiting + results.trims(request) * bool(cold or full)
+        texts = results.after(clearings)
+        if not texts or not self._may_rewrite(request):
+            self.seen["thinking is bound"] += bool(texts)
+            return
+        reclaimed = sum(results.tokens(block) - results.tokens(block, words) for block, words in texts.items())
+        earliest = min(texts, key=request.history.index)
+        rebilled = size(bare.cached) - bare.if_changed.get(earliest, size(bare.cached)) - reclaimed
+        card = self.table.card(request.model, self.table.scaled(request.model, size(request.pieces)))
+        written = card.cache_write_long if window == "long" else card.cache_write_short
+        premium = (written if self.table.rules_of(request.model).breakpoints else card.input) - card.cache_read
+        gain = reclaimed * card.cache_read * context_length * Fraction(settings.gate.horizon)
+        if settings.gate.enabled and gain < rebilled * premium:
+            self.seen["clearing waited"] += 1
+            return
+        self.seen["clearing paid its way"] += settings.gate.enabled and rebilled * premium > 0
+        results.clear(clearings)
+        self.rewritten |= {*self.previous, request.model} if earliest.first < request.number else set()
+
+    def _cache(self, model):
+        rules, extend = self.table.rules_of(model), self.settings.cache.short_to_long == "extend"
+        fresh = Breakpoints(rules, extend, self.seen) if rules.breakpoints else AnyPrefix(rules, self.seen)
+        return self.caches.setdefault(model, fresh)
+
+    def _send(self, request, prompt, tail, extra, foresee):
+        window, model, now_s = self.windows[request.number], request.model, request.time_s
+        cacheable, tail = self.table.scaled(model, size(prompt)), self.table.scaled(model, tail)
+        sent = Sent(0, True, Counter(), ())
+        if window:
+            cache, long, event = self._cache(model), window == "long", self.events[request.number]
+            self.seen["return to a model"] += self.previous.get(model, request).number < request.number - 1
+            sent.cached = hit = cache.find(prompt, now_s, long)
+            sent.cold = len(hit) < len(request.opening)
+            for number, piece in enumerate(hit if foresee else ()):
+                changed = (*prompt[:number], piece._replace(text="changed"), *prompt[number + 1 :])
+                fallback = cache.find(changed, now_s, long, marks_history=False)
+                sent.if_changed[piece.source] = size(fallback)
+            as_observed = event.miss is not None or bool(self._windfall(request))
+            sent.read = self._served(request, self._offered(request, prompt, hit), cacheable + tail, as_observed)
+            cache.store(prompt, hit, now_s, long, _pieces_kept(request, prompt, event.miss))
+        sent.bill = self._bill(request, cacheable, tail, sent.read, self.table.scaled(model, 100), writes=True)
+        again = self._served(request, size(prompt), cacheable + tail) if window else 0
+        for output in [self.settings.extra_request.output_tokens] * extra + [1] * self._pings(request):
+            sent.bill.update(self._bill(request, cacheable, tail, again, output, writes=False))
+        self.previous[model] = request
+        self.rewritten.discard(model)
+        self.relisted.discard(model)
+        return sent
+
+    def _offered(self, request, prompt, hit):
+        event, recorded, model = self.events[request.number], request.pieces, request.model
+        others = [event.warm, self._opening_kept(request), self._windfall(request)]
+        others = [moved(tokens, recorded, prompt) for tokens in others if tokens and model not in self.relisted]
+        if model in self.rewritten:
+            others = [min(tokens, size(opening_of(prompt))) for tokens in others]
+        tokens = max([size(hit), *others])
+        self.seen["warm opening"] += size(hit) < tokens <= size(opening_of(prompt))
+        self.seen["windfall"] += tokens > max(size(hit), size(opening_of(prompt)))
+        if event.miss is None:
+            return tokens
+        self.seen["observed miss"] += 1
+        return min(tokens, moved(event.miss, recorded, prompt))
+
+    def _opening_kept(self, request):
+        """Without breakpoints, the part of a changed opening that comes before the change is still read."""
+        rules, previous = self.table.rules_of(request.model), self.previous.get(request.model)
+        if rules.breakpoints or not previous:
+            return 0
+        window_s = rules.long_s if self.windows[previous.number] == "long" else rules.short_s
+        since = self.requests[previous.number + 1 : request.number + 1]
+        kept = min((each.opening_kept for each in since if each.opening_kept is not None), default=0)
+        return kept * (request.time_s - self.touched_s[request.model] <= window_s)
+
+    def _windfall(self, request):
+        """It carries over, unless this run's windows lose what the recorded ones kept."""
+        event, previous = self.events[request.number], self.previous.get(request.model)
+        if event.windfall and previous and self.windows[previous.number] == "short":
+            rules, was_long = self.table.rules_of(request.model), self.events[previous.number].long
+            if was_long and request.time_s - self.touched_s[request.model] > rules.short_s:
+                return 0
+            if rules.breakpoints and self.windows[request.number] == "long" and (was_long or not event.long):
+                return 0
+        return event.windfall
+
+    def _served(self, request, offered, prompt, as_observed=False):
+        rules = self.table.rules_of(request.model)
+        read = self.table.scaled(request.model, offered)
+        if not as_observed:
+            read -= rules.unread_tail_tokens * (prompt - read < rules.unread_tail_tokens)
+            read -= read % rules.granularity_tokens
+        self.seen["under the minimum"] += 0 < read < rules.minimum_tokens
+        return read if read >= rules.minimum_tokens else 0
+
+    def _pings(self, request):
+        rules, window = self.table.rules_of(request.model), self.windows[request.number]
+        later = [each.time_s for each in self.requests[request.number + 1 :]]
+        interval_s = (rules.long_s if window == "long" else rules.short_s) - 30
+        until_s = min([request.time_s + self.keep_alive_s, *later[:1]])
+        window = window and size(request.pieces) >= rules.minimum_tokens
+        times_s = (request.time_s + interval_s * number for number in range(1, 100))
+        pings = list(takewhile(lambda time_s: window and time_s <= until_s, times_s))
+        for time_s in pings:
+            self.caches[request.model].refresh(time_s)
+        self.touched_s[request.model] = max([request.time_s, *pings])
+        self.seen["ping"] += len(pings)
+        return len(pings)
+
+    def _bill(self, request, cacheable, tail, read, output, writes):
+        rules, window = self.table.rules_of(request.model), self.windows[request.number]
+        writes = writes and window and rules.breakpoints and cacheable >= rules.minimum_tokens
+        written = cacheable - read if writes else 0
+        short, long = (0, written) if window == "long" else (written, 0)
+        counts = (cacheable + tail - read - written, read, short, long, output)
+        assert min(counts) >= 0
+        card = self.table.card(request.model, cacheable + tail)
+        self.seen["higher tier"] += card != self.table.card(request.model, 1)
+        usd = sum(count * float(rate) for count, rate in zip(counts, card, strict=True)) / 1e6
+        return Counter(dict(zip(COUNTS, counts, strict=True)), requests=1, usd=usd)
+
+
+def _pieces_kept(request, prompt, miss):
+    """How many leading pieces outlive an observed miss."""
+    if miss is None:
+        return None
+    number, share = place(request.pieces, miss)
+    return [piece.source for piece in prompt].index(request.pieces[number].source) + (share == 1)
