@@ -11,12 +11,13 @@ from xxhash import xxh3_64_hexdigest
 from sqz_sim.core.errors import InputError
 from sqz_sim.trace.schema import TABLES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "squeezy-store.json"
 LOCK = ".lock"
 DRAFTS = ".drafts"
 GIT_RULES = ".gitignore"
 FOLDERS = (*TABLES, "names")
+_IN_EVERY_FORMAT = ("files", "threads", "requests", "blocks", "tools", "links", "names")
 OWN_NAMES = frozenset({MANIFEST, LOCK, DRAFTS, GIT_RULES, *FOLDERS})
 
 Hex = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
@@ -45,7 +46,7 @@ class _Version(Struct):
 
 def is_store(names: Collection[str]) -> bool:
     """By a folder's listing. One that has lost its manifest is a damaged store, not a folder of other files."""
-    return MANIFEST in names or all(folder in names for folder in FOLDERS)
+    return MANIFEST in names or all(folder in names for folder in _IN_EVERY_FORMAT)
 
 
 def part_files(store: Path, name: str) -> dict[str, Path]:
@@ -73,6 +74,8 @@ def checked_files(store: Path, entry: Entry) -> dict[str, bytes]:
     """A part's Parquet by table, exactly as it was written."""
     files = {}
     for table, path in part_files(store, entry.name).items():
+        if table not in entry.checksums and table not in _IN_EVERY_FORMAT:
+            continue
         files[table] = _read(store, path)
         if xxh3_64_hexdigest(files[table]) != entry.checksums.get(table):
             raise damaged(store, f"{path.relative_to(store)} does not match its checksum")

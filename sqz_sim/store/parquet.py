@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from sqz_sim.store.layout import FOLDERS, Entry, checked_files, damaged
 from sqz_sim.trace import Trace
-from sqz_sim.trace.arrow import NAMES, ROW_NUMBERS, arrow_name, from_arrow, is_text, to_arrow
+from sqz_sim.trace.arrow import NAMES, ROW_NUMBERS, arrow_name, from_arrow, to_arrow
 from sqz_sim.trace.schema import TABLES, columns
 
 PART = "part"
@@ -48,7 +48,7 @@ def _encode(table: str, rows: pa.Table) -> bytes:
 def read_part(store: Path, entry: Entry, show_paths: bool) -> Trace:
     files = checked_files(store, entry)
     try:
-        tables = {table: _decode(table, files[table]) for table in TABLES}
+        tables = {table: _decode(table, files[table]) for table in TABLES if table in files}
         if show_paths:
             tables[NAMES] = pq.ParquetFile(pa.BufferReader(files[NAMES])).read(use_threads=False)
         return from_arrow(tables)
@@ -57,6 +57,6 @@ def read_part(store: Path, entry: Entry, show_paths: bool) -> Trace:
 
 
 def _decode(table: str, data: bytes) -> pa.Table:
-    text = [name for name, column in columns(table).items() if is_text(column)]
-    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=text)
-    return file.read([arrow_name(name) for name in columns(table)], use_threads=False)
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    text = [column.name for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    return pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=text).read(use_threads=False)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqz_sim.trace.schema import TABLES, Column, columns, dtype
+from sqz_sim.trace.schema import TABLES, Column, columns, defaults, dtype
 from sqz_sim.trace.tables import Table, Trace, digest
 
 NAMES = "names"
@@ -65,13 +65,16 @@ def _names(trace: Trace) -> pa.Table:
 
 
 def from_arrow(tables: Mapping[str, pa.Table]) -> Trace:
-    """The reverse of `to_arrow` on every table. `names` may be left out."""
+    """The reverse of `to_arrow` on every table. Any table or column may be left out."""
     trace = Trace.empty()
     if NAMES in tables:
         trace.names.update(zip(tables[NAMES]["digest"].to_pylist(), tables[NAMES]["name"].to_pylist(), strict=True))
-    for table in TABLES:
+    for table in filter(tables.__contains__, TABLES):
         rows = np.empty(tables[table].num_rows, dtype(table))
         for name, column in columns(table).items():
+            if arrow_name(name) not in tables[table].column_names:
+                rows[name] = defaults(table)[name]
+                continue
             start = 0
             for chunk in tables[table][arrow_name(name)].chunks:
                 rows[name][start : start + len(chunk)] = _values(chunk, column, trace.names)

@@ -1,4 +1,7 @@
-"""Every table and column of a trace, declared once. Rows are grouped by thread, in order."""
+"""Every table and column of a trace, declared once. Rows are grouped by thread, in order.
+
+A stored part that lacks a table has no rows of it, and one that lacks a column has its default, which means unknown.
+"""
 
 import struct
 from collections.abc import Iterable
@@ -9,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, fields
 
 
 class FileStatus(IntEnum):
@@ -218,6 +221,11 @@ TABLES: dict[str, type[Struct]] = {
 @cache
 def columns(table: str) -> dict[str, Column]:
     return {name: hint.__metadata__[0] for name, hint in TABLES[table].__annotations__.items()}
+
+
+@cache
+def defaults(table: str) -> dict[str, int]:
+    return {field.name: 0 if field.required else field.default for field in fields(TABLES[table])}
 
 
 @cache

@@ -17,7 +17,7 @@ Table = NDArray[Any]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_BY_THREAD = ("requests", "blocks", "tools", "links")
+_BY_THREAD = [table for table in TABLES if "thread" in columns(table)]
 
 
 def digest(text: str) -> int:

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import shutil
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -13,6 +14,7 @@ from storing import (
     DOC,
     REQUESTS,
     ROOT,
+    billed,
     calls_with_a_tool_definition,
     column_reference,
     contents,
@@ -24,7 +26,9 @@ from sqz_sim.analyses.ingest import ingest
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.core.errors import InputError
 from sqz_sim.engine.job import Selection
-from sqz_sim.trace.schema import TABLES
+from sqz_sim.store.layout import read_manifest
+from sqz_sim.trace.arrow import from_arrow, to_arrow
+from sqz_sim.trace.schema import TABLES, columns
 
 BRANCH = "secret-launch"
 NAMES = {FOLDER, "shop", "cart.py", "prices.py", BRANCH, "private-logs"}
@@ -113,7 +117,7 @@ def test_duckdb_runs_the_documented_queries(three_parts, monkeypatch):
 def test_the_version_1_store_opens_whole():
     store = ROOT / "fixtures" / "store-v1"
     trace = load(store, show_paths=True).trace()
-    for table in TABLES:
+    for table in ("files", "threads", "requests", "blocks", "tools", "links"):
         assert len(trace.table(table)) == pl.read_parquet(store / table / "*.parquet").height > 0
     assert FOLDER in trace.names.values()
     requests = [request for number in range(2) for request in conversation(number).requests]
@@ -122,6 +126,24 @@ def test_the_version_1_store_opens_whole():
     assert recorded["output_tokens"] == sum(request.output_tokens for request in requests)
     assert recorded["cache_read_tokens"] == sum(request.cached_tokens for request in requests)
     assert recorded["input_tokens"] == sum(request.prompt_tokens - request.cached_tokens for request in requests)
+
+
+def test_a_version_1_store_can_be_ingested_into(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqz_sim.analyses.ingest.update.PART_REQUESTS", 1)
+    store = shutil.copytree(ROOT / "fixtures" / "store-v1", tmp_path / "store")
+    before = billed(store)
+    ingest(write_sessions(tmp_path / "logs", [7]), store=store, show_paths=True)
+    assert read_manifest(store).format_version == 2
+    assert billed(store) == before + REQUESTS
+    for table in TABLES:
+        assert len(pl.read_parquet(store / table / "*.parquet").columns) > len(columns(table))
+
+
+def test_a_column_or_table_that_a_part_lacks_reads_as_unknown(logs):
+    trace = load(logs).trace()
+    read = from_arrow({"blocks": to_arrow(trace, "blocks").drop_columns(["tool", "tokens"])})
+    assert read.blocks["bytes"].tolist() == trace.blocks["bytes"].tolist()
+    assert (read.blocks["tool"].any(), read.blocks["tokens"].any(), len(read.links)) == (False, False, 0)
 
 
 def test_the_column_reference_is_current():

@@ -156,7 +156,7 @@ def _flip_a_bit(path):
 
 OUTSIDE = {"name": "../../elsewhere", "requests": 1, "checksums": {}, "stamps": {}}
 DAMAGE = {
-    "newer": (lambda store: _edit_manifest(store, format_version=2, parts="new"), "newer format version 2.*Upgrade"),
+    "newer": (lambda store: _edit_manifest(store, format_version=3, parts="new"), "newer format version 3.*Upgrade"),
     "no manifest": (lambda store: (store / "squeezy-store.json").unlink(), "damaged: squeezy-store.json is missing"),
     "conflict": (lambda store: (store / "squeezy-store.json").write_text("<<<<<<< HEAD\n"), "not a valid manifest"),
     "outside": (lambda store: _edit_manifest(store, parts=[OUTSIDE]), "not a valid manifest"),

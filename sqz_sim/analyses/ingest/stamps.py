@@ -10,7 +10,7 @@ from sqz_sim.analyses.load.files import Unit
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers import atif
 from sqz_sim.readers.source import Source
-from sqz_sim.store.layout import MANIFEST
+from sqz_sim.store.layout import FORMAT_VERSION, MANIFEST
 from sqz_sim.trace import digest
 
 RETRY = ""
@@ -29,7 +29,7 @@ class Stamper:
     """A stamp covers all that decides what is read: the files, those beside them, the options and our version."""
 
     def __init__(self, show_paths: bool) -> None:
-        self._reading = (version("squeezy-sim"), show_paths)
+        self._reading = (version("squeezy-sim"), FORMAT_VERSION, show_paths)
         self._documents_in = cache(_documents_in)
 
     def of_unit(self, unit: Unit) -> str:

@@ -11,7 +11,7 @@ from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
 from sqz_sim.analyses.load.files import Found, Unit
 from sqz_sim.analyses.load.parts import Part, read_logs, read_stores
 from sqz_sim.core.workers import Workers
-from sqz_sim.store.layout import Entry
+from sqz_sim.store.layout import FORMAT_VERSION, Entry
 from sqz_sim.store.merging import Reread, merge
 from sqz_sim.store.writing import Writer
 from sqz_sim.trace import FileStatus
@@ -60,13 +60,15 @@ class Update:
 
     def write(self, new: Sequence[Part]) -> list[Entry]:
         """Draft the parts that change, and list all that the store will hold."""
-        if not new:
+        # Every part of an older format is written again, so that a glob finds the same columns in all.
+        outdated = self._writer.manifest.format_version < FORMAT_VERSION
+        if not new and not outdated:
             return self._old
         rereads = self._rereads(new)
         stale = [
             entry
             for entry in self._old
-            if entry.requests < PART_REQUESTS or not rereads.keys().isdisjoint(entry.stamps.keys())
+            if outdated or entry.requests < PART_REQUESTS or not rereads.keys().isdisjoint(entry.stamps.keys())
         ]
         tasks = []
         for old, parts in _groups(stale, new):
