@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,15 +115,6 @@ class Chain:
     @cached_property
     def opening_lost(self) -> Mask:
         return self.lanes.since_last_use(self.opening_changed, np.logical_or)
-
-
-class Prices(NamedTuple):
-    """What one token costs at each request, in any one unit. Policies weigh their choices with these."""
-
-    uncached: Ints
-    read: Ints
-    write_short: Ints
-    write_long: Ints
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sqz_sim.cache.chain import Chain, Prices
+from sqz_sim.cache.chain import Chain
 from sqz_sim.cache.entries import EMPTY, NOTHING, OPENING, Facts, Losses, Runs, State, facts, step, up_to
 from sqz_sim.cache.reads import Sizes, served, writes
+from sqz_sim.core.rates import Rates
 from sqz_sim.trace import Ints, Mask
 
 # Only a thread with many overlapping rewinds comes near this. Beyond it, the dearest states are let go.
@@ -28,7 +29,9 @@ class _Path(NamedTuple):
     choices: _Choices
 
 
-def optimal_windows(chain: Chain, losses: Losses, sizes_for: Callable[[bool, bool], Sizes], prices: Prices) -> Mask:
+def optimal_windows(
+    chain: Chain, losses: Losses, sizes_for: Callable[[bool, bool], Sizes], prices: Rates[Ints]
+) -> Mask:
     """`sizes_for` takes whether the request before, and this one, are long."""
     search = _Search(chain, sizes_for, prices)
     lanes = chain.lanes
@@ -43,7 +46,7 @@ def optimal_windows(chain: Chain, losses: Losses, sizes_for: Callable[[bool, boo
 
 
 class _Search:
-    def __init__(self, chain: Chain, sizes_for: Callable[[bool, bool], Sizes], prices: Prices) -> None:
+    def __init__(self, chain: Chain, sizes_for: Callable[[bool, bool], Sizes], prices: Rates[Ints]) -> None:
         self._chain, self._prices = chain, prices
         self._sizes = {(was, now): sizes_for(was, now) for was in (False, True) for now in (False, True)}
         self._plain = plain = self._sizes[False, False]

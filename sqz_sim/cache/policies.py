@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sqz_sim.cache.chain import Chain, Prices, Windows
+from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.habits import Habits
 from sqz_sim.core.errors import InputError
+from sqz_sim.core.rates import Rates
 from sqz_sim.trace import Ints, Mask, Table, Trace
 
 
@@ -17,7 +18,7 @@ class Work:
     """What a policy may look at. To be one that a client could follow, it must use only the past of each request."""
 
     chain: Chain
-    prices: Prices
+    prices: Rates[Ints]
     thread_starts: Ints
     paces: Table
     """See `habits.pace`."""

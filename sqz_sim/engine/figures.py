@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from sqz_sim.cache import keep_alive
 from sqz_sim.cache.observed import still_warm
 from sqz_sim.cache.reads import Sizes, Split, repeated
+from sqz_sim.core.rates import Rates
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.engine.scenario import Scenario, Tokens
-from sqz_sim.pricing.rates import Rates, input_cost
+from sqz_sim.pricing.rates import input_cost
 from sqz_sim.trace import Ints, Mask
 
 
@@ -58,7 +59,7 @@ class _Runs(NamedTuple):
     """Requests in a row that share a thread and rates, and are all billed or all not. Each run is priced as one."""
 
     starts: Ints
-    rates: Rates
+    rates: Rates[Ints]
     billed: Ints
     output: Ints
     thread_starts: Ints
@@ -167,7 +168,7 @@ def _as_extra(added: Ints) -> Ints:
 _PRICED_ROWS = np.array([*range(F.UNCACHED, F.OUTPUT_COST + 1), F.NO_CACHE_COST, F.READ_DISCOUNT])
 
 
-def _priced(split: Split, output: Ints, rates: Rates) -> Ints:
+def _priced(split: Split, output: Ints, rates: Rates[Ints]) -> Ints:
     """The `_PRICED_ROWS` of these tokens."""
     costs = input_cost(split, rates), output * rates.output
     return np.array([*split, output, *costs, sum(split) * rates.uncached, split.read * (rates.uncached - rates.read)])

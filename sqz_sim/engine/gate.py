@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sqz_sim.cache.chain import Chain, Prices, Windows
+from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.observed import Marks, still_warm
+from sqz_sim.core.rates import Rates
 from sqz_sim.core.settings import GateSettings
 from sqz_sim.layers.context import Clearing, Context
 from sqz_sim.trace import Ints, Mask
@@ -49,7 +50,7 @@ class Outlook:
         chain: Chain,
         windows: Windows,
         entries: Ints,
-        prices: Prices,
+        prices: Rates[Ints],
         shared: Marks,
         survivor: Ints,
         places: Places,

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sqz_sim.cache.chain import Chain, Lanes, Prices, Windows
+from sqz_sim.cache.chain import Chain, Lanes, Windows
 from sqz_sim.cache.habits import pace
 from sqz_sim.cache.observed import Marks, Observed, assumed, observe, shared_prefixes
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
+from sqz_sim.core.rates import Rates
 from sqz_sim.core.rules import ratios_for, rules_for
 from sqz_sim.core.settings import Settings
 from sqz_sim.engine.planner import Planner
@@ -77,8 +78,8 @@ class Provider:
         return self.scaled(self.recording.trace.requests["output_tokens"].astype(np.int64))
 
     @cached_property
-    def prices(self) -> Prices:
-        return Prices(*self.rates.weights(self.scaled(self.chain.lanes.prompt))[:4])
+    def prices(self) -> Rates[Ints]:
+        return self.rates.weights(self.scaled(self.chain.lanes.prompt))
 
     @cached_property
     def models(self) -> Models:

@@ -9,9 +9,10 @@ import genai_prices
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
+from sqz_sim.core.rates import Rates
 from sqz_sim.core.rules import plain_model_id
 from sqz_sim.pricing.own_prices import Correction, flat_schedule, midnight_ms, own_prices
-from sqz_sim.pricing.schedule import Card, Schedule, Tariff, per_token
+from sqz_sim.pricing.schedule import Schedule, Tariff, per_token
 
 SOURCE = f"genai-prices {genai_prices.__version__}"
 
@@ -95,7 +96,7 @@ def _tariff(
         return ()
     starts = {0, *(tier.start for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers)}
     return tuple(
-        (start, _card([_above(rate, start) for rate in rates], start_ms, context, corrections))
+        (start, _rates([_above(rate, start) for rate in rates], start_ms, context, corrections))
         for start in sorted(starts)
     )
 
@@ -106,7 +107,9 @@ def _above(rate: Any, tokens: int) -> float | None:
     return None if rate is None else float(rate)
 
 
-def _card(rates: list[float | None], start_ms: int, context: dict[str, str], corrections: list[Correction]) -> Card:
+def _rates(
+    rates: list[float | None], start_ms: int, context: dict[str, str], corrections: list[Correction]
+) -> Rates[int]:
     uncached, read, short, long, output = rates
     assert uncached is not None
     factor = 1.0
@@ -121,4 +124,4 @@ def _card(rates: list[float | None], start_ms: int, context: dict[str, str], cor
             factor *= correction.fast_times
     short = uncached if short is None else short
     filled = (uncached, uncached if read is None else read, short, short if long is None else long, output or 0)
-    return Card(*(per_token(rate * factor) for rate in filled))
+    return Rates(*(per_token(rate * factor) for rate in filled))

@@ -7,12 +7,13 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from sqz_sim.core.datafiles import DATA, read_toml
-from sqz_sim.pricing.schedule import Card, Schedule, per_token
+from sqz_sim.core.rates import Rates
+from sqz_sim.pricing.schedule import Schedule, per_token
 
 _Rate = Annotated[float, Meta(ge=0, le=10_000)]
 
 
-class Rates(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class RatesInToml(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Dollars per million tokens. A cache rate that is left out is the input rate."""
 
     input: _Rate
@@ -21,19 +22,19 @@ class Rates(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     cache_write_short: _Rate | None = None
     cache_write_long: _Rate | None = None
 
-    def card(self) -> Card:
+    def per_token(self) -> Rates[int]:
         short = self.input if self.cache_write_short is None else self.cache_write_short
         read = self.input if self.cache_read is None else self.cache_read
         long = short if self.cache_write_long is None else self.cache_write_long
-        return Card(*map(per_token, (self.input, read, short, long, self.output)))
+        return Rates(*map(per_token, (self.input, read, short, long, self.output)))
 
 
-class Tier(Rates, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class Tier(RatesInToml, frozen=True, forbid_unknown_fields=True, kw_only=True):
     above_tokens: Annotated[int, Meta(ge=1, le=100_000_000)]
 
 
-def flat_schedule(rates: Rates, tiers: list[Tier], context_tokens: int | None, source: str) -> Schedule:
-    tariff = ((0, rates.card()), *sorted((tier.above_tokens, tier.card()) for tier in tiers))
+def flat_schedule(rates: RatesInToml, tiers: list[Tier], context_tokens: int | None, source: str) -> Schedule:
+    tariff = ((0, rates.per_token()), *sorted((tier.above_tokens, tier.per_token()) for tier in tiers))
     return Schedule(((tariff,),), context_tokens=context_tokens, source=source)
 
 
@@ -43,7 +44,7 @@ class _Sourced(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class _Model(_Sourced, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    rates: Rates
+    rates: RatesInToml
     context_tokens: int
 
 

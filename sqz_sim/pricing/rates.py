@@ -1,29 +1,19 @@
 """The rates of one price table for each request of a trace."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from sqz_sim.core.rates import Rates
 from sqz_sim.pricing.own_prices import midnight_ms, own_prices
-from sqz_sim.pricing.schedule import Card, Tariff
+from sqz_sim.pricing.schedule import Tariff
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.trace import Ints, Mask, Trace
 
 _NO_TIER = 2**60
-_UNPRICED: Tariff = ((0, Card(0, 0, 0, 0, 0)),)
+_UNPRICED: Tariff = ((0, Rates(0, 0, 0, 0, 0)),)
 # Policies still have to choose for a model with no price. They weigh by the usual multiples of the input rate.
-_USUAL_MULTIPLES = Card(100, 10, 125, 200, 500)
-
-
-class Rates(NamedTuple):
-    """Picodollars a token."""
-
-    uncached: Ints
-    read: Ints
-    write_short: Ints
-    write_long: Ints
-    output: Ints
+_USUAL_MULTIPLES = Rates(100, 10, 125, 200, 500)
 
 
 class RateTable:
@@ -62,25 +52,25 @@ class RateTable:
                 cards = cards + above
         return cards
 
-    def of(self, cards: Ints) -> Rates:
+    def of(self, cards: Ints) -> Rates[Ints]:
         return Rates(*self._cards.take(cards, axis=1))
 
-    def at(self, prompt: Ints) -> Rates:
+    def at(self, prompt: Ints) -> Rates[Ints]:
         cards = self.cards(prompt)
         return self._smallest if cards is self.smallest_cards else self.of(cards)
 
     @cached_property
-    def _smallest(self) -> Rates:
+    def _smallest(self) -> Rates[Ints]:
         return self.of(self.smallest_cards)
 
-    def weights(self, prompt: Ints) -> Rates:
+    def weights(self, prompt: Ints) -> Rates[Ints]:
         rates = self.at(prompt)
         if self.priced.all():
             return rates
         return Rates(*(np.where(self.priced, rate, usual) for rate, usual in zip(rates, _USUAL_MULTIPLES, strict=True)))
 
 
-def input_cost(split: tuple[Ints, Ints, Ints, Ints], rates: Rates) -> Ints:
+def input_cost(split: tuple[Ints, Ints, Ints, Ints], rates: Rates[Ints]) -> Ints:
     uncached, read, write_short, write_long = split
     cost = uncached * rates.uncached
     cost += read * rates.read

@@ -3,11 +3,12 @@
 Money is counted in whole picodollars, so that a total is the same however the work was split up.
 """
 
-from typing import NamedTuple, SupportsFloat
+from typing import SupportsFloat
 
 import numpy as np
 from msgspec import Struct
 
+from sqz_sim.core.rates import Rates
 from sqz_sim.trace import Ints
 
 PICO_PER_USD = 10**12
@@ -16,18 +17,8 @@ MINUTES_A_WEEK = 7 * 24 * 60
 _EPOCH_MINUTE_OF_WEEK = 3 * 24 * 60
 
 
-class Card(NamedTuple):
-    """Picodollars a token, which is also millionths of a dollar per million tokens."""
-
-    uncached: int
-    read: int
-    write_short: int
-    write_long: int
-    output: int
-
-
-Tariff = tuple[tuple[int, Card], ...]
-"""Size tiers, smallest first: the card for a whole request whose prompt is above that many tokens."""
+Tariff = tuple[tuple[int, Rates[int]], ...]
+"""Size tiers, smallest first: the rates of a whole request whose prompt is above that many tokens."""
 
 
 class Schedule(Struct, frozen=True):

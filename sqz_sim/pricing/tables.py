@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from sqz_sim.core.datafiles import as_path, read_toml
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.rules import Rules, rules_for, rules_with
-from sqz_sim.pricing.own_prices import Rates, Tier, flat_schedule
+from sqz_sim.pricing.own_prices import RatesInToml, Tier, flat_schedule
 from sqz_sim.pricing.schedule import Schedule
 
 RECORDED = "recorded"
@@ -35,7 +35,7 @@ ANY_MODEL = ("", "")
 
 
 class _TableFile(Struct, forbid_unknown_fields=True, kw_only=True):
-    rates: Rates
+    rates: RatesInToml
     name: Annotated[str, Meta(min_length=1, max_length=80)] | None = None
     like: str = ""
     """A model whose cache rules and tokenizer are the starting point."""
