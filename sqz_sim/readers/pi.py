@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sqz_sim.readers.chain import Chain, Link, counted, result_with_media
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, result_with_media
 from sqz_sim.readers.source import Source, Tokens, epoch_ms
 from sqz_sim.trace import Kind, ThreadKind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
@@ -106,28 +106,28 @@ class _Session:
         self._entries = entries
         self._header = header = entries[0] if entries[0].type == "session" else _Entry("session")
         metered = any(counted(e.message.usage.counts()) for e in entries if e.message and e.message.usage)
-        self._chain = Chain(Origin(NAME, session=header.id, project=header.cwd), metered)
-        self._before: dict[str | int | None, Link] = {}
+        self._dialogue = Dialogue(Origin(NAME, session=header.id, project=header.cwd), metered)
+        self._before: dict[str | int | None, Checkpoint] = {}
         """The context before each entry, by its id and by its place in the file."""
         self._uses: dict[str, ToolUse] = {}
         self._summary_calls: list[Step] = []
         self._model: str | None = None
 
     def steps(self) -> list[Step]:
-        chain = self._chain
-        after: dict[str | None, Link] = {None: chain.tip}
+        dialogue = self._dialogue
+        after: dict[str | None, Checkpoint] = {None: dialogue.tip}
         for place, entry in enumerate(self._entries):
-            chain.tip = after.get(entry.parent_id, chain.tip)
-            self._before[place] = self._before[entry.id] = chain.tip
+            dialogue.tip = after.get(entry.parent_id, dialogue.tip)
+            self._before[place] = self._before[entry.id] = dialogue.tip
             if entry.type == "message" and entry.message:
                 self._add_message(entry, entry.message)
             elif entry.type == "custom_message":
-                chain.add(_items(entry.content, Kind.REMINDER))
+                dialogue.add(_items(entry.content, Kind.REMINDER))
             elif entry.type in ("compaction", "branch_summary"):
                 self._add_summary(entry)
             if entry.id:
-                after[entry.id] = chain.tip
-        return chain.finish() + self._summary_calls
+                after[entry.id] = dialogue.tip
+        return dialogue.finish() + self._summary_calls
 
     def _add_message(self, entry: _Entry, message: _Message) -> None:
         if message.role == "assistant":
@@ -137,11 +137,11 @@ class _Session:
             use = self._uses.get(message.tool_call_id) or describe(message.tool_name, None)
             text = "\n".join(part.text for part in parts if part.text)
             images = [Item(Kind.IMAGE) for part in parts if part.type == "image"]
-            self._chain.add(result_with_media(use, text, bool(message.is_error), images))
+            self._dialogue.add(result_with_media(use, text, bool(message.is_error), images))
         elif message.role != "bashExecution":
-            self._chain.add(_items(message.content, Kind.USER if message.role == "user" else Kind.REMINDER))
+            self._dialogue.add(_items(message.content, Kind.USER if message.role == "user" else Kind.REMINDER))
         elif not message.exclude_from_context:
-            self._chain.add([text_item(Kind.USER, message.command + message.output)])
+            self._dialogue.add([text_item(Kind.USER, message.command + message.output)])
 
     def _add_reply(self, entry: _Entry, message: _Message) -> None:
         failed = message.stop_reason in _FAILED
@@ -158,30 +158,30 @@ class _Session:
         if failed and self._header.version >= _FIRST_VERSION_TO_FORGET_FAILURES:
             reply = []
         if failed and not counted(usage):
-            self._chain.add(reply)
+            self._dialogue.add(reply)
             return
         # The message's own time is when the request left; the entry's is when the reply ended.
         time_ms = epoch_ms(message.timestamp) or epoch_ms(entry.timestamp)
         # A fork copies entries to a new session, and an upgrade gives them new ids, so the key has neither.
         key = f"pi/{time_ms or (self._header.id, len(self._before))}/{message.response_id}/{calls}/{usage}"
-        if step := self._chain.request(key, message.model, time_ms, usage, reply):
+        if step := self._dialogue.request(key, message.model, time_ms, usage, reply):
             step.output_is_floor, self._model = failed, message.model
         else:
-            self._chain.unlogged_calls += 1
+            self._dialogue.unlogged_calls += 1
 
     def _add_summary(self, entry: _Entry) -> None:
-        chain, summary = self._chain, text_item(Kind.SUMMARY, entry.summary)
+        dialogue, summary = self._dialogue, text_item(Kind.SUMMARY, entry.summary)
         if entry.type == "compaction":
             first_kept = self._before.get(entry.first_kept_entry_id or entry.first_kept_entry_index)
-            chain.compact([summary, *chain.since(first_kept)])
+            dialogue.compact([summary, *dialogue.since(first_kept)])
         else:
-            chain.add([summary])
+            dialogue.add([summary])
         if entry.usage and counted(usage := entry.usage.counts()):
-            side = Chain(Origin(NAME, session=self._header.id, project=self._header.cwd, kind=ThreadKind.SIDE_CALL))
+            side = Dialogue(Origin(NAME, session=self._header.id, project=self._header.cwd, kind=ThreadKind.SIDE_CALL))
             side.request(f"pi/{entry.timestamp}/{usage}", self._model, epoch_ms(entry.timestamp), usage, [])
             self._summary_calls += side.finish()
         else:
-            chain.unlogged_calls += 1
+            dialogue.unlogged_calls += 1
 
 
 def _parts(content: str | list[_Part] | None) -> list[_Part]:

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
-from sqz_sim.readers.chain import Chain, carried, counted, media_item, result_with_media
 from sqz_sim.readers.codex_tools import unwrap
+from sqz_sim.readers.dialogue import Dialogue, carried, counted, media_item, result_with_media
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage, call_item, text_item
@@ -40,7 +40,7 @@ class TrajectorySteps:
         self._opening = Opening("\n".join(_text(turn.message) for turn in system), tools)
         self._turns = turns[len(system) :]
         self._metered = any(counted(turn.usage()) for turn in turns)
-        self._chains: dict[str, Chain] = {}
+        self._chains: dict[str, Dialogue] = {}
         self._uses: dict[str | None, ToolUse] = {}
         self._so_far = digest(self._opening.system)
         """Ids and times are optional and often reused, so a request is also known by all the text up to it."""
@@ -48,50 +48,50 @@ class TrajectorySteps:
         self.references = [reference for result in own for reference in result.subagent_trajectory_ref or ()]
 
     def steps(self, unlogged_calls: int) -> list[Step]:
-        self._chain("").unlogged_calls = unlogged_calls
+        self._dialogue("").unlogged_calls = unlogged_calls
         for turn in self._turns:
             extra = turn.extra
-            chain = self._chain(str(extra.agent_id or "sidechain") if extra and extra.is_sidechain else "")
+            dialogue = self._dialogue(str(extra.agent_id or "sidechain") if extra and extra.is_sidechain else "")
             self._so_far = digest(f"{self._so_far}/{_text(turn.message)}/{turn.timestamp}")
             if turn.source == "agent":
-                self._add_reply(chain, turn)
+                self._add_reply(dialogue, turn)
             elif _compacts(turn):
-                chain.compact([text_item(Kind.SUMMARY, _text(result.content)) for result in turn.results])
-                chain.unlogged_calls += not any(result.subagent_trajectory_ref for result in turn.results)
+                dialogue.compact([text_item(Kind.SUMMARY, _text(result.content)) for result in turn.results])
+                dialogue.unlogged_calls += not any(result.subagent_trajectory_ref for result in turn.results)
             else:
-                chain.add(_items(turn.message, Kind.USER if turn.source == "user" else Kind.REMINDER))
-                chain.add(self._results(turn))
-        return [step for chain in self._chains.values() for step in chain.finish()]
+                dialogue.add(_items(turn.message, Kind.USER if turn.source == "user" else Kind.REMINDER))
+                dialogue.add(self._results(turn))
+        return [step for dialogue in self._chains.values() for step in dialogue.finish()]
 
-    def _chain(self, lane: str) -> Chain:
+    def _dialogue(self, lane: str) -> Dialogue:
         if lane not in self._chains:
             origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=lane) if lane else self._origin
-            self._chains[lane] = Chain(origin, self._metered)
+            self._chains[lane] = Dialogue(origin, self._metered)
         return self._chains[lane]
 
-    def _add_reply(self, chain: Chain, turn: Turn) -> None:
+    def _add_reply(self, dialogue: Dialogue, turn: Turn) -> None:
         cwd = turn.extra.cwd if turn.extra and isinstance(turn.extra.cwd, str) else ""
         reply = _items(turn.reasoning_content, Kind.THINKING) + _items(turn.message, Kind.ASSISTANT)
         for call in turn.tool_calls or ():
             self._uses[call.tool_call_id] = use = describe(call.function_name, call.arguments, cwd)
             reply.append(call_item(use, call.arguments))
         if turn.is_copied_context:
-            chain.add(carried(reply + self._results(turn)))
+            dialogue.add(carried(reply + self._results(turn)))
             return
         usage = turn.usage()
         if turn.llm_call_count == 0 and not counted(usage):
-            chain.add(reply)
+            dialogue.add(reply)
         else:
             shares = _shares(usage, turn.llm_call_count)
             for number, share in enumerate(shares, 1):
                 key = f"atif/{self._name}/{turn.step_id}/{number}/{self._so_far}/{usage}"
                 model, said = turn.model_name or self._model, reply if number == len(shares) else []
-                if step := chain.request(key, model, epoch_ms(turn.timestamp), share, said):
-                    step.opening = self._opening if chain.origin is self._origin else None
+                if step := dialogue.request(key, model, epoch_ms(turn.timestamp), share, said):
+                    step.opening = self._opening if dialogue.origin is self._origin else None
                 else:
                     # Converters log parallel calls as steps of their own, with the usage on the first.
-                    chain.unlogged_calls += bool(turn.llm_call_count) or not turn.tool_calls
-        chain.add(self._results(turn))
+                    dialogue.unlogged_calls += bool(turn.llm_call_count) or not turn.tool_calls
+        dialogue.add(self._results(turn))
 
     def _results(self, turn: Turn) -> list[Item]:
         calls, items = turn.tool_calls or [], []

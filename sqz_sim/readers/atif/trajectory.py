@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 
 from sqz_sim.readers.anthropic_usage import AnthropicUsage
-from sqz_sim.readers.chain import usage_within
+from sqz_sim.readers.dialogue import usage_within
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
 

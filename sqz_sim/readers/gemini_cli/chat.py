@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import PurePosixPath, PureWindowsPath
 
-from sqz_sim.readers.chain import Chain, Link, carried, counted, media_item
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, counted, media_item
 from sqz_sim.readers.gemini_cli.records import Call, Record, parts_of, result_items
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
@@ -62,16 +62,16 @@ class Chat:
                 replay.remove(event.patch.remove_ids)
             else:
                 replay.rewind(event.rewind_to)
-        return replay.chain.finish()
+        return replay.dialogue.finish()
 
 
 class _Replay:
     def __init__(self, origin: Origin, messages: dict[str, Record]) -> None:
         metered = any(counted(message.tokens.usage()) for message in messages.values() if message.tokens)
-        self.chain = Chain(origin, metered)
+        self.dialogue = Dialogue(origin, metered)
         self._messages = messages
         self._root = _project_root(origin.project, messages)
-        self._live: dict[str, Link] = {}
+        self._live: dict[str, Checkpoint] = {}
         """The messages in the context, each with the context before it."""
         self._items: dict[str, list[Item]] = {}
         self._unanswered: dict[str, ToolUse] = {}
@@ -80,20 +80,20 @@ class _Replay:
     def rewind(self, name: str | None) -> None:
         """Take back that message and all after it. Like the CLI, take back everything for an unknown one."""
         while self._live:
-            last, self.chain.tip = self._live.popitem()
+            last, self.dialogue.tip = self._live.popitem()
             if last == name:
                 break
 
     def remove(self, names: list[str]) -> None:
-        self.chain.drop(item for name in names for item in self._items.get(name, ()))
+        self.dialogue.drop(item for name in names for item in self._items.get(name, ()))
 
     def reset(self, names: list[str]) -> None:
         live = list(self._live)
         kept = next((n for n, pair in enumerate(zip(live, names, strict=False)) if pair[0] != pair[1]), len(names))
         if live and not kept:
             self._live.clear()
-            self.chain.compact([])
-            self.chain.unlogged_calls += bool(names)
+            self.dialogue.compact([])
+            self.dialogue.unlogged_calls += bool(names)
         elif kept < len(live):
             self.rewind(live[kept])
         for name in names:
@@ -102,14 +102,14 @@ class _Replay:
     def append(self, name: str) -> None:
         if name in self._live:
             return
-        message, chain = self._messages[name], self.chain
-        self._live[name] = chain.tip
+        message, dialogue = self._messages[name], self.dialogue
+        self._live[name] = dialogue.tip
         if name in self._items:
             self._items[name] = carried(self._items[name])
-            chain.add(self._items[name])
+            dialogue.add(self._items[name])
         elif message.type == "user":
             self._items[name] = self._user_items(message)
-            chain.add(self._items[name])
+            dialogue.add(self._items[name])
             self._last_input_ms = epoch_ms(message.timestamp) or 0
         else:
             self._items[name] = self._add_reply(name, message)
@@ -147,10 +147,10 @@ class _Replay:
         written_ms = epoch_ms(message.timestamp)
         time_ms = min(self._last_input_ms, written_ms or self._last_input_ms) or written_ms
         usage = message.tokens.usage() if message.tokens else None
-        if not self.chain.request(f"gemini-cli/{name}/{message.timestamp}", message.model, time_ms, usage, reply):
+        if not self.dialogue.request(f"gemini-cli/{name}/{message.timestamp}", message.model, time_ms, usage, reply):
             # Calls with no text and no counts are the rest of the reply before.
-            self.chain.unlogged_calls += spoke
-        self.chain.add(results)
+            self.dialogue.unlogged_calls += spoke
+        self.dialogue.add(results)
         self._last_input_ms = max([0, *(epoch_ms(call.timestamp) or 0 for call in calls)])
         return reply + results
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from sqz_sim.readers.chain import media_item, result_with_media, usage_within
+from sqz_sim.readers.dialogue import media_item, result_with_media, usage_within
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.conversation import Item, Usage

@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Iterator
 
-from sqz_sim.readers.chain import Chain, Link, counted, media_item, result_with_media
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, media_item, result_with_media
 from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
@@ -29,8 +29,8 @@ class _Steps:
         if session.parent:
             origin.kind, origin.subagent = ThreadKind.SUBAGENT, session.id
         metered = any(counted(self._usage(counts)) for message in messages for _, counts in _requests(message))
-        self._chain = Chain(origin, metered)
-        self._before: dict[str, Link] = {}
+        self._dialogue = Dialogue(origin, metered)
+        self._before: dict[str, Checkpoint] = {}
         self._kept: list[Item] = []
         """What the compaction under way will leave in the context."""
         self._pruned: list[tuple[int, int, list[Item]]] = []
@@ -40,21 +40,21 @@ class _Steps:
         for message in self._messages:
             if message.info.id and message.info.id in self._before:
                 continue
-            self._before[message.info.id] = self._chain.tip
+            self._before[message.info.id] = self._dialogue.tip
             if message.info.role == "assistant":
                 self._add_reply(message)
             else:
                 self._add_user(message.parts)
-        return self._chain.finish()
+        return self._dialogue.finish()
 
     def _add_user(self, parts: list[Part]) -> None:
         for part in parts:
             if part.type == "text" and not part.ignored:
-                self._chain.add([text_item(Kind.REMINDER if part.synthetic else Kind.USER, part.text)])
+                self._dialogue.add([text_item(Kind.REMINDER if part.synthetic else Kind.USER, part.text)])
             elif part.type == "file" and part.mime not in _INLINED_FILES:
-                self._chain.add([media_item(part.mime)])
+                self._dialogue.add([media_item(part.mime)])
             elif part.type == "compaction":
-                self._kept = self._chain.since(self._before.get(part.tail_start_id) if part.tail_start_id else None)
+                self._kept = self._dialogue.since(self._before.get(part.tail_start_id) if part.tail_start_id else None)
 
     def _add_reply(self, message: Message) -> None:
         info = message.info
@@ -65,13 +65,13 @@ class _Steps:
             time_ms = max([time_ms or 0, *ends]) or None
         summary = "".join(part.text for part in message.parts if part.type == "text") if info.summary is True else ""
         if summary and not info.error:
-            self._chain.compact([text_item(Kind.SUMMARY, summary), *self._kept])
+            self._dialogue.compact([text_item(Kind.SUMMARY, summary), *self._kept])
             self._kept = []
 
     def _add_request(self, info: Info, parts: list[Part], usage: Usage | None, time_ms: int | None) -> None:
-        chain, pruned = self._chain, self._pruned
+        dialogue, pruned = self._dialogue, self._pruned
         while pruned and pruned[0][0] <= (time_ms or 0):
-            chain.drop(heapq.heappop(pruned)[2])
+            dialogue.drop(heapq.heappop(pruned)[2])
         cwd = info.path.cwd if info.path else self._session.directory or ""
         reply, results, calls = [], [], []
         for part in parts:
@@ -87,15 +87,15 @@ class _Steps:
         if counted(usage) or (reply and not info.error):
             # A fork gives its copies new message ids, but keeps their times and call ids.
             key = f"opencode/{time_ms or info.id}/{info.model}/{calls}/{usage}"
-            if not (step := chain.request(key, info.model, time_ms, usage, reply)):
+            if not (step := dialogue.request(key, info.model, time_ms, usage, reply)):
                 # A command that the user ran is logged as a reply too, but it starts no step.
-                chain.unlogged_calls += info.summary is True or any(part.type == "step-start" for part in parts)
+                dialogue.unlogged_calls += info.summary is True or any(part.type == "step-start" for part in parts)
             elif info.summary is True:
                 # The summary is asked for under other instructions and without tools.
                 step.labelled_change = Change.TOOLS
         else:
-            chain.add(reply)
-        chain.add(results)
+            dialogue.add(reply)
+        dialogue.add(results)
 
     def _usage(self, counts: Counts | None) -> Usage | None:
         if counts is None:

@@ -5,7 +5,7 @@ from collections import deque
 import msgspec
 from msgspec.structs import replace
 
-from sqz_sim.readers.chain import Chain, counted, media_item, usage_within
+from sqz_sim.readers.dialogue import Dialogue, counted, media_item, usage_within
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, Deferral
 from sqz_sim.readers.squeezy.records import Call, Cost, Event, HistoryItem, Metadata, Payload, Request
@@ -28,7 +28,7 @@ class Session:
         # Without one whole request the deferral cannot be undone, so it must not be claimed again.
         origin.defers_tools = not requests
         costs = (event.payload.cost for event in tape if event.kind == "model_completed")
-        self._chain = Chain(origin, metered=any(counted(_usage(cost, False)) for cost in costs))
+        self._dialogue = Dialogue(origin, metered=any(counted(_usage(cost, False)) for cost in costs))
         self._deferral, self._results = Deferral(requests, source), Results(_run_again(tape))
         self._request = Request(requests[0].model if requests else metadata.model)
         self._first_item: HistoryItem | None = None
@@ -41,7 +41,7 @@ class Session:
 
     def steps(self) -> list[Step]:
         # A subagent leaves totals but no prompts, which no cache mode or price tier could be worked out from.
-        self._chain.unlogged_calls = (self._metadata.status == "truncated") + max(
+        self._dialogue.unlogged_calls = (self._metadata.status == "truncated") + max(
             sum(event.kind.startswith("subagent_") for event in self._events),
             sum(event.payload.metrics.subagent_calls for event in self._tape if event.payload.metrics),
         )
@@ -50,7 +50,7 @@ class Session:
             while self._events and self._events[0].time_ms < time_ms + (kind == "model_request"):
                 self._change_history(self._events.popleft())
             if kind == "user_message":
-                self._chain.add([*self._turn_text(), _sized(text_item(Kind.USER, payload.input), payload)])
+                self._dialogue.add([*self._turn_text(), _sized(text_item(Kind.USER, payload.input), payload)])
             elif kind == "model_request":
                 self._start(payload.request, time_ms)
             elif kind == "model_text_delta":
@@ -64,14 +64,14 @@ class Session:
                 self._run(payload)
             elif kind == "tool_result":
                 self._add_result(payload)
-        return self._chain.finish()
+        return self._dialogue.finish()
 
     def _change_history(self, event: Event) -> None:
         payload = event.payload
         if event.kind == "context_compacted":
             self._rebuild([item.flat() for item in payload.conversation])
         elif event.kind == "context_micro_compacted":
-            self._chain.drop(self._results.trim(payload.cleared_call_ids))
+            self._dialogue.drop(self._results.trim(payload.cleared_call_ids))
         elif event.kind == "context_expired_masked":
             self._results.mask(payload.masked_call_ids, payload.bytes_saved)
         elif event.kind == "session_resumed":
@@ -91,7 +91,7 @@ class Session:
             # A fork, a compaction or its undoing, which the tape does not otherwise show.
             self._rebuild(history)
         else:
-            self._chain.drop(self._results.compare({item.call_id: item.output for item in history if item.output}))
+            self._dialogue.drop(self._results.compare({item.call_id: item.output for item in history if item.output}))
 
     def _rebuild(self, history: list[HistoryItem]) -> None:
         self._first_item = history[0] if history else None
@@ -106,7 +106,7 @@ class Session:
                 kind = _TEXT_KINDS.get(entry.type)
                 items.append(media_item(entry.type) if kind is None else text_item(kind, entry.text))
             items[-1].carried = True
-        self._chain.compact(items)
+        self._dialogue.compact(items)
 
     def _complete(self, payload: Payload, time_ms: int) -> None:
         cost, cache = payload.cost, self._request.cache
@@ -117,11 +117,11 @@ class Session:
         usage = _usage(cost, bool(cache and cache.retention == "long"))
         key = f"squeezy/{time_ms}/{self._started_ms}/{payload.response_id}/{cost}"
         model = self._request.model or self._metadata.model
-        if step := self._chain.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply):
+        if step := self._dialogue.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply):
             step.opening, step.branch = self._deferral.opening, self._metadata.branch or ""
             step.restored_bytes = max(0, self._deferral.restored_bytes + self._results.restored_bytes)
         else:
-            self._chain.unlogged_calls += bool(reply)
+            self._dialogue.unlogged_calls += bool(reply)
         self._started_ms, self._calls, self._text_bytes = None, [], 0
 
     def _turn_text(self) -> list[Item]:
@@ -129,7 +129,7 @@ class Session:
         return [Item(Kind.ASSISTANT, size)] if size else []
 
     def _call(self, call: Call, payload: Payload) -> Item:
-        use = describe(call.name, call.arguments, self._chain.origin.project)
+        use = describe(call.name, call.arguments, self._dialogue.origin.project)
         if isinstance(call.arguments, dict):
             if call.arguments.get("dry_run"):
                 use = replace(use, edits=())
@@ -142,7 +142,7 @@ class Session:
         self._running = payload.call.call_id if payload.call else ""
         if payload.call and self._running not in self._asked:
             # The local planner runs calls that no model asked for.
-            self._chain.add([self._call(payload.call, payload)])
+            self._dialogue.add([self._call(payload.call, payload)])
 
     def _add_result(self, payload: Payload) -> None:
         call_id = (payload.result and payload.result.call_id) or self._running
@@ -154,7 +154,7 @@ class Session:
             item = self._results.add(call_id, use, payload.model_output)
         if use.tool == LOAD_TOOL and not item.failed:
             self._deferral.load(use.path)
-        self._chain.add([item])
+        self._dialogue.add([item])
 
 
 def _sized(item: Item, payload: Payload) -> Item:

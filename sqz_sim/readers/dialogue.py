@@ -10,22 +10,22 @@ from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, result
 from sqz_sim.trace.builder.tool_use import ToolUse
 
 
-class Link(Struct, eq=False):
+class Checkpoint(Struct, eq=False):
     """The context at one moment: what it was before, and what came then."""
 
-    before: "Link | None" = None
+    before: "Checkpoint | None" = None
     items: Sequence[Item] = ()
     step: Step | None = None
     compacts: bool = False
 
 
-class Chain:
+class Dialogue:
     """To branch or rewind, set `tip` to a value that it had before."""
 
     def __init__(self, origin: Origin, metered: bool = True) -> None:
         """A log is `metered` if any of its replies has usage. Otherwise every reply is a request to be estimated."""
         self.origin = origin
-        self.tip = Link()
+        self.tip = Checkpoint()
         self.unlogged_calls = 0
         self._metered = metered
         self._steps: list[Step] = []
@@ -33,24 +33,24 @@ class Chain:
 
     def add(self, items: Sequence[Item]) -> None:
         if items:
-            self.tip = Link(self.tip, items)
+            self.tip = Checkpoint(self.tip, items)
 
     def drop(self, items: Iterable[Item]) -> None:
         self._dropped += items
 
     def compact(self, items: Sequence[Item]) -> None:
         """Replace the whole history."""
-        self.tip = Link(self.tip, items, compacts=True)
+        self.tip = Checkpoint(self.tip, items, compacts=True)
 
-    def since(self, start: Link | None) -> list[Item]:
+    def since(self, start: Checkpoint | None) -> list[Item]:
         """Copies of all that came after `start`, to keep over a compaction. None if it is not on this branch."""
         runs: list[Sequence[Item]] = []
-        link = self.tip
-        while link is not start:
-            if start is None or link.before is None:
+        point = self.tip
+        while point is not start:
+            if start is None or point.before is None:
                 return []
-            runs.append(() if link.compacts else link.items)
-            link = link.before
+            runs.append(() if point.compacts else point.items)
+            point = point.before
         return carried(item for run in reversed(runs) for item in run)
 
     def request(
@@ -62,20 +62,20 @@ class Chain:
             self.add(reply)
             return None
         runs: list[Sequence[Item]] = []
-        link, compacted = self.tip, False
-        while link.step is None and link.before:
+        point, compacted = self.tip, False
+        while point.step is None and point.before:
             if not compacted:
-                runs.append(link.items)
-                compacted = link.compacts
-            link = link.before
+                runs.append(point.items)
+                compacted = point.compacts
+            point = point.before
         dropped = set(self._dropped)
         step = Step(
-            origin=self.origin, parent=link.step, key=key, model=model or "unknown", time_ms=time_ms, usage=usage,
+            origin=self.origin, parent=point.step, key=key, model=model or "unknown", time_ms=time_ms, usage=usage,
             sent=[item for run in reversed(runs) for item in run if item not in dropped], reply=reply,
             compacted=compacted, dropped=self._dropped, unlogged_calls=self.unlogged_calls,
         )  # fmt: skip
         self._steps.append(step)
-        self.tip, self._dropped, self.unlogged_calls = Link(self.tip, reply, step), [], 0
+        self.tip, self._dropped, self.unlogged_calls = Checkpoint(self.tip, reply, step), [], 0
         return step
 
     def finish(self) -> list[Step]:
