@@ -39,7 +39,7 @@ def test_a_command_has_an_example_in_its_help_and_its_options_in_the_docs(name, 
     assert {flag for option in COMMANDS[name].params for flag in option.opts if flag.startswith("--")} <= documented
 
 
-@pytest.mark.parametrize("name", [reader.NAME for reader in readers()])
+@pytest.mark.parametrize("name", [reader.name for reader in readers()])
 def test_a_reader_has_a_page(name):
     assert f"](formats/{name}" in PAGES[DOCS / "formats.md"]
 

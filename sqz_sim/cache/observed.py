@@ -8,8 +8,8 @@ from sqz_sim.cache.chain import NEVER, Chain, Windows
 from sqz_sim.cache.entries import NOTHING, Losses, entries_read
 from sqz_sim.cache.reads import Sizes, entry_tokens, served
 from sqz_sim.cache.recorded import SURPRISE_SHARE, recorded_prompt
+from sqz_sim.readers.agents import agent_named
 from sqz_sim.trace import Change, Ints, Mask, ThreadKind, Trace
-from sqz_sim.trace.agents import warm_opening_of
 from sqz_sim.trace.places import HISTORY, Floats, Places
 
 # A smaller prompt is a side call, with an opening of its own.
@@ -91,7 +91,7 @@ def still_warm(chain: Chain, long: Mask, requests: Ints) -> Mask:
 def assumed(trace: Trace, chain: Chain) -> Observed:
     """The blind model: each agent's usual warm opening, and no surprises."""
     agents, agent_of = np.unique(trace.threads["agent"], return_inverse=True)
-    openings = [warm_opening_of(trace.name(agent)) for agent in agents]
+    openings = [agent_named(trace.name(agent)).warm_opening for agent in agents]
     table = np.array([(opening.after_expiry_tokens, opening.at_start_tokens) for opening in openings])
     lanes = chain.lanes
     warm = table[agent_of[lanes.thread], (lanes.previous < 0).astype(np.int64)]

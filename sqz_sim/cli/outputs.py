@@ -93,7 +93,7 @@ class Outputs:
 
 def _check_target(path: Path) -> None:
     """Before any reading, which can take a while."""
-    from sqz_sim.readers.registry import is_transcript
+    from sqz_sim.readers.recognition import is_transcript
 
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path}: is a folder. Give the name of a file to write.")

@@ -12,13 +12,11 @@ from sqz_sim.core.settings import DeferredToolsSettings
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.text_sizes import ratios_at
-from sqz_sim.layers.tool_catalogue import Entry, captured, promotions, read_tools_file
+from sqz_sim.layers.tool_catalogue import Entry, captured, read_tools_file
+from sqz_sim.readers.agents import action_of, agent_named, agents
 from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
-from sqz_sim.trace.agents import action_of
 
 _CORE = (Action.READ, Action.SEARCH, Action.RETRIEVE, Action.EDIT, Action.WRITE, Action.SHELL)
-# In Codex's code mode, every read, edit and command goes through this one tool.
-_SHELLS_BY_SCRIPT = ("exec",)
 # Assumed definitions take at most this share of an unseen opening, which holds the system prompt too.
 MAX_SHARE_OF_OPENING = 0.8
 _SKILL = "skill: "
@@ -144,7 +142,7 @@ class DeferredTools(Layer):
         return calls
 
     def _loads(self, trace: Trace, thread: int, calls: dict[tuple[int, int, int], int]) -> dict[str, _Load]:
-        triggers = promotions(trace.name(trace.threads["agent"][thread]))
+        triggers = agent_named(trace.name(trace.threads["agent"][thread])).promotions
         skills = {digest(entry.name): _SKILL + entry.name for entry in self._given if entry.is_skill}
         start = int(trace.thread_starts[thread])
         loads: dict[str, _Load] = {}
@@ -162,7 +160,7 @@ class DeferredTools(Layer):
 
 
 def _is_core(tool: str) -> bool:
-    return action_of(tool) in _CORE or tool in _SHELLS_BY_SCRIPT
+    return action_of(tool) in _CORE or any(tool in agent.core_tools for agent in agents())
 
 
 @lru_cache(maxsize=256)

@@ -1,15 +1,15 @@
 """Tool definitions for logs that do not hold them: measured from captures of the agent, or from the user's file."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.core.datafiles import DATA, read_text, read_toml
+from sqz_sim.core.datafiles import read_text
 from sqz_sim.core.errors import InputError
-from sqz_sim.trace.agents import version_numbers
+from sqz_sim.readers.agents import agent_named
 from sqz_sim.trace.definitions import definition
 
 # A roster line cuts a skill's description to this many characters.
@@ -23,17 +23,6 @@ class Entry(NamedTuple):
     is_skill: bool = False
 
 
-class _Capture(Struct, forbid_unknown_fields=True):
-    agent: str
-    version: str
-    tools: dict[str, tuple[int, int]]
-
-
-class _Catalogue(Struct, forbid_unknown_fields=True):
-    promotions: dict[str, dict[str, list[str]]]
-    captures: list[_Capture]
-
-
 class _Skill(Struct):
     name: str
     content: str
@@ -45,23 +34,9 @@ class _ToolsFile(Struct):
     skills: list[_Skill] = []
 
 
-@cache
-def _catalogue() -> _Catalogue:
-    return read_toml(DATA / "tool_definitions.toml", _Catalogue)
-
-
-def promotions(agent: str) -> dict[str, list[str]]:
-    """The tools that each trigger attaches. A trigger is a tool's name, or `background`."""
-    return _catalogue().promotions.get(agent, {})
-
-
 @lru_cache(maxsize=1024)
 def captured(agent: str, version: str) -> tuple[Entry, ...]:
-    """From the latest capture that is no newer than this version, or else the oldest."""
-    captures = [capture for capture in _catalogue().captures if capture.agent == agent]
-    known = [capture for capture in captures if version_numbers(capture.version) <= version_numbers(version)]
-    chosen = known[-1:] or captures[:1]
-    return tuple(Entry(name, *sizes) for capture in chosen for name, sizes in capture.tools.items())
+    return tuple(Entry(name, *sizes) for name, sizes in agent_named(agent).captured_tools(version).items())
 
 
 def read_tools_file(path: Path) -> tuple[Entry, ...]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from sqz_sim.readers.tool_calls import resolve, shell_use
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.shell import ShellUse, classify
-from sqz_sim.trace.builder.tool_use import ToolUse, resolve, shell_use
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 _HEADER = re.compile(
     r"(?:(?:Command: (?s:.*?)\n)?Chunk ID: \w+\n|Exit code: (?P<code>-?\d+)\n|Script (?P<script>\w+).*\n)?"

@@ -8,10 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, result_with_media
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source, Tokens, epoch_ms
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind, ThreadKind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
-from sqz_sim.trace.builder.tool_use import ToolUse, describe
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 NAME = "pi"
 
@@ -190,3 +192,6 @@ def _parts(content: str | list[_Part] | None) -> list[_Part]:
 
 def _items(content: str | list[_Part] | None, kind: Kind) -> list[Item]:
     return [Item(Kind.IMAGE) if part.type == "image" else text_item(kind, part.text) for part in _parts(content)]
+
+
+READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from sqz_sim.readers.codex_tools import Output, script_use, unwrap
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, digest
 from sqz_sim.trace.builder.conversation import Item, call_item, result_item, text_item
-from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse, describe
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"})
 _OPAQUE = {"input_image": Kind.IMAGE, "input_file": Kind.DOCUMENT}

@@ -16,7 +16,7 @@ SMALLEST_TOKENS = 200
 def size_errors(corpus):
     by_tokenizer = defaultdict(list)
     for reader in readers():
-        for path in sorted((corpus / reader.NAME).rglob("*.json*")):
+        for path in sorted((corpus / reader.name).rglob("*.json*")):
             if reader.recognises(Source(path).head()):
                 for step in reader.read(Source(path)):
                     if pair := predicted_and_recorded(step):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reading import read_file, read_together
 
-from sqz_sim.readers.registry import belongs_with_siblings
+from sqz_sim.readers.recognition import belongs_with_siblings
 from sqz_sim.trace import Change, FileStatus, Kind, ThreadKind
 
 TOOLS = [{"name": name, "description": f"Does {name}.", "input_schema": {}} for name in ("Read", "Task")]

@@ -26,7 +26,7 @@ def for_writers(*layouts):
 
 
 def test_every_reader_has_a_writer():
-    assert {writer.reader for writer in WRITERS} == {reader.NAME for reader in readers()}
+    assert {writer.reader for writer in WRITERS} == {reader.name for reader in readers()}
 
 
 @for_writers()
@@ -133,4 +133,4 @@ def test_the_trace_holds_no_path(writer, read):
 def test_the_fixtures_are_what_the_writers_give_and_cover_every_reader():
     written = fixtures()
     assert [path.name for path, data in written.items() if path.read_bytes() != data] == []
-    assert {read_file(path).files["source"][0] for path in written} == {digest(reader.NAME) for reader in readers()}
+    assert {read_file(path).files["source"][0] for path in written} == {digest(reader.name) for reader in readers()}

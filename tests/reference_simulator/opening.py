@@ -2,7 +2,7 @@
 
 from reference_simulator.prompts import Piece, compact
 from reference_simulator.stories import CORE, TOOLS
-from sqz_sim.layers.tool_catalogue import promotions
+from sqz_sim.readers.agents import agent_named
 from sqz_sim.trace import Kind
 
 MENU_FRAMING = " " * 27
@@ -37,7 +37,7 @@ class Opening:
             for block in [block for block in anchors if block not in request.history]:
                 again = [piece._replace(text=f"{piece.text} again") for piece in anchors.pop(block)]
                 self.carried_over.setdefault(request.new[0], []).extend(again)
-        triggers = promotions("claude-code")
+        triggers = agent_named("claude-code").promotions
         for call in _calls(request):
             trigger = "background" if call.arguments.get("run_in_background") else call.tool
             for name in (*triggers.get(trigger, ()), call.arguments.get("skill")):

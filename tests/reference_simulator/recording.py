@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reference_simulator.prompts import size
 from sqz_sim.core.rules import rules_for
-from sqz_sim.trace.agents import warm_opening_of
+from sqz_sim.readers.agents import agent_named
 
 
 @dataclass
@@ -25,7 +25,7 @@ def recorded_windows(story, requests):
 
 def assumed(requests):
     """Where no cache use was recorded, a large prompt gets its agent's usual warm opening, unless that just changed."""
-    usual, fronts, observed = warm_opening_of("claude-code"), {}, []
+    usual, fronts, observed = agent_named("claude-code").warm_opening, {}, []
     for request in requests:
         before = fronts.get(request.model)
         warm = usual.after_expiry_tokens if before else usual.at_start_tokens

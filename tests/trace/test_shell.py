@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.patches import Edit
 from sqz_sim.trace.builder.shell import ShellUse, classify
 from sqz_sim.trace.builder.shell_syntax import pipelines
-from sqz_sim.trace.builder.tool_use import describe
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n keep\n-old = $(x) > 1\n+new\n*** End Patch\n"
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,15 +10,14 @@ from typing import NamedTuple
 
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.errors import InputError
+from sqz_sim.readers.files import read_alone, read_together
 from sqz_sim.readers.limits import fixed_nesting
-from sqz_sim.readers.registry import belongs_with_siblings, read_alone, read_together, readers
-from sqz_sim.readers.source import Source
+from sqz_sim.readers.recognition import belongs_with_siblings, subagent_folders
+from sqz_sim.readers.registry import readers
 from sqz_sim.store.layout import OWN_NAMES, is_store
 from sqz_sim.trace import Piece, Trace
 
 BATCH_BYTES = 16 * 2**20
-
-_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 
 
 class Unit(NamedTuple):
@@ -37,7 +35,7 @@ class Found(NamedTuple):
 
 def usual_folders() -> dict[Path, str]:
     """The agents' own log folders that exist on this machine, each with its format."""
-    return {folder: reader.NAME for reader in readers() for folder in reader.usual_folders() if folder.exists()}
+    return {folder: reader.name for reader in readers() for folder in reader.usual_folders() if folder.exists()}
 
 
 def find(paths: Sequence[Path], leave_out: Path | None = None) -> Found:
@@ -53,18 +51,10 @@ def find(paths: Sequence[Path], leave_out: Path | None = None) -> Found:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check the path.") from None
         found += _walk(path, seen, named=not is_folder)
-        for subagents in () if is_folder else _subagent_folders(path):
+        for subagents in () if is_folder else subagent_folders(path):
             found += _walk(subagents, seen, named=False)
     units = [each for each in found if isinstance(each, Unit)]
     return Found(_with_siblings_joined(units), [each for each in found if isinstance(each, Path)])
-
-
-def _subagent_folders(path: Path) -> list[Path]:
-    """Named after the file, less any endings, or after its session if the file was renamed."""
-    names = [path.name[:end] for end, letter in enumerate(path.name) if letter == "." and path.name[:end].strip(".")]
-    with contextlib.suppress(OSError, InputError):
-        names += [name.decode() for name in _SESSION_ID.findall(Source(path).head())[:1]]
-    return [folder for name in names if os.path.isdir(folder := path.parent / name / "subagents")]  # noqa: PTH112
 
 
 def _walk(root: Path, seen: set[tuple[int, int]], named: bool) -> Iterator[Unit | Path]:
@@ -97,7 +87,7 @@ def _walk(root: Path, seen: set[tuple[int, int]], named: bool) -> Iterator[Unit 
 def _with_siblings_joined(units: list[Unit]) -> list[Unit]:
     alone, together = [], defaultdict(list)
     for unit in units:
-        if unit.size and belongs_with_siblings(unit.paths[0]):
+        if len(units) > 1 and unit.size and belongs_with_siblings(unit.paths[0]):
             together[unit.paths[0].parent].append(unit)
         else:
             alone.append(unit)

@@ -10,7 +10,7 @@ from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Held, Workers
 from sqz_sim.engine.index import Outline, outline
-from sqz_sim.readers.registry import readers
+from sqz_sim.readers.registry import known_formats
 from sqz_sim.store.layout import Entry, read_manifest
 from sqz_sim.trace import FileStatus
 from sqz_sim.trace.packing import packed
@@ -71,12 +71,11 @@ def read_stores(
 
 
 def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputError:
-    formats = ", ".join(reader.NAME for reader in readers())
     where = ", ".join(map(str, roots[:3])) + ", ..." * (len(roots) > 3)
     for found in (part.outline for part in parts):
         for cause in found.files["source"][found.files["status"] == FileStatus.UNREADABLE].tolist():
             return InputError(f"{where}: no model request was found, and a file is unreadable: {found.names[cause]}.")
-    return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({formats}).")
+    return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 
 def _from_logs(units: Sequence[Unit], show_paths: bool) -> tuple[bytes, Outline]:

@@ -1,11 +1,11 @@
 """Logs of raw API calls: claude-trace, claude-tap, LiteLLM, and plain lines of time, request and response."""
 
 import re
-from pathlib import Path
 
 from sqz_sim.readers.api_log.calls import CallLog
 from sqz_sim.readers.api_log.records import is_claude_tap_store
-from sqz_sim.readers.source import Source
+from sqz_sim.readers.registry import Reader
+from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source
 from sqz_sim.trace.builder.conversation import Step
 
 NAME = "api-log"
@@ -20,6 +20,7 @@ _REQUEST_FIELD = re.compile(rb'"(?:messages|input)"\s*:\s*["\[]|"previous_respon
 _MESSAGES = re.compile(rb'"messages"\s*:\s*\[')
 _RESPONSE = re.compile(rb'"response"\s*:\s*\{')
 _LITELLM_FIELD = re.compile(rb'"(?:kwargs|model_parameters|call_type|latency_sec)"\s*:')
+_ONE_CALL = re.compile(rb'\A[^\[]*?"(?:messages"\s*:\s*\[\s*\{\s*"(?:role|content)"|call_type"|request"\s*:\s*\{)')
 
 
 def recognises(head: bytes) -> bool:
@@ -32,12 +33,14 @@ def recognises(head: bytes) -> bool:
     return all(mark.search(head) for mark in (_MESSAGES, _LITELLM_FIELD, _RESPONSE))
 
 
-def usual_folders() -> list[Path]:
-    """None: a capture repeats requests that the agent's own log holds, so reading both would bill them twice."""
-    return []
-
-
 def read(source: Source) -> list[Step]:
     log = CallLog()
     log.add(source)
     return log.steps()
+
+
+def holds_one_call(source: Source) -> bool:
+    return _ONE_CALL.search(source.head(SHORT_HEAD_BYTES)) is not None
+
+
+READER = Reader(name=NAME, recognises=recognises, read=read, is_fragment=holds_one_call, joiner=CallLog)

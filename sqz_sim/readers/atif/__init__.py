@@ -6,6 +6,7 @@ from pathlib import Path
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers.atif.steps import TrajectorySteps
 from sqz_sim.readers.atif.trajectory import Trajectory
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step
 
@@ -16,11 +17,6 @@ _MARK = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
 
 def recognises(head: bytes) -> bool:
     return _MARK.search(head) is not None
-
-
-def usual_folders() -> list[Path]:
-    """Trajectories are written wherever a job was run."""
-    return []
 
 
 def read(source: Source) -> list[Step]:
@@ -55,3 +51,13 @@ def _open(folder: Path, name: str | None, opened: set[Path]) -> list[Trajectory]
         raise FileNotFoundError
     opened.add(path)
     return [Source(path).document(Trajectory)]
+
+
+def companions(path: Path) -> list[tuple[Path, str]]:
+    """A trajectory may name others, of subagents or its own continuation."""
+    if ".json" in path.suffixes and path.is_file() and recognises(Source(path).head()):
+        return [(path.resolve().parent, pattern) for pattern in ("*.json*", "*/*.json*")]
+    return []
+
+
+READER = Reader(name=NAME, recognises=recognises, read=read, companions=companions)

@@ -10,9 +10,10 @@ from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
 from sqz_sim.readers.codex_tools import unwrap
 from sqz_sim.readers.dialogue import Dialogue, carried, counted, media_item, result_with_media
 from sqz_sim.readers.source import Source, epoch_ms
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage, call_item, text_item
-from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse, describe
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 from sqz_sim.trace.definitions import Definition, definition
 
 # The format has no error flag, so a failure is known by how agents word it.
@@ -40,7 +41,7 @@ class TrajectorySteps:
         self._opening = Opening("\n".join(_text(turn.message) for turn in system), tools)
         self._turns = turns[len(system) :]
         self._metered = any(counted(turn.usage()) for turn in turns)
-        self._chains: dict[str, Dialogue] = {}
+        self._dialogues: dict[str, Dialogue] = {}
         self._uses: dict[str | None, ToolUse] = {}
         self._so_far = digest(self._opening.system)
         """Ids and times are optional and often reused, so a request is also known by all the text up to it."""
@@ -61,13 +62,13 @@ class TrajectorySteps:
             else:
                 dialogue.add(_items(turn.message, Kind.USER if turn.source == "user" else Kind.REMINDER))
                 dialogue.add(self._results(turn))
-        return [step for dialogue in self._chains.values() for step in dialogue.finish()]
+        return [step for dialogue in self._dialogues.values() for step in dialogue.finish()]
 
     def _dialogue(self, lane: str) -> Dialogue:
-        if lane not in self._chains:
+        if lane not in self._dialogues:
             origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=lane) if lane else self._origin
-            self._chains[lane] = Dialogue(origin, self._metered)
-        return self._chains[lane]
+            self._dialogues[lane] = Dialogue(origin, self._metered)
+        return self._dialogues[lane]
 
     def _add_reply(self, dialogue: Dialogue, turn: Turn) -> None:
         cwd = turn.extra.cwd if turn.extra and isinstance(turn.extra.cwd, str) else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqz_sim.readers.claude_code.lines import Line, matters
 from sqz_sim.readers.claude_code.tree import Tree
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step
 
@@ -16,6 +17,7 @@ _MARK = re.compile(
     rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|last-prompt|ai-title|custom-title)"'
     rb'|"type"\s*:\s*"assistant"\s*,(?s:.){0,400}?"message"\s*:\s*\{'
 )
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 
 
 def recognises(head: bytes) -> bool:
@@ -32,3 +34,16 @@ def read(source: Source) -> list[Step]:
     tree = Tree()
     tree.add(source.records(Line, matters))
     return tree.steps()
+
+
+def subagent_folders(source: Source) -> list[Path]:
+    """Named after the file, less any endings, or after its session if the file was renamed."""
+    path = source.path
+    names = [path.name[:end] for end, letter in enumerate(path.name) if letter == "." and path.name[:end].strip(".")]
+    names += [name.decode() for name in _SESSION_ID.findall(source.head())[:1]]
+    return [folder for name in names if os.path.isdir(folder := path.parent / name / "subagents")]  # noqa: PTH112
+
+
+READER = Reader(
+    name=NAME, recognises=recognises, read=read, usual_folders=usual_folders, subagent_folders=subagent_folders
+)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
+from sqz_sim.readers.agents import version_numbers
 from sqz_sim.readers.claude_code.content import attachment_items, result_items, user_item, user_text_item
 from sqz_sim.readers.claude_code.lines import Line, Message, Part
 from sqz_sim.readers.claude_code.steps import Node, Reply, StepMaker
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind, ThreadKind
-from sqz_sim.trace.agents import version_numbers
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, call_item, text_item
-from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse, describe
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _ASSISTANT, _THINKING = Kind.ASSISTANT, Kind.THINKING
 _MAIN, _NESTED = "", "nested"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqz_sim.readers.codex.lines import Line, matters
 from sqz_sim.readers.codex.rollout import Rollout
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step
 
@@ -33,3 +34,6 @@ def read(source: Source) -> list[Step]:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
         return Rollout(estimate=True).read(Source(source.path).records(Line, matters))
     return steps
+
+
+READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

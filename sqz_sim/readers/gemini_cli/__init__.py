@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqz_sim.readers.gemini_cli.chat import Chat
 from sqz_sim.readers.gemini_cli.records import Record
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step
 
@@ -30,3 +31,6 @@ def read(source: Source) -> list[Step]:
     for record in source.records(Record) if _FIRST_LINE_IS_WHOLE.match(source.head()) else [source.document(Record)]:
         chat.add(record)
     return chat.steps()
+
+
+READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

@@ -7,9 +7,10 @@ from pathlib import PurePosixPath, PureWindowsPath
 from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, counted, media_item
 from sqz_sim.readers.gemini_cli.records import Call, Record, parts_of, result_items
 from sqz_sim.readers.source import Source, epoch_ms
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, call_item, text_item
-from sqz_sim.trace.builder.tool_use import ToolUse, describe
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_PATH = 4096

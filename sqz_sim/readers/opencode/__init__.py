@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqz_sim.readers.opencode.messages import Export, Message
 from sqz_sim.readers.opencode.steps import session_steps
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import SQLITE_MAGIC, Source
 from sqz_sim.trace.builder.conversation import Step
 
@@ -39,3 +40,6 @@ def read(source: Source) -> Iterator[Step]:
     else:
         export = source.document(Export)
         yield from session_steps(export.info, list(source.each(export.messages, Message)))
+
+
+READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

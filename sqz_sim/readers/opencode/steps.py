@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, media_item, result_with_media
 from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State
 from sqz_sim.readers.source import epoch_ms
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
-from sqz_sim.trace.builder.tool_use import ToolUse, describe
+from sqz_sim.trace.builder.tool_use import ToolUse
 
 _TEXT_KINDS = {"text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
 _REASONING_INSIDE_OUTPUT = re.compile(r"0\.|1\.[0-3]\.")

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from sqz_sim.core.errors import InputError
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.readers.squeezy.records import EVENT_KINDS, TAPE_KINDS, Event, Export, Line, Metadata, events_of
 from sqz_sim.readers.squeezy.session import Session
@@ -76,3 +77,17 @@ def _siblings(source: Source) -> tuple[Metadata | None, list[Event]]:
 def _sibling(source: Source, name: str) -> Source | None:
     paths = (source.path.with_name(name + ending) for ending in ("", ".gz", ".zst"))
     return next((Source(path) for path in paths if path.is_file()), None)
+
+
+def companions(path: Path) -> list[tuple[Path, str]]:
+    return [(path.parent, f"{name}*") for name in (_METADATA, _EVENTS)] if path.name.startswith(_TAPE) else []
+
+
+READER = Reader(
+    name=NAME,
+    recognises=recognises,
+    read=read,
+    usual_folders=usual_folders,
+    companions=companions,
+    is_companion=is_beside_tape,
+)

@@ -10,9 +10,10 @@ from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, Deferral
 from sqz_sim.readers.squeezy.records import Call, Cost, Event, HistoryItem, Metadata, Payload, Request
 from sqz_sim.readers.squeezy.results import Results
+from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
-from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse, describe
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _TEXT_KINDS = {"user_text": Kind.USER, "assistant_text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
 _CACHE_KEY_PREFIX = "squeezy::"

@@ -1,0 +1,73 @@
+"""What is known about each agent, from the TOML file beside its reader: `NAME.toml`, or `agent.toml` in its folder.
+
+The files are data, so that a log which carries another agent's tools is understood without importing that reader.
+"""
+
+import re
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec import Struct
+
+from sqz_sim.core.datafiles import read_toml
+from sqz_sim.readers.registry import MODULES
+from sqz_sim.trace import Action
+
+
+class WarmOpening(Struct, frozen=True, forbid_unknown_fields=True):
+    """Tokens that other work keeps in the cache, on average, when a thread's own entries cannot help."""
+
+    at_start_tokens: int = 0
+    after_expiry_tokens: int = 0
+    subagent_share: float = 1.0
+    """Of those, for a subagent, whose opening is its own."""
+
+
+class Capture(Struct, forbid_unknown_fields=True):
+    """One version's built-in tools, for logs that do not hold their definitions."""
+
+    version: str
+    tools: dict[str, tuple[int, int]]
+    """The bytes of each whole definition, and of its menu line."""
+
+
+class Agent(Struct, forbid_unknown_fields=True):
+    name: str = ""
+    actions: dict[str, list[str]] = {}
+    """The tools that do each `Action`, both in lower case."""
+    core_tools: list[str] = []
+    """Tools that the agent cannot work without, although their name says nothing of what they do."""
+    warm_opening: WarmOpening = WarmOpening()
+    promotions: dict[str, list[str]] = {}
+    """The tools that are attached without a load once a trigger is seen: a tool's name, or `background`."""
+    captures: list[Capture] = []
+    """Oldest first."""
+
+    def captured_tools(self, version: str) -> dict[str, tuple[int, int]]:
+        """From the latest capture that is no newer than this version, or else the oldest."""
+        known = [each for each in self.captures if version_numbers(each.version) <= version_numbers(version)]
+        return next((each.tools for each in known[-1:] or self.captures), {})
+
+
+@cache
+def agents() -> tuple[Agent, ...]:
+    modules = (Path(spec.origin) for module in MODULES if (spec := find_spec(module)) and spec.origin)
+    paths = (path.with_name("agent.toml") if path.stem == "__init__" else path.with_suffix(".toml") for path in modules)
+    return tuple(read_toml(path, Agent) for path in paths if path.exists())
+
+
+def agent_named(name: str) -> Agent:
+    return next((agent for agent in agents() if agent.name == name), Agent())
+
+
+@lru_cache(maxsize=4096)
+def action_of(tool: str) -> Action:
+    """Any agent's name for a tool counts in any log, since many formats carry whichever agent ran."""
+    name = tool.lower()
+    actions = (action for agent in agents() for action, tools in agent.actions.items() if name in tools)
+    return Action[next(actions, "other").upper()]
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
