@@ -1,6 +1,6 @@
 """The text-free tables that every reader produces and the engine replays."""
 
-from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, ThreadKind
+from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, Shows, ThreadKind
 from sqz_sim.trace.tables import Ints, Mask, Piece, Table, Trace, digest
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "LinkKind",
     "Mask",
     "Piece",
+    "Shows",
     "Table",
     "ThreadKind",
     "Trace",

@@ -27,6 +27,16 @@ class ThreadKind(IntEnum):
     SIDE_CALL = 2
 
 
+class Shows(IntEnum):
+    """How much of a thread its log holds, from most to least."""
+
+    MESSAGES = 0
+    SIZES = 1
+    """Each request's usage and the request that it follows: enough for cache modes, but not for layers."""
+    BILL = 2
+    """Usage alone."""
+
+
 class Kind(IntEnum):
     """What a block holds. The first three make up the opening of a prompt."""
 
@@ -140,6 +150,7 @@ class ThreadRow(Struct, gc=False):
     subagent: Annotated[int, _digest("The subagent's id, or 0")]
     project: Annotated[int, _digest("The working folder")]
     defers_tools: Annotated[bool, _flag("The agent already loads tool definitions on demand")]
+    shows: Annotated[int, _one_of(Shows, "Whether the log holds its messages, only their sizes, or only the bill")] = 0
 
 
 class RequestRow(Struct, gc=False):

@@ -35,7 +35,7 @@ def build_threads(steps: Iterable[Step], source: str, path: int, show_paths: boo
         origin = thread.origin
         row = ThreadRow(
             path, origin.kind, label(source), label(origin.agent), label(origin.version), label(origin.session),
-            digest(origin.subagent), private[origin.project], origin.defers_tools,
+            digest(origin.subagent), private[origin.project], origin.defers_tools, origin.shows,
         )  # fmt: skip
         pieces.append(_pack(thread, row))
     if pieces:

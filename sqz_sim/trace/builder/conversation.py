@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.trace import Action, Change, Kind, ThreadKind
+from sqz_sim.trace import Action, Change, Kind, Shows, ThreadKind
 from sqz_sim.trace.builder.tool_use import ToolUse
 from sqz_sim.trace.definitions import Definition
 
@@ -93,6 +93,7 @@ class Origin(Struct, gc=False, eq=False):
     kind: ThreadKind = ThreadKind.MAIN
     subagent: str = ""
     defers_tools: bool = False
+    shows: Shows = Shows.MESSAGES
 
 
 class Step(Struct, eq=False, kw_only=True):
