@@ -5,7 +5,7 @@ from typing import Any
 
 from sqz_sim.readers.claude_code.lines import Attachment, Line, Part
 from sqz_sim.trace import Action, Kind, digest
-from sqz_sim.trace.builder.conversation import Item, result_item, text_item, utf8_size
+from sqz_sim.trace.builder.conversation import Item, result_item, text_item
 from sqz_sim.trace.builder.tool_use import ToolUse
 
 _OPAQUE = {"image": Kind.IMAGE, "document": Kind.DOCUMENT}
@@ -66,22 +66,22 @@ def attachment_items(attachment: Attachment, line: Line) -> list[Item]:
     if attachment.type in _NOT_SENT:
         return []
     if rendered := attachment.rendered or line.rendered:
-        size = _text_size(rendered)
+        text = _text(rendered)
     else:
-        size = _text_size(
+        text = _text(
             attachment.content or attachment.text or attachment.snippet or attachment.prompt or attachment.skills
             or attachment.added_lines or attachment.added_blocks
         )  # fmt: skip
-    return [Item(Kind.REMINDER, size)] if size else []
+    return [text_item(Kind.REMINDER, text)] if text else []
 
 
-def _text_size(value: Any) -> int:
-    size, pending = 0, [value]
+def _text(value: Any) -> str:
+    texts, pending = [], [value]
     for inner in pending:
         if isinstance(inner, str):
-            size += utf8_size(inner)
+            texts.append(inner)
         elif isinstance(inner, list):
             pending += inner
         elif isinstance(inner, dict):
             pending.append(inner.get("content") or inner.get("text") or inner.get("file"))
-    return size
+    return "".join(texts)

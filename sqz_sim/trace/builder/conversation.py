@@ -34,6 +34,8 @@ class Item(Struct, gc=False, eq=False):
     """Content that an earlier request already sent, now at a new place."""
     tokens: int = 0
     """The size of hidden thinking, where the log counts it."""
+    content: Any = ""
+    """Its text, a result's body, or a call's arguments. Kept only while the log is read."""
 
 
 def utf8_size(text: str) -> int:
@@ -41,25 +43,28 @@ def utf8_size(text: str) -> int:
 
 
 def text_item(kind: Kind, text: str) -> Item:
-    return Item(kind, utf8_size(text))
+    return Item(kind, utf8_size(text), content=text)
 
 
 def call_item(use: ToolUse, arguments: Any) -> Item:
-    return Item(_TOOL_CALL, len(use.tool) + len(_encode(arguments)), use)
+    return Item(_TOOL_CALL, len(use.tool) + len(_encode(arguments)), use, content=arguments)
 
 
 def result_item(use: ToolUse, text: str, failed: bool = False, body: str | None = None) -> Item:
     """`text` is what the model received; `body` is that without the agent's volatile wrapper, if it has one."""
     if failed or use.action not in _REPEATABLE:
         size = utf8_size(text)
-        return Item(_TOOL_RESULT, size, use, size if body is None else utf8_size(body), 0, None, failed)
+        if body is None:
+            return Item(_TOOL_RESULT, size, use, size, failed=failed, content=text)
+        return Item(_TOOL_RESULT, size, use, utf8_size(body), failed=failed, content=body)
     data = (text if body is None else body).encode()
     if body is None or text.startswith(body):
         # Encoding a long text a second time is worth avoiding.
         size = len(data) + (0 if body is None else utf8_size(text[len(body) :]))
     else:
         size = max(len(data), utf8_size(text))
-    return Item(_TOOL_RESULT, size, use, len(data), xxh3_64_intdigest(data), data if use.action in _VIEWS else None)
+    view = data if use.action in _VIEWS else None
+    return Item(_TOOL_RESULT, size, use, len(data), xxh3_64_intdigest(data), view, content=data)
 
 
 class Opening(Struct, frozen=True, gc=False):

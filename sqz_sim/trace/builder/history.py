@@ -19,6 +19,8 @@ class History:
     def __init__(self) -> None:
         self.blocks: list[BlockRow] = []
         """Every block that the thread has had."""
+        self.made_from: list[Item] = []
+        """The item of each of those."""
         self.live: list[BlockRow] = []
         self.items: list[Item] = []
         """What each live block was made from."""

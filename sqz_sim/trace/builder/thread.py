@@ -150,10 +150,12 @@ class ThreadBuilder:
             blocks.append(block)
             live.append(block)
         history.items += items
+        history.made_from += items
         if unseen := growth - sum(tokens):
             blocks.append(block := BlockRow(0, request, OPEN, _UNSEEN, 0, unseen))
             live.append(block)
             history.items.append(UNSEEN_ITEM)
+            history.made_from.append(UNSEEN_ITEM)
         history.tokens += growth
         return positions
 
