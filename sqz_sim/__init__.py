@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from sqz_sim.core.cluster import Cluster
     from sqz_sim.core.errors import InputError
     from sqz_sim.core.settings import Settings
-    from sqz_sim.engine.job import Selection
     from sqz_sim.engine.result import Result
     from sqz_sim.layers.base import Layer, Models, Proposal
     from sqz_sim.layers.context import Context
     from sqz_sim.report import charts, frames, render
     from sqz_sim.trace import Action, Kind, LinkKind, ThreadKind, Trace
+    from sqz_sim.trace.selection import Selection
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:
@@ -60,7 +60,7 @@ _NAMES = {
     "core.cluster": ("Cluster",),
     "analyses.compare": ("Comparison", "compare"),
     "analyses.diff": ("Diff", "diff"),
-    "engine.job": ("Selection",),
+    "trace.selection": ("Selection",),
     "core.errors": ("InputError",),
     "analyses.ingest": ("ingest",),
     "layers.base": ("Layer", "Models", "Proposal"),

@@ -1,6 +1,8 @@
 """Imports go one way, those inside functions too."""
 
 import ast
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 from conftest import ROOT
@@ -42,6 +44,13 @@ def test_each_folder_imports_only_from_those_before_it():
     assert ("engine", "pricing") in between
     assert [pair for pair in between if ORDER.index(pair[1]) > ORDER.index(pair[0]) or set(pair) <= APART] == []
     assert {folder for folder, other in BETWEEN_FOLDERS if other == "__init__"} <= {"cli"}
+
+
+def test_loading_does_not_import_the_engine():
+    script = "import sys, sqz_sim; sqz_sim.load('fixtures/transcript.jsonl').index(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert "sqz_sim.trace.index" in modules
+    assert [name for name in modules if name.startswith(("sqz_sim.engine", "sqz_sim.layers", "pyarrow"))] == []
 
 
 def test_no_modules_import_one_another_in_a_circle():

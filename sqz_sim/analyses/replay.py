@@ -10,8 +10,7 @@ from sqz_sim.core.datafiles import PathLike, nearest, require_one_of
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings, SettingsLike, as_settings
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.index import Index
-from sqz_sim.engine.job import GroupBy, Job, Selection
+from sqz_sim.engine.job import GroupBy, Job
 from sqz_sim.engine.result import Result
 from sqz_sim.engine.run import run
 from sqz_sim.layers.base import Layer
@@ -20,6 +19,8 @@ from sqz_sim.layers.registry import choose_layers
 from sqz_sim.layers.stable_prefix import StablePrefix
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.tables import RECORDED, PriceTable, named_table, recorded_table
+from sqz_sim.trace.index import Index
+from sqz_sim.trace.selection import Selection
 
 
 def replay(
@@ -69,7 +70,7 @@ def price_tables(names: Sequence[PathLike], index: Index) -> list[PriceTable]:
     others = [named_table(name) for name in dict.fromkeys(map(str, names)) if name != RECORDED]
     if len({table.name for table in others}) < len(others):
         raise InputError("Two price tables have the same name. Give each file its own `name`.")
-    return [recorded_table({model for part in index.outlines for model in part.models}), *others]
+    return [recorded_table(index.models), *others]
 
 
 def _listed(value: object) -> list[Any] | None:

@@ -21,7 +21,7 @@ class Work:
     prices: Rates[Ints]
     thread_starts: Ints
     paces: Table
-    """See `habits.pace`."""
+    """See `trace.pauses`."""
     habits: Habits
     trace: Trace
 

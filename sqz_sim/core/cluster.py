@@ -7,8 +7,6 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
-from xxhash import xxh3_64_intdigest
-
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Held, Progress, Tasks, Workers
 
@@ -69,7 +67,7 @@ class Cluster(Workers):
     def map(self, stage: str, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         return self._reported(stage, len(tasks), self._results(self._submit(function, tasks)))
 
-    def hold(self, stage: str, function: Callable[..., tuple[bytes, T]], tasks: Tasks) -> Iterator[tuple[Held, T]]:
+    def hold(self, stage: str, function: Callable[..., tuple[Held, T]], tasks: Tasks) -> Iterator[tuple[Held, T]]:
         made = self._submit(function, tasks)
         summaries = self._results(self._submit(_summary, [(future,) for future in made]))
         held = (
@@ -103,12 +101,12 @@ class Cluster(Workers):
             raise InputError(f"--scheduler {self._address}: the connection was lost. Run again.") from None
 
 
-def _summary(made: tuple[bytes, T]) -> tuple[int, T]:
-    return xxh3_64_intdigest(made[0]), made[1]
+def _summary(made: tuple[Any, T]) -> tuple[str, T]:
+    return made[0].checksum(), made[1]
 
 
-def _unchanged(made: tuple[bytes, object], checksum: int) -> bytes:
+def _unchanged(made: tuple[Any, object], checksum: str) -> object:
     """Dask reads a file again when its worker is lost, and by then it may no longer match its outline."""
-    if xxh3_64_intdigest(made[0]) != checksum:
+    if made[0].checksum() != checksum:
         raise InputError("A Dask worker was lost, and a log that it had read has changed since. Run again.")
     return made[0]

@@ -26,17 +26,10 @@ Tasks = Sequence[tuple[Any, ...]]
 _CLEAN_UP_S = 1.0
 
 
-class Elsewhere(Protocol):
-    """A packed trace on a cluster."""
+class Held(Protocol):
+    """A trace wherever it is kept: a parcel in this process, or the future of one on a cluster."""
 
-    def result(self) -> bytes: ...
-
-
-Held = bytes | Elsewhere
-
-
-def fetch(part: Held) -> bytes:
-    return part if isinstance(part, bytes) else part.result()
+    def result(self) -> Any: ...
 
 
 class Workers:
@@ -69,13 +62,13 @@ class Workers:
         self._pool = self._pool or _Pool(self.count)
         return self._reported(stage, len(tasks), self._pool.map(function, tasks))
 
-    def hold(self, stage: str, function: Callable[..., tuple[bytes, T]], tasks: Tasks) -> Iterator[tuple[Held, T]]:
+    def hold(self, stage: str, function: Callable[..., tuple[Held, T]], tasks: Tasks) -> Iterator[tuple[Held, T]]:
         """Like `map`, but the first half of each result may stay where it was made."""
         return self.map(stage, function, tasks)
 
     def reach(self, parts: Iterable[Held]) -> list[Held]:
-        """What `hold` gave, as an argument that a task will receive as a list of bytes."""
-        return [fetch(part) for part in parts]
+        """What `hold` gave, as an argument that a task will receive as a list of parcels."""
+        return [part.result() for part in parts]
 
     def require_same(self, complaint: str, function: Callable[[], object]) -> None:
         """Refuse to go on if `function` gives another answer on any worker than it does here."""
@@ -190,9 +183,12 @@ def using(workers: Workers | int | None) -> Iterator[Workers]:
 
 
 def _start_method() -> str:
-    """Forking saves each worker its imports, but is safe only on Linux and before any thread has started."""
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    method = os.environ.get("SQUEEZY_SIM_START_METHOD") or ("fork" if can_fork else "spawn")
+    """Forking saves each worker its imports, but is safe only on Linux and before any thread has started.
+
+    polars starts threads that Python does not count, and hangs in a process forked after that.
+    """
+    can_fork = sys.platform == "linux" and threading.active_count() == 1 and "polars" not in sys.modules
+    method = os.environ.get("SQUEEZY_SIM_START_METHOD") or "fork"
     if method not in (known := multiprocessing.get_all_start_methods()):
         raise InputError(f"SQUEEZY_SIM_START_METHOD={method}: unknown. Use one of {', '.join(known)}.")
-    return method
+    return "spawn" if method == "fork" and not can_fork else method

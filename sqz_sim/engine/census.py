@@ -11,7 +11,7 @@ from sqz_sim.engine.job import GroupBy
 from sqz_sim.engine.provider import Provider
 from sqz_sim.engine.tally import Tally
 from sqz_sim.pricing.rates import input_cost
-from sqz_sim.trace import Action, Ints, Kind, Mask, Table, Trace
+from sqz_sim.trace import Action, Array, Ints, Kind, Mask, Trace
 
 _QUARTER_HOUR_MS = 15 * 60 * 1000
 
@@ -56,7 +56,7 @@ def count_tokens(tally: Tally, trace: Trace, billed: Mask) -> None:
                 tally.shares[column, name] = tally.shares.get((column, name), 0) + totals
 
 
-def _sums(labels: Table, values: Ints) -> tuple[list[int], Ints]:
+def _sums(labels: Array, values: Ints) -> tuple[list[int], Ints]:
     order = np.argsort(labels, kind="stable")
     labels = labels[order]
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1])[: len(labels)])

@@ -1,12 +1,9 @@
 """What a replay is asked for: modes, layers, price tables and which requests count."""
 
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Literal, NamedTuple
 
 from sqz_sim.cache.policies import Policy
-from sqz_sim.core.dates import moment
-from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.stable_prefix import NAME as STABLE_PREFIX
@@ -26,25 +23,6 @@ class Key(NamedTuple):
 
 
 RECORDED_BILL = Key(RECORDED, RECORDED)
-
-
-class Selection:
-    """Requests outside it are not billed, but still count as context."""
-
-    def __init__(
-        self,
-        session: str | None = None,
-        branch: str | None = None,
-        since: date | str | None = None,
-        until: date | str | None = None,
-    ) -> None:
-        """`session` is an id or the start of one. `until` takes in a whole day, and stops short of a time."""
-        self.session, self.branch = session, branch
-        self.since, self.until = moment("--since", since, days_on=0), moment("--until", until, days_on=1)
-        if self.since and self.until and self.since.timestamp() >= self.until.timestamp():
-            raise InputError(f"--since {since} is not before --until {until}. Swap them.")
-        if session == "":
-            raise InputError("--session is empty. Give a session's id, or its start.")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from sqz_sim.cache.chain import Chain, Lanes, Windows
-from sqz_sim.cache.habits import pace
 from sqz_sim.cache.observed import Marks, Observed, assumed, observe, shared_prefixes
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
 from sqz_sim.core.rates import Rates
@@ -19,6 +18,7 @@ from sqz_sim.layers.base import Models
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.trace import Ints, Mask, ThreadKind, Trace
+from sqz_sim.trace.pauses import pauses
 from sqz_sim.trace.places import Floats, Places
 
 
@@ -33,7 +33,7 @@ class Recording:
         self.main: Mask = trace.threads["kind"] == ThreadKind.MAIN
         """For each thread, whether it is a main one."""
         self.places = Places(trace)
-        self.paces = pace(trace)
+        self.paces = pauses(trace)
         self.planner = Planner(trace)
         self.extend = settings.cache.short_to_long == "extend"
         self.chain = Chain.of(trace, self.lanes, [rules_for(name) for name in self.models], self.extend)

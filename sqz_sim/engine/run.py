@@ -7,10 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from sqz_sim.cache.habits import Habits
+from sqz_sim.cache.habits import Habits, habits_before
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.workers import Held, Workers
-from sqz_sim.engine.index import Index
 from sqz_sim.engine.job import Job
 from sqz_sim.engine.partition import replay_partition
 from sqz_sim.engine.result import Result
@@ -18,7 +17,8 @@ from sqz_sim.engine.summary import summarise
 from sqz_sim.engine.tally import Tally
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.trace import Mask, Trace
-from sqz_sim.trace.packing import unpacked
+from sqz_sim.trace.index import Index
+from sqz_sim.trace.ipc import Parcel, joined
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -45,9 +45,9 @@ def map_partitions(
     workers: Workers,
 ) -> Iterator[T]:
     """Calls `function` on each partition's threads that have anything billed, in order."""
-    models = {model for part in index.outlines for model, _ in part.models}
+    models = {model for model, _ in index.models}
     rules = {table.rules_of(model) for table in tables for model in models}
-    habits = index.habits({(each.short_s, each.long_s) for each in rules if each.breakpoints})
+    habits = habits_before(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
     parts, tasks = workers.reach(parts), []
     for first, end in _partitions(index):
         billed = index.billed[index.request_starts[first] : index.request_starts[end]]
@@ -72,9 +72,9 @@ def _partitions(index: Index) -> Iterator[tuple[int, int]]:
 
 
 def _on_parts(
-    function: Callable[[Trace, Mask, Habits, A], T], argument: A, parts: Sequence[bytes], billed: Mask, habits: Habits
+    function: Callable[[Trace, Mask, Habits, A], T], argument: A, parts: Sequence[Parcel], billed: Mask, habits: Habits
 ) -> T:
-    trace = unpacked(parts)
+    trace = joined(parts)
     wanted = np.logical_or.reduceat(billed, trace.thread_starts[:-1])
     if not wanted.all():
         billed, trace = billed[wanted[trace.requests["thread"]]], trace.only_threads(wanted)

@@ -13,7 +13,6 @@ from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, do
 from sqz_sim.engine.backtest import backtest
 from sqz_sim.engine.causes import CAUSES
 from sqz_sim.engine.figures import F, Figures, cost
-from sqz_sim.engine.index import Index
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
 from sqz_sim.engine.result import (
     Bill,
@@ -33,6 +32,7 @@ from sqz_sim.engine.timelines import iso_time
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
 from sqz_sim.trace import FileStatus
+from sqz_sim.trace.index import Index
 
 MAX_FILES_SHOWN = 50
 
@@ -147,8 +147,7 @@ def _groups(tally: Tally, job: Job) -> list[Group]:
 
 
 def inputs_of(tally: Tally, index: Index) -> Inputs:
-    files = np.concatenate([part.files for part in index.outlines])
-    names = {label: name for part in index.outlines for label, name in part.names.items()}
+    files, names = index.files, index.names
     status, counts = files["status"], tally.counts
     troubled = np.append(files[status == FileStatus.UNREADABLE], files[files["skipped_lines"] > 0])[:MAX_FILES_SHOWN]
     return Inputs(

@@ -8,15 +8,15 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.store.layout import Entry
-from sqz_sim.trace import Table, Trace
-from sqz_sim.trace.packing import packed, unpacked
+from sqz_sim.trace import Array, Trace
+from sqz_sim.trace.ipc import Parcel
 
 
 class Reread(NamedTuple):
     """The requests that a log holds now."""
 
-    keys: Table
-    outputs: Table
+    keys: Array
+    outputs: Array
 
 
 class Merged(NamedTuple):
@@ -27,14 +27,14 @@ class Merged(NamedTuple):
 
 
 def merge(
-    store: Path, old: Sequence[Entry], rereads: Mapping[int, Reread], new: Sequence[bytes], show_paths: bool
+    store: Path, old: Sequence[Entry], rereads: Mapping[int, Reread], new: Sequence[Parcel], show_paths: bool
 ) -> Merged:
     """`rereads` is by the digest of a log's path."""
     from sqz_sim.store.parquet import encode_part, read_part
 
     kept = [_without_replaced(read_part(store, entry, show_paths), rereads) for entry in old]
-    trace = Trace.concat([*kept, unpacked(new)])
-    name = xxh3_64_hexdigest(packed(trace) + bytes([show_paths]))
+    trace = Trace.concat([*kept, *(parcel.open() for parcel in new)])
+    name = xxh3_64_hexdigest(f"{trace.checksum()} {show_paths}".encode())
     paths = list(dict.fromkeys(trace.files["path"].tolist() + trace.threads["path"].tolist()))
     return Merged(name, len(trace.requests), paths, encode_part(trace, name, show_paths))
 

@@ -1,10 +1,12 @@
 """The text-free tables that every reader produces and the engine replays."""
 
 from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, Shows, ThreadKind
-from sqz_sim.trace.tables import Ints, Mask, Piece, Table, Trace, digest
+from sqz_sim.trace.table import Array, Ints, Mask, Table
+from sqz_sim.trace.tables import Piece, Trace, digest
 
 __all__ = [
     "Action",
+    "Array",
     "Change",
     "FileStatus",
     "Ints",

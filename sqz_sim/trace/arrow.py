@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from sqz_sim.trace.schema import TABLES, Column, columns, defaults, dtype
-from sqz_sim.trace.tables import Table, Trace, digest
+from sqz_sim.trace.table import Array, Table
+from sqz_sim.trace.tables import Trace, digest
 
 NAMES = "names"
 """The table that gives the text of paths, projects and branches, where the trace kept it."""
@@ -35,7 +36,7 @@ def to_arrow(trace: Trace, table: str) -> pa.Table:
     rows = trace.table(table)
     arrays = {ROW_NUMBERS[table]: pa.array(np.arange(len(rows), dtype=np.int32))} if table in ROW_NUMBERS else {}
     for name, column in columns(table).items():
-        values = np.ascontiguousarray(rows[name])
+        values = rows[name]
         if is_text(column):
             arrays[name] = _text(trace, column, values)
         elif name == _TIME:
@@ -45,7 +46,7 @@ def to_arrow(trace: Trace, table: str) -> pa.Table:
     return pa.table(arrays)
 
 
-def _text(trace: Trace, column: Column, values: Table) -> pa.Array:
+def _text(trace: Trace, column: Column, values: Array) -> pa.Array:
     distinct, places = np.unique(values, return_inverse=True)
     words = [column.enum(value).name.lower() if column.enum else trace.name(value) for value in distinct.tolist()]
     indices = pa.array(places.astype(np.int32), mask=values == 0 if column.labelled else None)
@@ -70,16 +71,14 @@ def from_arrow(tables: Mapping[str, pa.Table]) -> Trace:
     if NAMES in tables:
         trace.names.update(zip(tables[NAMES]["digest"].to_pylist(), tables[NAMES]["name"].to_pylist(), strict=True))
     for table in filter(tables.__contains__, TABLES):
-        rows = np.empty(tables[table].num_rows, dtype(table))
+        stored, rows = tables[table], {}
         for name, column in columns(table).items():
-            if arrow_name(name) not in tables[table].column_names:
-                rows[name] = defaults(table)[name]
-                continue
-            start = 0
-            for chunk in tables[table][arrow_name(name)].chunks:
-                rows[name][start : start + len(chunk)] = _values(chunk, column, trace.names)
-                start += len(chunk)
-        setattr(trace, table, rows)
+            if arrow_name(name) in stored.column_names:
+                values = _values(stored[arrow_name(name)].combine_chunks(), column, trace.names)
+            else:
+                values = np.full(len(stored), defaults(table)[name])
+            rows[name] = values.astype(dtype(table)[name], copy=False)
+        setattr(trace, table, Table(**rows))
     return trace
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqz_sim.trace.schema import Change, Kind
-from sqz_sim.trace.tables import Ints, Trace
+from sqz_sim.trace.table import Ints
+from sqz_sim.trace.tables import Trace
 
 HISTORY = 2.0**31
 Floats = NDArray[np.float64]

@@ -1,21 +1,17 @@
-"""A trace: its tables as numpy record arrays, and how traces are joined and cut."""
+"""A trace: its tables, and how traces are joined and cut."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64, xxh3_64_intdigest
 
 from sqz_sim.trace.schema import TABLES, columns, dtype
-
-Table = NDArray[Any]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from sqz_sim.trace.table import Ints, Mask, Table
 
 _BY_THREAD = [table for table in TABLES if "thread" in columns(table)]
 
@@ -26,9 +22,9 @@ def digest(text: str) -> int:
 
 
 class Piece(NamedTuple):
-    """Whole threads or files on their way into a trace. Row numbers start at 0."""
+    """A thread or a file's row on its way from the builder into a trace. Row numbers start at 0."""
 
-    rows: Mapping[str, bytes | memoryview]
+    rows: Mapping[str, bytes]
     """By table, as `schema.pack` gives them."""
     names: Mapping[int, str] = {}
 
@@ -46,27 +42,33 @@ class Trace:
 
     @classmethod
     def of(cls, pieces: Sequence[Piece]) -> Trace:
-        # numpy is slow to join thousands of small tables, so they are joined as bytes.
+        # numpy is slow to join thousands of small tables, so rows become columns once, for all the pieces.
         data = {table: [piece.rows.get(table, b"") for piece in pieces] for table in TABLES}
-        sizes = {table: np.array(list(map(len, data[table])), np.int64) // dtype(table).itemsize for table in TABLES}
-        tables = {table: np.frombuffer(bytearray().join(data[table]), dtype(table)) for table in TABLES}
-        for table in _BY_THREAD:
-            for name, column in columns(table).items():
-                if column.row_of:
-                    offsets = np.cumsum(sizes[column.row_of]) - sizes[column.row_of]
-                    tables[table][name] += np.repeat(offsets, sizes[table])
-        return cls(**tables, names={label: name for piece in pieces for label, name in piece.names.items()})
+        tables = {table: Table.from_records(np.frombuffer(b"".join(data[table]), dtype(table))) for table in TABLES}
+        sizes = {table: [len(rows) // dtype(table).itemsize for rows in data[table]] for table in TABLES}
+        return cls._joined(tables, sizes, [piece.names for piece in pieces])
 
     @classmethod
     def empty(cls) -> Trace:
         return cls.of(())
 
     @classmethod
-    def concat(cls, parts: Sequence[Trace]) -> Trace:
-        return cls.of([part.as_piece() for part in parts])
+    def concat(cls, traces: Sequence[Trace]) -> Trace:
+        """Always a copy, so that the traces stay as they are whatever is done to it."""
+        traces = traces or [cls.empty()]
+        tables = {table: Table.concat([trace.table(table) for trace in traces]) for table in TABLES}
+        sizes = {table: [len(trace.table(table)) for trace in traces] for table in TABLES}
+        return cls._joined(tables, sizes, [trace.names for trace in traces])
 
-    def as_piece(self) -> Piece:
-        return Piece({table: self.table(table).tobytes() for table in TABLES}, self.names)
+    @classmethod
+    def _joined(cls, tables: dict[str, Table], sizes: dict[str, list[int]], names: list[Mapping[int, str]]) -> Trace:
+        """Row numbers, which started again in each of the runs that `sizes` gives, count through the whole."""
+        for table in _BY_THREAD:
+            for name, column in columns(table).items():
+                if column.row_of:
+                    starts = np.cumsum([0, *sizes[column.row_of]], dtype=np.int32)[:-1]
+                    tables[table].columns[name] += starts.repeat(sizes[table])
+        return cls(**tables, names={label: name for some in names for label, name in some.items()})
 
     def table(self, name: str) -> Table:
         table: Table = getattr(self, name)
@@ -74,6 +76,13 @@ class Trace:
 
     def name(self, label: int) -> str:
         return self.names.get(int(label), "")
+
+    def checksum(self) -> str:
+        checksum = xxh3_64(ascii(sorted(self.names.items())).encode())
+        for table in TABLES:
+            for name, column in self.table(table).columns.items():
+                checksum.update(name.encode() + column.tobytes())
+        return checksum.hexdigest()
 
     @cached_property
     def thread_starts(self) -> Ints:
@@ -88,10 +97,10 @@ class Trace:
         removed = {"threads": np.cumsum(~keep)}
         for table in ("requests", "blocks"):
             removed[table] = np.cumsum(np.diff(self.starts(table)) * ~keep)
-        tables = {table: self.table(table).compress(keep.take(self.table(table)["thread"])) for table in _BY_THREAD}
+        tables = {table: self.table(table)[keep.take(self.table(table)["thread"])] for table in _BY_THREAD}
         for table, rows in tables.items():
             threads = rows["thread"].copy()
             for name, column in columns(table).items():
                 if column.row_of:
-                    rows[name] -= removed[column.row_of].take(threads)
-        return Trace(files=self.files, threads=self.threads[keep], names=self.names, **tables)
+                    rows.columns[name] -= removed[column.row_of].take(threads)
+        return replace(self, threads=self.threads[keep], names=self.names, **tables)

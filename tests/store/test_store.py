@@ -14,8 +14,8 @@ from storing import REQUESTS, ROOT, assert_tidy, billed, contents, figures, run,
 from sqz_sim.analyses.ingest import ingest
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.core.errors import InputError
-from sqz_sim.engine.job import Selection
 from sqz_sim.store.layout import read_manifest
+from sqz_sim.trace.selection import Selection
 
 WRITERS = all_writers()
 

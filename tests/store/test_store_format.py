@@ -25,10 +25,10 @@ from storing import (
 from sqz_sim.analyses.ingest import ingest
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.core.errors import InputError
-from sqz_sim.engine.job import Selection
 from sqz_sim.store.layout import read_manifest
 from sqz_sim.trace.arrow import from_arrow, to_arrow
 from sqz_sim.trace.schema import TABLES, columns
+from sqz_sim.trace.selection import Selection
 
 BRANCH = "secret-launch"
 NAMES = {FOLDER, "shop", "cart.py", "prices.py", BRANCH, "private-logs"}

@@ -9,11 +9,11 @@ from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.analyses.replay import price_tables
 from sqz_sim.core.settings import SettingsLike, as_settings
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.job import Selection
 from sqz_sim.engine.summary import LIST_PRICES, inputs_of
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import price_source
+from sqz_sim.trace.selection import Selection
 
 
 def advise(

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from sqz_sim.analyses.advise.trials import ThreadFacts, Trial, price_trials
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Held, Workers
-from sqz_sim.engine.index import Index
 from sqz_sim.engine.run import map_partitions
 from sqz_sim.engine.tally import Tally
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import enabled, make_layer, section
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.trace import Ints
+from sqz_sim.trace.index import Index
 
 
 class Bills:

@@ -17,9 +17,9 @@ from sqz_sim.analyses.replay import replay
 from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.settings import Settings, SettingsLike, as_document
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.job import Selection
 from sqz_sim.engine.result import SCHEMA_VERSION, Bill, Inputs, Result, brief
 from sqz_sim.pricing.tables import RECORDED
+from sqz_sim.trace.selection import Selection
 
 
 class SideBill(Bill, kw_only=True):

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from sqz_sim.analyses.ingest.update import Update
 from sqz_sim.analyses.load.parts import find_for, nothing_found
 from sqz_sim.analyses.load.transcripts import Paths, roots_of
@@ -13,7 +11,7 @@ from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.store.layout import FORMAT_VERSION, Manifest, checked_files, part_files
 from sqz_sim.store.writing import opened
-from sqz_sim.trace import FileStatus, Trace
+from sqz_sim.trace import FileStatus, Table, Trace
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def ingest(
                 raise nothing_found(roots)
             writer.commit(Manifest(FORMAT_VERSION, show_paths, entries))
             size = sum(path.stat().st_size for entry in entries for path in part_files(folder, entry.name).values())
-    files = np.concatenate([Trace.empty().files, *(part.outline.files for part in new)])
+    files = Table.concat([Trace.empty().files, *(part.outline.files for part in new)])
     read, ignored, unreadable = (
         int((files["status"] == status).sum())
         for status in (FileStatus.READ, FileStatus.IGNORED, FileStatus.UNREADABLE)

@@ -93,10 +93,10 @@ class Update:
         units = {path: self._read_with.get(path, path) for path in paths}
         threads = defaultdict(list)
         for outline in (part.outline for part in new):
-            ends, outputs = outline.lengths.cumsum(), outline.outputs.unpacked()
+            ends, outputs = outline.lengths.cumsum(), outline.requests["output_tokens"]
             for path, start, end in zip(outline.threads["path"].tolist(), ends - outline.lengths, ends, strict=True):
                 unit = self._read_with.get(hex_of(path), hex_of(path))
-                threads[unit].append((outline.keys[start:end], outputs[start:end]))
+                threads[unit].append((outline.requests["key"][start:end], outputs[start:end]))
         nothing = (np.empty(0, np.uint64), np.empty(0, np.int32))
         by_unit = {
             unit: Reread(*map(np.concatenate, zip(nothing, *threads[unit], strict=True)))
@@ -117,7 +117,7 @@ def _groups(stale: Sequence[Entry], new: Sequence[Part]) -> Iterator[tuple[list[
             requests += piece.requests
         else:
             parts.append(piece)
-            requests += len(piece.outline.keys)
+            requests += len(piece.outline.requests)
         if requests >= PART_REQUESTS or piece is pieces[-1]:
             yield old, parts
             old, parts, requests = [], [], 0

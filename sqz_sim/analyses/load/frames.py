@@ -6,13 +6,13 @@ import polars as pl
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.engine.census import private_name
-from sqz_sim.engine.index import Index
 from sqz_sim.engine.timelines import thread_id
 from sqz_sim.pricing.rates import RateTable, input_cost
 from sqz_sim.pricing.schedule import PICO_PER_USD
 from sqz_sim.pricing.tables import recorded_table
-from sqz_sim.trace import Table, Trace
+from sqz_sim.trace import Array, Trace
 from sqz_sim.trace.arrow import to_arrow
+from sqz_sim.trace.index import Index
 from sqz_sim.trace.schema import TABLES, columns
 
 _PRIVATE = ("path", "project", "branch", "file")
@@ -52,7 +52,7 @@ def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
     return frame
 
 
-def _named(trace: Trace, digests: Table) -> pl.Series:
+def _named(trace: Trace, digests: Array) -> pl.Series:
     distinct, places = np.unique(digests, return_inverse=True)
     names = [private_name(trace, label) if label else None for label in distinct.tolist()]
     return pl.Series(names, dtype=pl.String).gather(places)
@@ -60,7 +60,7 @@ def _named(trace: Trace, digests: Table) -> pl.Series:
 
 def _usd(trace: Trace, index: Index) -> pl.Series:
     """Null for a request that is not billed or has no price, so that the column adds up to the recorded bill."""
-    prices = RateTable(trace, recorded_table({model for part in index.outlines for model in part.models}))
+    prices = RateTable(trace, recorded_table(index.models))
     requests, rates = trace.requests, prices.at(recorded_prompt(trace))
     cost = input_cost(recorded_split(trace), rates) + requests["output_tokens"] * rates.output
     return pl.Series(np.where(index.billed & prices.priced, cost / PICO_PER_USD, np.nan), nan_to_null=True)

@@ -1,4 +1,4 @@
-"""Reading logs and stores into parts: packed traces, each with the outline that the parent process needs."""
+"""Reading logs and stores into parts: traces, each with the outline that the parent process needs."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -9,11 +9,11 @@ from typing import NamedTuple
 from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Held, Workers
-from sqz_sim.engine.index import Outline, outline
 from sqz_sim.readers.registry import known_formats
 from sqz_sim.store.layout import Entry, read_manifest
 from sqz_sim.trace import FileStatus
-from sqz_sim.trace.packing import packed
+from sqz_sim.trace.ipc import Parcel
+from sqz_sim.trace.outline import Outline, outline
 
 
 class Part(NamedTuple):
@@ -78,13 +78,13 @@ def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputErr
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 
-def _from_logs(units: Sequence[Unit], show_paths: bool) -> tuple[bytes, Outline]:
+def _from_logs(units: Sequence[Unit], show_paths: bool) -> tuple[Parcel, Outline]:
     trace = read_batch(units, show_paths)
-    return packed(trace), outline(trace)
+    return Parcel(trace), outline(trace)
 
 
-def _from_store(store: Path, entry: Entry, show_paths: bool) -> tuple[bytes, Outline]:
+def _from_store(store: Path, entry: Entry, show_paths: bool) -> tuple[Parcel, Outline]:
     from sqz_sim.store.parquet import read_part
 
     trace = read_part(store, entry, show_paths)
-    return packed(trace), outline(trace)
+    return Parcel(trace), outline(trace)

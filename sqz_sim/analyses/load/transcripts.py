@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,12 @@ from sqz_sim.analyses.load.files import Unit, usual_folders
 from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs, read_stores
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.workers import Workers, fetch, using
-from sqz_sim.engine.index import Index
-from sqz_sim.engine.job import Selection
+from sqz_sim.core.workers import Workers, using
 from sqz_sim.store.layout import MANIFEST, part_files
 from sqz_sim.trace import FileStatus, Trace
-from sqz_sim.trace.packing import unpacked
+from sqz_sim.trace.index import Index
+from sqz_sim.trace.ipc import joined
+from sqz_sim.trace.selection import Selection
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,7 +37,7 @@ class Transcripts:
 
     def trace(self) -> Trace:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
-        return unpacked(fetch(part.held) for part in self.parts)
+        return joined(part.held.result() for part in self.parts)
 
     def index(self, select: Selection | None = None) -> Index:
         index = Index([part.outline for part in self.parts], select or Selection())
@@ -79,12 +80,12 @@ def load(paths: Paths = None, *, show_paths: bool = False, workers: Workers | in
     roots = roots_of(paths)
     with using(workers) as pool:
         units, stores = find_for(pool, roots)
-        stored = read_stores(stores, show_paths, pool, meanwhile=_import_prices)
+        stored = read_stores(stores, show_paths, pool, meanwhile=(lambda: None) if units else _import_ahead)
         pending = read_logs(units, show_paths, pool)
-        _import_prices()
+        _import_ahead()
         logged = list(pending)
     parts = [each.part for each in stored] + logged
-    if not any(len(part.outline.keys) for part in parts):
+    if not any(len(part.outline.requests) for part in parts):
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
@@ -102,8 +103,9 @@ def roots_of(paths: Paths) -> list[Path]:
     raise InputError("No agent's log folder was found. Give the path of a transcript or a folder.")
 
 
-def _import_prices() -> None:
-    """The price list is slow to import, and this process would only be waiting."""
+def _import_ahead() -> None:
+    """The price list and polars are slow to import, and this process would only be waiting."""
+    import_module("polars")
     from sqz_sim.pricing import catalogue
 
     catalogue.preload()

@@ -1,0 +1,51 @@
+"""The one pass over all requests together, which decides those that are billed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sqz_sim.trace.outline import Outline
+from sqz_sim.trace.schema import ThreadKind
+from sqz_sim.trace.selection import Selection
+from sqz_sim.trace.table import Mask, Table
+
+
+class Index:
+    """Requests and threads are numbered through all the outlines, in order."""
+
+    def __init__(self, outlines: Sequence[Outline], selection: Selection) -> None:
+        import polars as pl
+
+        from sqz_sim.trace.copies import originals
+
+        self.outlines = outlines
+        self.request_starts = np.cumsum([0, *(len(each.requests) for each in outlines)])
+        self.thread_starts = np.cumsum([0, *(len(each.threads) for each in outlines)])
+        self.files = Table.concat([each.files for each in outlines])
+        self.threads = Table.concat([each.threads for each in outlines])
+        self.lengths = np.concatenate([each.lengths for each in outlines])
+        self.models = {model for each in outlines for model in each.models}
+        self.names = {label: name for each in outlines for label, name in each.names.items()}
+        thread = pl.Series("thread", np.arange(len(self.threads), dtype=np.uint32).repeat(self.lengths))
+        of_threads = [pl.lit(column).gather(pl.col("thread")) for column in self.threads.frame()]
+        own = pl.concat([each.requests.frame() for each in outlines], rechunk=False)
+        self.requests = own.with_columns(thread).lazy().with_columns(of_threads)
+        """The outlines' columns, with `thread` and the columns of that thread."""
+        self.original: Mask = originals(self.requests).to_numpy()
+        selected = self.requests.with_columns(selected=selection.matches(self.names)).select("selected")
+        self.billed: Mask = self.original & selected.collect().to_series().to_numpy()
+
+    def skipped_lines(self) -> int:
+        return int(self.files["skipped_lines"].sum())
+
+    def missing_subagents(self) -> int:
+        reported = [
+            agent
+            for each, start in zip(self.outlines, self.request_starts.tolist(), strict=False)
+            for request, agent in each.delegations.tolist()
+            if self.billed[start + request]
+        ]
+        logged = self.threads["subagent"][self.threads["kind"] == ThreadKind.SUBAGENT].tolist()
+        named = set(reported) - {0}
+        unclaimed = logged.count(0) + len(set(logged) - named - {0})
+        return len(named - set(logged)) + max(0, reported.count(0) - unclaimed)

@@ -1,0 +1,40 @@
+"""The little of each trace that the parent process needs in order to index them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sqz_sim.trace.pauses import pauses
+from sqz_sim.trace.schema import Action, Kind
+from sqz_sim.trace.table import Ints, Table
+from sqz_sim.trace.tables import Trace
+
+
+@dataclass
+class Outline:
+    files: Table
+    threads: Table
+    lengths: Ints
+    """The requests in each thread."""
+    requests: Table
+    """What tells copies apart, what a selection looks at, and the pauses."""
+    delegations: Table
+    """For each report from a subagent, the request that it is `first` in and the `digest` of its id, or 0."""
+    models: set[tuple[str, str]]
+    names: dict[int, str]
+
+
+def outline(trace: Trace) -> Outline:
+    requests, blocks, files = trace.requests, trace.blocks, trace.files
+    reports = (blocks["action"] == Action.DELEGATE) & (blocks["kind"] == Kind.TOOL_RESULT)
+    used = set(zip(requests["model"].tolist(), requests["variant"].tolist(), strict=True))
+    labels = {*files["source"].tolist(), *files["path"].tolist(), *trace.threads["session"].tolist()}
+    return Outline(
+        files=files,
+        threads=trace.threads,
+        lengths=np.diff(trace.thread_starts),
+        requests=requests.select("key", "output_tokens", "branch", **pauses(trace).columns),
+        delegations=blocks.select("first", "digest")[reports & ~blocks["failed"] & ~blocks["carried"]],
+        models={(trace.name(model), trace.name(variant)) for model, variant in used},
+        names={label: trace.names[label] for label in labels & trace.names.keys()},
+    )
