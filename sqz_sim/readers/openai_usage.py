@@ -1,6 +1,7 @@
 """The `usage` object of OpenAI's Chat and Responses APIs, whose input count includes cache reads and writes."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sqz_sim.readers.anthropic_usage import AnthropicUsage
 from sqz_sim.readers.source import Tokens
@@ -8,15 +9,27 @@ from sqz_sim.trace.builder.conversation import Usage
 
 
 class _Windows(Struct, gc=False):
+    ttl_30m_tokens: Tokens | None = 0
     ttl_12h_tokens: Tokens | None = 0
+    ephemeral_5m_input_tokens: Tokens | None = 0
     ephemeral_1h_input_tokens: Tokens | None = 0
 
 
 class _Details(Struct, gc=False):
     cached_tokens: Tokens | None = 0
     cache_write_tokens: Tokens | None = 0
+    cache_creation_tokens: Tokens | None = 0
+    cache_creation_input_tokens: Tokens | None = 0
     cache_write_tokens_details: _Windows | None = None
     cache_creation_token_details: _Windows | None = None
+
+    def writes(self) -> tuple[int, int]:
+        """All of them, and those to the long window. Some hosts give only the count for each window."""
+        windows = self.cache_write_tokens_details or self.cache_creation_token_details or _Windows()
+        short = windows.ttl_30m_tokens or windows.ephemeral_5m_input_tokens or 0
+        long = windows.ttl_12h_tokens or windows.ephemeral_1h_input_tokens or 0
+        stated = self.cache_write_tokens or self.cache_creation_tokens or self.cache_creation_input_tokens
+        return stated or short + long, long
 
 
 class AnyUsage(AnthropicUsage):
@@ -24,23 +37,27 @@ class AnyUsage(AnthropicUsage):
 
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
+    total_tokens: Tokens | None = 0
     prompt_tokens_details: _Details | None = None
     input_tokens_details: _Details | None = None
     prompt_cache_hit_tokens: Tokens | None = 0
+    cached_tokens: Tokens | None = 0
 
     def counts(self) -> Usage:
-        anthropic = super().counts()
+        anthropic, total = super().counts(), self.total_tokens or 0
         if self.prompt_tokens is None and self.input_tokens_details is None:
-            return anthropic
+            return replace(anthropic, output=max(anthropic.output, total - anthropic.prompt))
         details = self.prompt_tokens_details or self.input_tokens_details or _Details()
-        windows = details.cache_write_tokens_details or details.cache_creation_token_details or _Windows()
-        return disjoint_usage(
-            self.prompt_tokens or anthropic.input,
-            details.cached_tokens or self.prompt_cache_hit_tokens or anthropic.read,
-            details.cache_write_tokens or anthropic.write_short + anthropic.write_long,
-            windows.ttl_12h_tokens or windows.ephemeral_1h_input_tokens or anthropic.write_long,
-            self.completion_tokens or anthropic.output,
-        )
+        prompt, output = self.prompt_tokens or anthropic.input, self.completion_tokens or anthropic.output
+        read = details.cached_tokens or self.prompt_cache_hit_tokens or self.cached_tokens or anthropic.read
+        written, long = details.writes()
+        written, long = max(written, anthropic.write_short + anthropic.write_long), long or anthropic.write_long
+        if total - prompt - output in (read, written, read + written):
+            # The total shows that the prompt's count leaves these out.
+            prompt = total - output
+        usage = disjoint_usage(prompt, read, written, long, output)
+        # xAI and Gemini bill reasoning as output, but count it only in the total.
+        return replace(usage, output=max(output, total - usage.prompt))
 
 
 def disjoint_usage(prompt: int, read: int, written: int, written_long: int, output: int) -> Usage:
@@ -49,8 +66,3 @@ def disjoint_usage(prompt: int, read: int, written: int, written_long: int, outp
     uncached -= written if written <= uncached else 0
     long = min(written, written_long)
     return Usage(uncached, read, written - long, long, output)
-
-
-def tier_variant(service_tier: str | None) -> str:
-    """A service tier in the form that `Step.variant` takes."""
-    return f"service_tier={service_tier}" if service_tier in ("flex", "priority", "fast", "ultrafast") else ""

@@ -10,11 +10,12 @@ from msgspec import Struct
 from sqz_sim.readers.codex_tools import Output, script_use, unwrap
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, digest
-from sqz_sim.trace.builder.conversation import Item, call_item, result_item, text_item
+from sqz_sim.trace.builder.conversation import Item, call_item, result_item, text_item, utf8_size
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"})
-_OPAQUE = {"input_image": Kind.IMAGE, "input_file": Kind.DOCUMENT}
+_MEDIA = re.compile(r"(image)|video|audio|file|document|media")
+_CUT = "…truncated…".encode()
 _CONTEXT_STARTS = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<system-reminder>")
 _SUMMARY_STARTS = ("Another language model started to solve", "This session is being continued from")
 _AGENT_ID = re.compile(r'"agent_id":\s*"([^"]+)"')
@@ -47,10 +48,9 @@ class ItemMaker:
     def __init__(self) -> None:
         self.cwd = ""
         self.uses: dict[str | None, ToolUse] = {}
-        self.output_limit: int | None = None
-        """The most characters of a result that the model receives."""
 
-    def items(self, item: ResponseItem) -> list[Item]:
+    def items(self, item: ResponseItem, limit_bytes: int = 0) -> list[Item]:
+        """With `limit_bytes`, the model received a longer result without its middle."""
         kind = item.type
         if kind in _CALLS:
             arguments = parsed_arguments(item.arguments or item.input or item.action)
@@ -58,7 +58,9 @@ class ItemMaker:
         if kind == "reasoning":
             return [Item(Kind.THINKING)]
         if kind.endswith("_output"):
-            return self.result(item.call_id, item.output if item.tools is None else _as_text(item.tools))
+            if item.tools is not None:
+                return self.result(item.call_id, _as_text(item.tools))
+            return self.result(item.call_id, item.output, limit_bytes)
         if kind == "message" or kind == "agent_message":
             text, opaque = text_and_opaque(item.content)
             return [text_item(message_kind(item.role, text), text), *opaque]
@@ -73,11 +75,12 @@ class ItemMaker:
         self.uses[call_id] = use
         return call_item(use, arguments)
 
-    def result(self, call_id: str | None, content: Any) -> list[Item]:
+    def result(self, call_id: str | None, content: Any, limit_bytes: int = 0) -> list[Item]:
         use = self.uses.get(call_id, UNKNOWN_USE)
         text, opaque = text_and_opaque(content)
-        if (limit := self.output_limit) and len(text) > limit:
-            text = f"{text[: limit // 2]}…truncated…{text[-limit // 2 :]}"
+        if 0 < limit_bytes < utf8_size(text):
+            data, half = text.encode(), limit_bytes // 2
+            text = (data[:half] + _CUT + data[len(data) - half :]).decode(errors="ignore")
         output = unwrap(text) if use.action in _WRAPPED else Output()
         if output.unfinished or (opaque and use.action in _WRAPPED):
             # Part of an output shows no whole view and no finished edit, and equal captions are not equal pictures.
@@ -97,7 +100,7 @@ def parsed_arguments(arguments: Any) -> Any:
 
 
 def text_and_opaque(content: Any) -> tuple[str, list[Item]]:
-    """The text of a string or a list of parts, and an item for each image or file among them."""
+    """The text of a string or a list of parts, and an item for each image or other medium among them."""
     if isinstance(content, str):
         return content, []
     texts, opaque = [], []
@@ -105,9 +108,15 @@ def text_and_opaque(content: Any) -> tuple[str, list[Item]]:
         if isinstance(part, dict):
             if isinstance(text := part.get("text") or part.get("content"), str):
                 texts.append(text)
-            elif kind := _OPAQUE.get(str(part.get("type"))):
+            elif kind := media_kind(str(part.get("type"))):
                 opaque.append(Item(kind))
     return "".join(texts), opaque
+
+
+def media_kind(part_type: str) -> Kind | None:
+    """Hosts name such parts in many ways: `image_url`, `input_audio`, `video_url`. Their bytes are no measure."""
+    found = _MEDIA.search(part_type)
+    return None if found is None else Kind.IMAGE if found[1] else Kind.DOCUMENT
 
 
 def _as_text(value: Any) -> str:

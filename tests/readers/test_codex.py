@@ -225,3 +225,56 @@ def test_real_rollouts_add_up_to_an_independent_count(corpus):
     totals = [requests[name].sum() for name in ("input_tokens", "cache_read_tokens", "output_tokens")]
     assert totals == pytest.approx([26_209_544, 496_345_856, 1_703_345], rel=0.001)
     assert len(set(requests["key"])) == len(requests)
+
+
+@pytest.mark.parametrize(
+    ("notes", "output", "received"),
+    [
+        ({"fallback_token_limit_override": 500}, "x" * 9000, 2000),
+        ({"history_truncation_token_limit": 20_000}, "x" * 90_000, 80_000),
+        ({"fallback_token_limit_override": 600}, "語" * 1000, 2400),
+        (None, "x" * 90_000, 48_000),
+    ],
+    ids=["own limit", "other name", "bytes not characters", "none logged"],
+)
+def test_a_result_is_cut_at_its_own_limit(tmp_path, notes, output, received):
+    entries = meta(), context(), says("user"), runs("make"), count(2000), returns(output), *turn(30_000)
+    lines = [{"type": kind, "payload": payload, "metadata": notes} for kind, payload in entries]
+    (path := tmp_path / "rollout.jsonl").write_bytes(as_lines(lines))
+    assert results(read_file(path))["bytes"].tolist() == [received + len("…truncated…".encode())]
+
+
+def save_rollout(folder, thread, entries, first_ordinal=0):
+    lines = [
+        {"timestamp": START_MS + n, "ordinal": n, "type": kind, "payload": payload}
+        for n, (kind, payload) in enumerate(entries, first_ordinal)
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    (path := folder / f"rollout-2026-05-07T09-00-00-{thread}.jsonl").write_bytes(as_lines(lines))
+    return path
+
+
+def based_on(thread, end):
+    return {"forked_from_id": thread, "history_base": {"thread_id": thread, "end_ordinal_exclusive": end}}
+
+
+@pytest.mark.parametrize("parent_folder", ["sessions/2026/05/07", "archived_sessions", "elsewhere"])
+def test_a_fork_that_points_at_its_parent_has_that_history_and_bills_only_its_own(tmp_path, parent_folder):
+    kept = [meta(id=EARLIER), context(), says("user", "a"), says("assistant", "bb"), last := count(2000)]
+    save_rollout(tmp_path / parent_folder, EARLIER, [*kept, *turn(2050)])
+    own = [meta(**based_on(EARLIER, 5)), last, says("user", "ccc"), says("assistant"), count(2100)]
+    trace = read_file(save_rollout(tmp_path / "sessions/2026/06/01", OWN, own, first_ordinal=5))
+    assert prompts(trace) == [2100]
+    history = trace.blocks["bytes"][trace.blocks["kind"] >= Kind.USER].tolist()
+    assert history == ([3] if parent_folder == "elsewhere" else [1, 2, 3])
+
+
+def test_forks_that_point_at_each_other_are_read_once(tmp_path):
+    save_rollout(tmp_path, EARLIER, [meta(id=EARLIER, **based_on(LATER, 9)), *turn(2000)])
+    save_rollout(tmp_path, LATER, [meta(id=LATER, **based_on(EARLIER, 9)), *turn(2000)])
+    assert prompts(read_file(save_rollout(tmp_path, OWN, [meta(**based_on(EARLIER, 9)), *turn(2100)]))) == [2100]
+
+
+def test_the_host_and_an_unknown_tier_are_passed_on(read):
+    trace = read(meta(model_provider="azure"), context(service_tier="express"), *turn(2000))
+    assert trace.name(trace.requests["variant"][0]) == "host=azure,service_tier=express"

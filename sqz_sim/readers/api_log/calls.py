@@ -7,14 +7,18 @@ import msgspec
 from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
+from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.api_log.content import Block, BlockMaker, Message, Parsed
 from sqz_sim.readers.api_log.openings import Front, front_of
 from sqz_sim.readers.api_log.records import Blobs, Record, Request, records_of
 from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.api_log.threads import Call, Threader
-from sqz_sim.readers.openai_usage import tier_variant
+from sqz_sim.readers.dialogue import counted
+from sqz_sim.readers.models import answering_model, host_prefix
+from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step, Usage
+from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.conversation import Step
 
 T = TypeVar("T")
 
@@ -48,10 +52,13 @@ class CallLog:
                 source.skip()
 
     def steps(self) -> list[Step]:
+        if _is_from_a_stand_in(self._calls):
+            for call in self._calls:
+                call.usage, call.passes = None, []
         return Threader(self._calls, self._maker.delegated).steps()
 
     def _call(self, record: Record) -> Call | None:
-        """None for other traffic, and for a call that was refused."""
+        """None for other traffic, and for a call that was refused or never reached a provider."""
         envelope = record.request or record
         request = envelope.body or envelope
         if isinstance(request, str) and request.startswith("{"):
@@ -60,6 +67,9 @@ class CallLog:
             return None
         messages = request.input if request.messages is None else request.messages
         if messages is None or (response := response_of(record.response)) is None:
+            return None
+        usage = response.usage.counts() if response.usage else None
+        if record.reached_no_provider() or (record.status == "failure" and not counted(usage)):
             return None
         if isinstance(messages, str):
             messages = [Raw(msgspec.json.encode({"role": "user", "content": messages}))]
@@ -73,13 +83,14 @@ class CallLog:
         front = self._front(request, lead)
         parse = self._maker.parse
         reply = [block for message in response.messages() for block in parse(msgspec.convert(message, Message)).blocks]
+        # A LiteLLM proxy answers in the name of the alias that was asked for.
+        answered = response.model if response.model != record.model_group else None
         return Call(
-            time_ms=record.started_ms(), model=request.model or response.model or "unknown",
+            time_ms=record.started_ms(), model=answering_model(request.model, answered) or "unknown",
             session=record.session or _session(request), folder=self._maker.items.cwd, front=front, prompt=prompt,
             continues=continues, is_warm_up=request.generate is False, response_id=response.id, reply=reply,
-            usage=_believable_usage(response, front, prompt), cut_off=response.cut_off,
-            passes=(response.usage and response.usage.iterations) or [],
-            variant=tier_variant(response.service_tier) or (response.usage.variant() if response.usage else ""),
+            usage=usage if counted(usage) else None, cut_off=response.cut_off,
+            passes=(response.usage and response.usage.iterations) or [], variant=_variant(record, request, response),
         )  # fmt: skip
 
     def _prompt(self, messages: list[Raw], opens: bool) -> tuple[dict[int, Message], list[Block]]:
@@ -128,9 +139,22 @@ def _session(request: Request) -> str:
     return found[1] if found else ""
 
 
-def _believable_usage(response: Response, front: Front, prompt: list[Block]) -> Usage | None:
-    if response.usage is None:
-        return None
-    usage, opening = response.usage.counts(), front.opening
-    size = len(opening.system) + sum([tool.size for tool in opening.tools]) + sum([block.item.size for block in prompt])
-    return usage if usage.prompt * _IMPOSSIBLE_BYTES_A_TOKEN > size else None
+def _variant(record: Record, request: Request, response: Response) -> str:
+    envelope, usage = record.request or record, response.usage or AnyUsage()
+    address = record.upstream_base_url or record.api_base or envelope.url or ""
+    hosts = address, record.custom_llm_provider, host_prefix(request.model)
+    host = next((host for host in hosts if variant_of(host)), None)
+    asked_tier = request.service_tier if request.service_tier != "standard_only" else None
+    return variant_of(host, response.service_tier or usage.service_tier or asked_tier, usage.speed, usage.inference_geo)
+
+
+def _is_from_a_stand_in(calls: list[Call]) -> bool:
+    """Judged by the opening and a user's newest text alone, since a provider may clear or summarise the rest."""
+    size = tokens = 0
+    for call in calls:
+        if call.usage:
+            opening = call.front.opening
+            size += len(opening.system) + sum([tool.size for tool in opening.tools])
+            size += sum(block.item.size for block in call.prompt[-1:] if block.item.kind is Kind.USER)
+            tokens += call.usage.prompt
+    return tokens * _IMPOSSIBLE_BYTES_A_TOKEN < size

@@ -9,13 +9,18 @@ from xxhash import xxh3_64_intdigest
 
 from sqz_sim.readers.claude_code.content import result_items
 from sqz_sim.readers.claude_code.lines import Line, Part
-from sqz_sim.readers.responses_items import ItemMaker, ResponseItem, message_kind, parsed_arguments, text_and_opaque
+from sqz_sim.readers.responses_items import (
+    ItemMaker,
+    ResponseItem,
+    media_kind,
+    message_kind,
+    parsed_arguments,
+    text_and_opaque,
+)
 from sqz_sim.trace import Action, Kind
 from sqz_sim.trace.builder.conversation import Item, text_item, utf8_size
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
-_OPAQUE = dict.fromkeys(("image", "image_url", "input_image"), Kind.IMAGE)
-_OPAQUE |= dict.fromkeys(("document", "file", "input_file", "input_audio"), Kind.DOCUMENT)
 _FOLDER = re.compile(r"<cwd>([^<\n]+)</cwd>|orking directory: ([^\n]+)")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -95,8 +100,10 @@ class BlockMaker:
             text, seal = part.get("thinking") or "", part.get("signature") or part.get("data")
             return _blocks([Item(Kind.THINKING, utf8_size(text))] if text or seal else [], kind, seal or text)
         content = _encode({name: value for name, value in part.items() if name != "cache_control"})
-        if kind in _OPAQUE or "encrypted" in kind or kind.endswith("_tool_result"):
-            item = Item(_OPAQUE.get(kind, Kind.DOCUMENT))
+        if media := media_kind(kind):
+            item = Item(media)
+        elif not kind or "encrypted" in kind or kind.endswith("_tool_result") or b"base64" in content:
+            item = Item(Kind.DOCUMENT)
         else:
             item = Item(Kind.ASSISTANT if role == "assistant" else Kind.REMINDER, len(content))
         return [Block(xxh3_64_intdigest(content), item)]

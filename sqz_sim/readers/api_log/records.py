@@ -27,6 +27,7 @@ class Request(Struct, gc=False):
     input: str | list[Raw] | None = None
     previous_response_id: str | None = None
     generate: bool | None = None
+    service_tier: str | None = None
     metadata: Any = None
     prompt_cache_key: Any = None
 
@@ -34,6 +35,10 @@ class Request(Struct, gc=False):
     timestamp: str | float | None = None
     url: str | None = None
     path: str | None = None
+
+
+class _Arguments(Struct, gc=False):
+    cache_hit: Any = None
 
 
 class Record(Request):
@@ -48,6 +53,17 @@ class Record(Request):
     start_time: str | float | None = msgspec.field(name="startTime", default=None)
     model_parameters: Request | None = None
     record: "Record | None" = None
+    upstream_base_url: str | None = None
+    api_base: str | None = None
+    custom_llm_provider: str | None = None
+    model_group: str | None = None
+    cache_hit: Any = None
+    status: Any = None
+    kwargs: _Arguments | str | None = None
+
+    def reached_no_provider(self) -> bool:
+        """LiteLLM answered from its own cache of responses."""
+        return is_true(self.cache_hit) or (isinstance(self.kwargs, _Arguments) and is_true(self.kwargs.cache_hit))
 
     def started_ms(self) -> int | None:
         if stated := epoch_ms(self.time or self.start_time or (self.request and self.request.timestamp)):
@@ -64,6 +80,11 @@ class _Blob(Struct):
 class _Bundle(Struct):
     records: list[Raw]
     blobs: dict[str, _Blob] = {}
+
+
+def is_true(flag: Any) -> bool:
+    """LiteLLM stores Python's spelling of a flag as text."""
+    return str(flag).lower() == "true"
 
 
 def is_claude_tap_store(head: bytes) -> bool:

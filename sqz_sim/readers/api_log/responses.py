@@ -110,7 +110,10 @@ def _chat_completion(chunks: list[Json]) -> Json:
     calls: dict[int, Json] = defaultdict(lambda: {"id": None, "name": None, "arguments": []})
     for chunk in chunks:
         completion |= {name: value for name, value in chunk.items() if value}
-        delta = (chunk.get("choices") or [{}])[0].get("delta") or {}
+        choice = (chunk.get("choices") or [{}])[0]
+        # Moonshot and Groq put a stream's usage in places of their own.
+        completion["usage"] = choice.get("usage") or (chunk.get("x_groq") or {}).get("usage") or completion.get("usage")
+        delta = choice.get("delta") or {}
         for field in ("content", "reasoning_content"):
             texts[field].append(delta.get(field) or "")
         for piece in delta.get("tool_calls") or ():

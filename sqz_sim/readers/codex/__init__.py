@@ -28,11 +28,11 @@ def usual_folders() -> list[Path]:
 
 
 def read(source: Source) -> list[Step]:
-    rollout = Rollout(estimate=False)
+    rollout = Rollout(source.path, estimate=False)
     steps = rollout.read(source.records(Line, matters))
     if not steps and rollout.unlogged_calls:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
-        return Rollout(estimate=True).read(Source(source.path).records(Line, matters))
+        return Rollout(source.path, estimate=True).read(Source(source.path).records(Line, matters))
     return steps
 
 

@@ -41,11 +41,24 @@ class Truncation(Struct, gc=False):
     limit: int = 0
 
 
+class ItemNotes(Struct, gc=False):
+    """The two names are of one field: the most tokens of this result that the model receives."""
+
+    history_truncation_token_limit: int | None = None
+    fallback_token_limit_override: int | None = None
+
+
+class HistoryBase(Struct, gc=False):
+    thread_id: str = ""
+    end_ordinal_exclusive: int = 0
+
+
 class Git(Struct, gc=False):
     branch: str | None = None
 
 
 class Settings(Struct, gc=False):
+    model_provider_id: str | None = None
     model: str | None = None
     service_tier: str | None = None
 
@@ -58,12 +71,14 @@ class Payload(ResponseItem, omit_defaults=True):
     parent_thread_id: str | None = None
     forked_from_id: str | None = None
     subagent_history_start_ordinal: int | None = None
+    history_base: HistoryBase | None = None
     source: Any = None
     cli_version: str | None = None
     base_instructions: Any = None
     dynamic_tools: Any = None
     git: Git | None = None
     cwd: str | None = None
+    model_provider: str | None = None
     model: str | None = None
     service_tier: str | None = None
     thread_settings: Settings | None = None
@@ -86,6 +101,7 @@ class Line(ResponseItem, omit_defaults=True):
     timestamp: str | float | None = None
     ordinal: int | None = None
     payload: Payload | None = None
+    metadata: ItemNotes | None = None
 
 
 def without_repeats(lines: Iterable[Line]) -> Iterator[Line]:

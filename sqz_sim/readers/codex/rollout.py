@@ -5,10 +5,12 @@ the tools' results, or after those. A fork's copy of its parent becomes the hist
 """
 
 from collections.abc import Iterable
+from pathlib import Path
 
-from sqz_sim.readers.codex.lines import Counts, Line, Payload, Settings, Totals, without_repeats
-from sqz_sim.readers.codex.session import CopiedHistory, opening_of, origin_of
-from sqz_sim.readers.openai_usage import tier_variant
+from sqz_sim.core.serving import variant_of
+from sqz_sim.readers.codex.forks import CopiedHistory, inherited_lines
+from sqz_sim.readers.codex.lines import Counts, ItemNotes, Line, Payload, Settings, Totals, without_repeats
+from sqz_sim.readers.codex.session import opening_of, origin_of
 from sqz_sim.readers.responses_items import ItemMaker, ResponseItem
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Kind
@@ -18,22 +20,30 @@ from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, text
 UNKNOWN_MODEL = "codex-unknown-model"
 
 # Codex counts four bytes as a token, and lets a result exceed its limit by a fifth before it cuts the middle out.
+_BYTES_A_TOKEN = 4
 _BYTES_A_UNIT_OF_LIMIT = {"tokens": 4.8, "bytes": 1.2}
+# The limit of its current models, 10,000 tokens, for versions that log none.
+_USUAL_LIMIT_BYTES = 48_000
 _THINKING, _USER = Kind.THINKING, Kind.USER
 _Time = str | float | None
 
 
 class Rollout:
-    def __init__(self, estimate: bool) -> None:
+    def __init__(self, path: Path, estimate: bool) -> None:
         self.unlogged_calls = 0
+        self._path = path
         self._estimate = estimate
         self._maker = ItemMaker()
         self._steps: list[Step] = []
         self._origin = Origin("codex")
         self._opening: Opening | None = None
-        self._thread_id = self._branch = self._variant = ""
+        self._thread_id = self._branch = ""
         self._model = UNKNOWN_MODEL
+        self._host: str | None = None
+        self._tier: str | None = None
+        self._limit_bytes = _USUAL_LIMIT_BYTES
         self._copied: CopiedHistory | None = None
+        self._has_base = False
 
         self._parent: Step | None = None
         self._compacted = False
@@ -52,6 +62,8 @@ class Rollout:
 
     def read(self, lines: Iterable[Line]) -> list[Step]:
         for line in without_repeats(lines):
+            if self._copied and line.payload and self._copied.ends_at(line, line.payload):
+                self._end_copy()
             self._add(line)
         self._close_unlogged_reply()
         if self._steps:
@@ -67,10 +79,8 @@ class Rollout:
                 self._thread_id = self._origin.session = str(line.id)
                 self._last_input = line.timestamp
             return
-        if self._copied and self._copied.ends_at(line, payload):
-            self._end_copy()
         if kind == "response_item":
-            self._add_item(payload, line.timestamp)
+            self._add_item(payload, line.timestamp, line.metadata)
         elif kind == "event_msg":
             self._add_event(payload, line.timestamp)
         elif kind == "turn_context":
@@ -82,42 +92,54 @@ class Rollout:
         elif kind == "compacted":
             self._compact(payload, line.timestamp)
         elif kind == "session_meta" and not self._thread_id:
-            self._thread_id, self._origin, self._opening = str(payload.id), origin_of(payload), opening_of(payload)
-            self._branch = (payload.git and payload.git.branch) or ""
-            self._configure(payload)
-            if payload.forked_from_id or payload.subagent_history_start_ordinal:
-                self._copied = CopiedHistory(line, payload)
+            self._start(line, payload)
+
+    def _start(self, line: Line, meta: Payload) -> None:
+        self._thread_id, self._origin, self._opening = str(meta.id), origin_of(meta), opening_of(meta)
+        self._branch = (meta.git and meta.git.branch) or ""
+        if meta.history_base:
+            self._copied, self._has_base = CopiedHistory(line, meta), True
+            for inherited in inherited_lines(self._path, meta.history_base):
+                self._add(inherited)
+            self._end_copy()
+        if meta.subagent_history_start_ordinal or (meta.forked_from_id and not meta.history_base):
+            self._copied = CopiedHistory(line, meta)
+        self._host = meta.model_provider
+        self._configure(meta)
 
     def _configure(self, context: Payload) -> None:
         self._maker.cwd = context.cwd or self._maker.cwd
         self._choose_model(context)
-        if policy := context.truncation_policy:
-            self._maker.output_limit = int(
-                _BYTES_A_UNIT_OF_LIMIT.get(policy.mode, 0) * min(max(policy.limit, 0), 2**30)
-            )
+        if (policy := context.truncation_policy) and policy.mode in _BYTES_A_UNIT_OF_LIMIT and policy.limit > 0:
+            self._limit_bytes = int(_BYTES_A_UNIT_OF_LIMIT[policy.mode] * min(policy.limit, 2**30))
 
     def _choose_model(self, settings: Payload | Settings) -> None:
         self._model = settings.model or self._model
         if settings.service_tier or isinstance(settings, Settings):
-            self._variant = tier_variant(settings.service_tier)
+            self._tier = settings.service_tier
 
     def _add_event(self, event: Payload, time: _Time) -> None:
         if info := event.info:
             totals, last = info.total_token_usage, info.last_token_usage
             if last and (totals is None or totals != self._totals):
                 self._totals = totals
+                if self._has_base and not (self._steps or self._reply):
+                    # A fork restates its parent's last count, and versions that fork so count after the reply.
+                    return
                 place = f"{totals.input_tokens}/{totals.output_tokens}" if totals else time
                 self._count(last, f"{self._thread_id}/{place}/{last.input_tokens}", time, is_record=False)
         elif event.thread_settings:
             self._choose_model(event.thread_settings)
+            self._host = event.thread_settings.model_provider_id or self._host
         elif event.type == "thread_rolled_back" and event.num_turns > 0 and self._turns:
             self._close_unlogged_reply()
             self._parent, sent, count, self._compacted = self._turns[-min(event.num_turns, len(self._turns))]
             self._sent = sent[:count]
             del self._turns[-event.num_turns :]
 
-    def _add_item(self, entry: ResponseItem, time: _Time) -> None:
-        items = self._maker.items(entry)
+    def _add_item(self, entry: ResponseItem, time: _Time, notes: ItemNotes | None = None) -> None:
+        own_limit = notes and (notes.history_truncation_token_limit or notes.fallback_token_limit_override)
+        items = self._maker.items(entry, own_limit * _BYTES_A_TOKEN if own_limit else self._limit_bytes)
         if not items:
             return
         if entry.by_model:
@@ -159,8 +181,8 @@ class Rollout:
     def _close_step(self, key: str) -> Step:
         self._parent = step = Step(
             origin=self._origin, parent=self._parent, key=key, model=self._model, time_ms=epoch_ms(self._started),
-            usage=None, sent=self._sent, reply=self._reply, branch=self._branch, variant=self._variant,
-            compacted=self._compacted, opening=self._opening, unlogged_calls=self.unlogged_calls,
+            usage=None, sent=self._sent, reply=self._reply, branch=self._branch, compacted=self._compacted,
+            variant=variant_of(self._host, self._tier), opening=self._opening, unlogged_calls=self.unlogged_calls,
         )  # fmt: skip
         self._steps.append(step)
         self._sent, self._reply, self._after_reply = self._after_reply, [], []
@@ -181,7 +203,7 @@ class Rollout:
     def _end_copy(self) -> None:
         self._close_unlogged_reply()
         self._sent = _carried(self._sent)
-        self._copied, self._compacted, self._unmirrored = None, False, None
+        self._copied, self._compacted, self._unmirrored, self._last_input = None, False, None, None
         self._turns.clear()
 
     def _compact(self, payload: Payload, time: _Time) -> None:
