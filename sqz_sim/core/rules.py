@@ -1,6 +1,5 @@
 """What each provider's cache and tokenizer do, looked up by model id from `data/providers.toml`."""
 
-import re
 from datetime import date
 from functools import cache, lru_cache
 from typing import Annotated, Any, Literal
@@ -9,7 +8,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sqz_sim.core.datafiles import DATA, read_toml, validated
+from sqz_sim.core.model_ids import matches, serving_of
 
+UNKNOWN = "unknown"
 Tokenizer = Literal["claude", "claude-4.7", "o200k", "deepseek", "gemini"]
 _Count = Annotated[int, Meta(ge=0, le=100_000_000)]
 _Positive = Annotated[int, Meta(ge=1, le=100_000_000)]
@@ -18,7 +19,7 @@ _Positive = Annotated[int, Meta(ge=1, le=100_000_000)]
 class Rules(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """One model's cache mechanics. The defaults describe a cache with breakpoints, as Anthropic's is."""
 
-    provider: str = "unknown"
+    provider: str = UNKNOWN
     breakpoints: bool = True
     """Entries are written, and billed as writes, at marked points. Otherwise any prefix is cached for free."""
     short_s: _Count = 300
@@ -26,6 +27,8 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     minimum_tokens: _Count = 1024
     granularity_tokens: _Positive = 1
     lookback_positions: _Positive = 20
+    lookback_requests: _Positive = 100_000_000
+    """The entries of only this many earlier requests are looked at."""
     default_window: Literal["short", "long"] = "short"
     """The window of a recording that does not name one."""
     upgrade_confirmed: bool = False
@@ -48,10 +51,11 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class RuleEntry(Struct, frozen=True, forbid_unknown_fields=True):
-    match: str
     source: str
     checked: date
     set: dict[str, Any]
+    match: str = ""
+    hosts: list[str] | None = None
 
 
 class TokenRatios(Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,6 +73,7 @@ class TokenRatios(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Providers(Struct, forbid_unknown_fields=True):
+    unknown: RuleEntry
     rules: list[RuleEntry]
     tokenizers: dict[Tokenizer, TokenRatios]
 
@@ -78,22 +83,16 @@ def _providers() -> _Providers:
     return read_toml(DATA / "providers.toml", _Providers)
 
 
-def plain_model_id(model: str) -> str:
-    """The maker's own id, without a gateway's route, a cloud's prefix or a context suffix."""
-    name = model.strip().lower().rpartition("/")[2]
-    name = re.sub(r"\[\w+\]$|-v\d+(:\d+)?$(?<!deepseek-v\d)", "", name)
-    return re.sub(r"^(?:[a-z-]+\.)?(?:anthropic|openai)\.", "", name)
-
-
-def rule_entries(model: str) -> list[RuleEntry]:
-    """The entries that apply to a model, general ones first."""
-    name = plain_model_id(model).replace(".", "-")
-    return [entry for entry in _providers().rules if re.search(entry.match, name)]
+def rule_entries(model: str, variant: str = "") -> list[RuleEntry]:
+    """The entries that apply to a model at its host, general ones first."""
+    host = serving_of(model, variant).host
+    entries = [entry for entry in _providers().rules if entry.hosts is None or host in entry.hosts]
+    return [entry for entry in entries if matches(entry.match, model)] or [_providers().unknown]
 
 
 @lru_cache(maxsize=1024)
-def rules_for(model: str) -> Rules:
-    merged = {key: value for entry in rule_entries(model) for key, value in entry.set.items()}
+def rules_for(model: str, variant: str = "") -> Rules:
+    merged = {key: value for entry in rule_entries(model, variant) for key, value in entry.set.items()}
     return validated(merged, Rules, "providers.toml")
 
 

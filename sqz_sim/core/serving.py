@@ -17,6 +17,8 @@ class Serving(NamedTuple):
     service_tier: str = ""
     speed: str = ""
     inference_geo: str = ""
+    billed: str = ""
+    """`no` for a request that the provider does not charge for, such as some refusals."""
 
     @classmethod
     def of(cls, variant: str) -> "Serving":

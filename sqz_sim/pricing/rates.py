@@ -28,6 +28,7 @@ class RateTable:
         self.priced: Mask = np.ones(len(times), bool)
         self.context_tokens = np.zeros(len(times), np.int64)
         """0 where it is unknown."""
+        self._fees: list[dict[str, int]] = []
         for first in np.unique(kinds, return_index=True)[1].tolist():
             rows = kinds == kinds[first]
             schedule = table.schedule_of(trace.name(requests["model"][first]), trace.name(requests["variant"][first]))
@@ -38,11 +39,16 @@ class RateTable:
                 self._tariff[rows] = len(tariffs) + schedule.tariff_numbers(dates[rows], times[rows])
                 self.context_tokens[rows] = schedule.context_tokens or 0
                 tariffs += [tariff for period in schedule.tariffs for tariff in period]
+            self._fees += [schedule.fees if schedule else {}] * (len(tariffs) - len(self._fees))
         tiers = max(map(len, tariffs))
         padded = [[*tariff, *[(_NO_TIER, tariff[-1][1])] * (tiers - len(tariff))] for tariff in tariffs]
         self._cards = np.array([card for tariff in padded for _, card in tariff]).T.copy()
         self._thresholds = [np.take([tariff[tier][0] for tariff in padded], self._tariff) for tier in range(1, tiers)]
         self.smallest_cards: Ints = self._tariff * tiers
+
+    def fee(self, use: str) -> Ints:
+        """Picodollars for one such use of a server's tool at each request; 0 where it has no known price."""
+        return np.array([fees.get(use, 0) for fees in self._fees], np.int64).take(self._tariff)
 
     def cards(self, prompt: Ints) -> Ints:
         """A size tier covers the whole request, so it is chosen again for each scenario's prompts."""

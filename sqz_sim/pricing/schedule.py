@@ -29,6 +29,8 @@ class Schedule(Struct, frozen=True):
     """Minutes since Monday 00:00 UTC."""
     context_tokens: int | None = None
     source: str = ""
+    fees: dict[str, int] = {}
+    """Picodollars for one use of a server's tool, such as `web_search`."""
 
     def tariff_numbers(self, dates_ms: Ints, times_ms: Ints) -> Ints:
         """Positions in the flattened `tariffs`."""
@@ -38,6 +40,9 @@ class Schedule(Struct, frozen=True):
             period * len(self.slot_starts_minute) + np.searchsorted(self.slot_starts_minute, minute, "right") - 1
         )
         return numbers
+
+
+FREE = Schedule(((((0, Rates(0, 0, 0, 0, 0)),),),), source="free, or run locally")
 
 
 def per_token(usd_per_million: SupportsFloat) -> int:

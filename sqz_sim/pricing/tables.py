@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from sqz_sim.core.datafiles import as_path, read_toml
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.rules import Rules, rules_for, rules_with
-from sqz_sim.pricing.own_prices import RatesInToml, Tier, flat_schedule
-from sqz_sim.pricing.schedule import Schedule
+from sqz_sim.core.model_ids import plain_id, serving_of
+from sqz_sim.core.rates import Rates
+from sqz_sim.core.rules import UNKNOWN, Rules, rules_for, rules_with
+from sqz_sim.pricing.own_prices import RatesInToml, completed
+from sqz_sim.pricing.schedule import Schedule, per_token
 
 RECORDED = "recorded"
 
@@ -24,8 +26,8 @@ class PriceTable(Struct, frozen=True):
     rescales: bool = True
     """False for a file that names no tokenizer, whose counts are the recorded ones."""
 
-    def rules_of(self, model: str) -> Rules:
-        return self.rules or rules_for(model)
+    def rules_of(self, model: str, variant: str = "") -> Rules:
+        return self.rules or rules_for(model, variant)
 
     def schedule_of(self, model: str, variant: str) -> Schedule | None:
         return self.schedules[ANY_MODEL if self.rules else (model, variant)]
@@ -34,13 +36,19 @@ class PriceTable(Struct, frozen=True):
 ANY_MODEL = ("", "")
 
 
+class _Tier(RatesInToml, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    above_tokens: Annotated[int, Meta(ge=1, le=100_000_000)]
+
+
 class _TableFile(Struct, forbid_unknown_fields=True, kw_only=True):
     rates: RatesInToml
     name: Annotated[str, Meta(min_length=1, max_length=80)] | None = None
     like: str = ""
     """A model whose cache rules and tokenizer are the starting point."""
     context_tokens: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None
-    tiers: list[Tier] = []
+    tiers: list[_Tier] = []
+    fees: dict[Literal["web_search", "file_search"], Annotated[float, Meta(ge=0, le=10_000)]] = {}
+    """Dollars for a thousand uses."""
     cache: dict[str, Any] = {}
 
 
@@ -48,6 +56,16 @@ def recorded_table(models: Iterable[tuple[str, str]]) -> PriceTable:
     from sqz_sim.pricing.catalogue import schedule_for
 
     return PriceTable(RECORDED, None, {(model, variant): schedule_for(model, variant) for model, variant in models})
+
+
+def unpriced_name(model: str, variant: str) -> str:
+    """The model, with its tier or host if that is what has no price."""
+    from sqz_sim.pricing.catalogue import schedule_for
+
+    serving = serving_of(model, variant)
+    if not schedule_for(plain := plain_id(model), f"host={serving.host}"):
+        return f"{model} (at {serving.host})" if schedule_for(plain) else model
+    return f"{model} ({', '.join(filter(None, (serving.service_tier, serving.speed)))} tier)"
 
 
 def named_table(name: str) -> PriceTable:
@@ -63,14 +81,28 @@ def named_table(name: str) -> PriceTable:
 
 def _from_file(path: Path) -> PriceTable:
     table = read_toml(path, _TableFile)
-    if table.like and rules_for(table.like) == Rules():
+    if table.like and rules_for(table.like).provider == UNKNOWN:
         raise InputError(f"{path}: no cache rules are known for `like = {table.like}`. Name a known model, or drop it.")
     if table.name == RECORDED:
         raise InputError(f"{path}: the name `recorded` is taken. Choose another `name`.")
-    rules = rules_with(rules_for(table.like), table.cache, f"{path} [cache]")
-    schedule = flat_schedule(table.rates, table.tiers, table.context_tokens, "your price table")
+    rules = rules_with(_starting_rules(table), table.cache, f"{path} [cache]")
+    base = table.rates.listed()
+    sizes = [(0, base), *((tier.above_tokens, tier.listed()) for tier in table.tiers)]
+    tariff = tuple(sorted((above, Rates(*map(per_token, completed(rates, like=base)))) for above, rates in sizes))
+    fees = {use: per_token(usd_a_thousand * 1000) for use, usd_a_thousand in table.fees.items()}
+    schedule = Schedule(((tariff,),), context_tokens=table.context_tokens, source="your price table", fees=fees)
     names_tokenizer = bool(table.like) or "tokenizer" in table.cache
     return PriceTable(table.name or path.stem, rules, {ANY_MODEL: schedule}, names_tokenizer)
+
+
+def _starting_rules(table: _TableFile) -> Rules:
+    """A table that charges for writes has breakpoints, and one with a long write rate has two windows."""
+    if table.like:
+        return rules_for(table.like)
+    rates, usual = table.rates, Rules()
+    writes = rates.cache_write_short is not None or rates.cache_write_long is not None
+    long_s = usual.long_s if rates.cache_write_long is not None else table.cache.get("short_s", usual.short_s)
+    return rules_with(usual, {"breakpoints": writes, "long_s": long_s}, "[cache]")
 
 
 def price_source() -> str:

@@ -15,7 +15,7 @@ from sqz_sim.core.serving import Serving, variant_of
         ("http://localhost:4000/v1", ""),
         ("https://llm.acme.example/api.z.ai", ""),
         ("acme-internal", ""),
-        ("ollama-cloud", ""),
+        ("ollama-cloud", "ollama-cloud"),
     ],
 )
 def test_only_a_public_name_of_the_host_is_kept(logged, host):
@@ -24,6 +24,6 @@ def test_only_a_public_name_of_the_host_is_kept(logged, host):
 
 def test_any_tier_is_passed_on_but_the_standard_one():
     assert variant_of(tier="default", speed="standard", region="not_available") == ""
-    assert Serving.of(variant_of("openai", "Turbo", "fast", "us")) == ("openai", "turbo", "fast", "us")
-    assert Serving.of(variant_of(tier="/home/me,host=local")) == ("", "unknown", "", "")
+    assert Serving.of(variant_of("openai", "Turbo", "fast", "us")) == ("openai", "turbo", "fast", "us", "")
+    assert Serving.of(variant_of(tier="/home/me,host=local")) == ("", "unknown", "", "", "")
     assert Serving.of("processing=batch").service_tier == "batch"

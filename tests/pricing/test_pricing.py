@@ -104,7 +104,7 @@ def test_a_users_table_sets_rates_tiers_and_cache_rules(tmp_path):
         ("[rates]\ninput = nan\noutput = 2", "bad value for `rates.input`"),
         ("[rates]\ninput = 1", "output"),
         ("[rates]\ninput = 1\noutput = 2\n[cache]\nshort = 5", "Did you mean `short_s`"),
-        ("[rates]\ninput = 1\noutput = 2\n[cache]\nshort_s = 5000", "`long_s` must not be less"),
+        ("[rates]\ninput = 1\noutput = 2\n[cache]\nshort_s = 5000\nlong_s = 60", "`long_s` must not be less"),
         ('like = "nothing"\n[rates]\ninput = 1\noutput = 2', "no cache rules are known"),
     ],
 )
