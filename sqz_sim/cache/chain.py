@@ -75,6 +75,7 @@ class Chain:
         """A copy that shares the per-request rules already worked out."""
         copy = replace(self, **fields)
         copy.__dict__["_by_request"] = self._by_request
+        copy.__dict__["lookback"] = self.lookback
         if "gap_ms" not in fields:
             copy.__dict__["lapsed"] = self.lapsed
         return copy
@@ -105,6 +106,15 @@ class Chain:
         gap_ms = self.gap_ms
         lapsed: Ints = (gap_ms > self.rule("short_s") * 1000) * 1 + (gap_ms > self.rule("long_s") * 1000)
         return lapsed
+
+    @cached_property
+    def lookback(self) -> Ints:
+        """For each request, how many positions back an entry is out of its reach."""
+        lanes, lookback = self.lanes, self.rule("lookback_positions")
+        too_old = np.arange(len(lookback)) - self.rule("lookback_requests") - 1
+        distance = lanes.positions - lanes.positions.take(too_old, mode="clip")
+        limited = (too_old >= 0) & (lanes.thread.take(too_old, mode="clip") == lanes.thread) & (distance > 0)
+        return np.where(limited, np.minimum(distance, lookback), lookback)
 
     @cached_property
     def limit(self) -> Ints:

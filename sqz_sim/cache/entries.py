@@ -55,7 +55,7 @@ def facts(
 ) -> Iterator[tuple[int, int, int, int, bool, int, bool, int, bool]]:
     """The fields of `Facts` for each of these requests."""
     breakpoints = chain.rule("breakpoints")[requests]
-    out_of_reach = chain.lanes.positions[requests] - chain.rule("lookback_positions")[requests]
+    out_of_reach = chain.lanes.positions[requests] - chain.lookback[requests]
     columns = (
         requests,
         chain.lanes.previous[requests],

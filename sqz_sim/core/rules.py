@@ -11,6 +11,7 @@ from sqz_sim.core.datafiles import DATA, read_toml, validated
 from sqz_sim.core.model_ids import matches, serving_of
 
 UNKNOWN = "unknown"
+UNLIMITED = 100_000_000
 Tokenizer = Literal["claude", "claude-4.7", "o200k", "deepseek", "gemini"]
 _Count = Annotated[int, Meta(ge=0, le=100_000_000)]
 _Positive = Annotated[int, Meta(ge=1, le=100_000_000)]
@@ -27,7 +28,7 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     minimum_tokens: _Count = 1024
     granularity_tokens: _Positive = 1
     lookback_positions: _Positive = 20
-    lookback_requests: _Positive = 100_000_000
+    lookback_requests: _Positive = UNLIMITED
     """The entries of only this many earlier requests are looked at."""
     default_window: Literal["short", "long"] = "short"
     """The window of a recording that does not name one."""

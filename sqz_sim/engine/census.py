@@ -11,6 +11,7 @@ from sqz_sim.engine.job import GroupBy
 from sqz_sim.engine.provider import Provider
 from sqz_sim.engine.tally import Tally
 from sqz_sim.pricing.rates import input_cost
+from sqz_sim.pricing.tables import unpriced_name
 from sqz_sim.trace import Action, Array, Ints, Kind, Mask, Trace
 
 _QUARTER_HOUR_MS = 15 * 60 * 1000
@@ -29,10 +30,12 @@ def count_requests(tally: Tally, provider: Provider, billed: Mask) -> None:
     counts["placeholder"] += int((requests["output_is_floor"] & billed).sum())
     counts["unlogged"] += int(requests["unlogged_calls"][billed].sum())
     counts["assumed warm"] += int((~recording.windows.cached & (recording.blind.warm > 0) & billed).sum())
-    for number, model in enumerate(recording.models):
-        of_model = billed & (recording.lanes.model == number)
+    served, numbers = recording.trace.served
+    for number, (model, variant) in enumerate(served):
+        of_model = billed & (numbers == number)
         counts["model", model] += int(of_model.sum())
-        counts["unpriced", model] += int((of_model & ~provider.rates.priced).sum())
+        if unpriced := int((of_model & ~provider.rates.priced).sum()):
+            counts["unpriced", unpriced_name(model, variant)] += unpriced
     if len(times := requests["time_ms"][billed & (requests["time_ms"] > 0)]):
         tally.times_ms += [int(times.min()), int(times.max())]
 

@@ -27,16 +27,19 @@ class Recording:
 
     def __init__(self, trace: Trace, settings: Settings) -> None:
         self.trace, self.settings = trace, settings
-        labels, model = np.unique(trace.requests["model"], return_inverse=True)
-        self.models = [trace.name(label) for label in labels]
-        self.lanes = Lanes.of(trace, model)
+        served, numbers = trace.served
+        cache_of = [(model, rules_for(model, variant)) for model, variant in served]
+        # A model has a cache for each host whose rules differ.
+        caches = list(dict.fromkeys(cache_of))
+        self.models = [model for model, _ in caches]
+        self.lanes = Lanes.of(trace, np.array([caches.index(cache) for cache in cache_of], np.int64).take(numbers))
         self.main: Mask = trace.threads["kind"] == ThreadKind.MAIN
         """For each thread, whether it is a main one."""
         self.places = Places(trace)
         self.paces = pauses(trace)
         self.planner = Planner(trace)
         self.extend = settings.cache.short_to_long == "extend"
-        self.chain = Chain.of(trace, self.lanes, [rules_for(name) for name in self.models], self.extend)
+        self.chain = Chain.of(trace, self.lanes, [rules for _, rules in caches], self.extend)
         self.windows: Windows = with_lapses(trace, self.chain, recorded_windows(trace, self.chain))
         self.shared = shared_prefixes(trace, self.chain, self.places)
         self.blind = assumed(trace, self.chain)

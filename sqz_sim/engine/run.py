@@ -45,8 +45,7 @@ def map_partitions(
     workers: Workers,
 ) -> Iterator[T]:
     """Calls `function` on each partition's threads that have anything billed, in order."""
-    models = {model for model, _ in index.models}
-    rules = {table.rules_of(model) for table in tables for model in models}
+    rules = {table.rules_of(*served) for table in tables for served in index.models}
     habits = habits_before(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
     parts, tasks = workers.reach(parts), []
     for first, end in _partitions(index):

@@ -17,7 +17,7 @@ from genai_prices.types import (
     TimeOfDateConstraint,
 )
 
-from sqz_sim.core.model_ids import is_free, matches, serving_of
+from sqz_sim.core.model_ids import is_free, serving_of
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.serving import Serving
 from sqz_sim.pricing.lookup import entries_for
@@ -43,7 +43,7 @@ def schedule_for(model: str, variant: str = "") -> Schedule | None:
     serving = serving_of(model, variant)
     if is_free(model, serving):
         return FREE
-    own = next((own for own in own_prices().models if matches(own.match, model)), None)
+    own = next((own for own in own_prices().models if own.applies(model, serving.host)), None)
     entries = [_entry(own)] if own else entries_for(model, serving.host)
     corrections = [each for each in own_prices().corrections if each.applies(model, serving.host)]
     listing = _Listing(entries, corrections, serving)
@@ -146,7 +146,9 @@ class _Listing:
 
 
 def _entry(own: OwnModel) -> ModelInfo:
-    rates = {key: Decimal(str(rate)) for key, rate in zip(_RATE_KEYS, own.rates.listed(), strict=True) if rate}
+    rates = {
+        key: Decimal(str(rate)) for key, rate in zip(_RATE_KEYS, own.rates.listed(), strict=True) if rate is not None
+    }
     return ModelInfo(own.match, ClauseEquals(own.match), context_window=own.context_tokens, prices=ModelPrice(**rates))
 
 

@@ -44,6 +44,10 @@ def completed(rates: ListedRates, like: ListedRates) -> Rates[float]:
 class _Sourced(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     match: str
     source: str
+    hosts: list[str] | None = None
+
+    def applies(self, model: str, host: str) -> bool:
+        return matches(self.match, model) and (self.hosts is None or host in self.hosts)
 
 
 class OwnModel(_Sourced, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -52,7 +56,6 @@ class OwnModel(_Sourced, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class Correction(_Sourced, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    hosts: list[str] | None = None
     long_write_times_input: float | None = None
     """Used where genai-prices has no long write rate."""
     no_write_premium: bool = False
@@ -62,9 +65,6 @@ class Correction(_Sourced, frozen=True, forbid_unknown_fields=True, kw_only=True
     """Dollars for a thousand uses, where genai-prices lacks them."""
     read_before: tuple[date, float] | None = None
     weekends_off_peak: bool = False
-
-    def applies(self, model: str, host: str) -> bool:
-        return matches(self.match, model) and (self.hosts is None or host in self.hosts)
 
     def applied(self, rates: ListedRates, day: date) -> ListedRates:
         if rates.write_long is None and rates.uncached and self.long_write_times_input:

@@ -7,7 +7,7 @@ import numpy as np
 from sqz_sim.core.rates import Rates
 from sqz_sim.pricing.own_prices import midnight_ms, own_prices
 from sqz_sim.pricing.schedule import Tariff
-from sqz_sim.pricing.tables import PriceTable
+from sqz_sim.pricing.tables import ANY_MODEL, PriceTable
 from sqz_sim.trace import Ints, Mask, Trace
 
 _NO_TIER = 2**60
@@ -22,16 +22,15 @@ class RateTable:
         price_day = midnight_ms(own_prices().checked)
         times = np.where(requests["time_ms"] > 0, requests["time_ms"], price_day)
         dates = np.full(len(times), price_day) if table.rules else times
-        kinds = requests["model"] ^ (requests["variant"] >> 1) if table.rules is None else np.zeros(len(times))
+        served, numbers = trace.served if table.rules is None else ([ANY_MODEL], np.zeros(len(times)))
         tariffs: list[Tariff] = []
         self._tariff = np.empty(len(times), np.int64)
         self.priced: Mask = np.ones(len(times), bool)
         self.context_tokens = np.zeros(len(times), np.int64)
         """0 where it is unknown."""
         self._fees: list[dict[str, int]] = []
-        for first in np.unique(kinds, return_index=True)[1].tolist():
-            rows = kinds == kinds[first]
-            schedule = table.schedule_of(trace.name(requests["model"][first]), trace.name(requests["variant"][first]))
+        for number, (model, variant) in enumerate(served):
+            rows, schedule = numbers == number, table.schedule_of(model, variant)
             if schedule is None:
                 self._tariff[rows], self.priced[rows] = len(tariffs), False
                 tariffs.append(_UNPRICED)

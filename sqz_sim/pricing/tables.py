@@ -89,7 +89,7 @@ def _from_file(path: Path) -> PriceTable:
     base = table.rates.listed()
     sizes = [(0, base), *((tier.above_tokens, tier.listed()) for tier in table.tiers)]
     tariff = tuple(sorted((above, Rates(*map(per_token, completed(rates, like=base)))) for above, rates in sizes))
-    fees = {use: per_token(usd_a_thousand * 1000) for use, usd_a_thousand in table.fees.items()}
+    fees: dict[str, int] = {use: per_token(usd_a_thousand * 1000) for use, usd_a_thousand in table.fees.items()}
     schedule = Schedule(((tariff,),), context_tokens=table.context_tokens, source="your price table", fees=fees)
     names_tokenizer = bool(table.like) or "tokenizer" in table.cache
     return PriceTable(table.name or path.stem, rules, {ANY_MODEL: schedule}, names_tokenizer)

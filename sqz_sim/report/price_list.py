@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sqz_sim.core.rules import Rules, rule_entries
+from sqz_sim.core.rules import UNLIMITED, Rules, rule_entries
 from sqz_sim.pricing.own_prices import midnight_ms, own_prices
 from sqz_sim.pricing.schedule import Schedule, Tariff
 from sqz_sim.pricing.tables import ANY_MODEL, RECORDED, named_table
@@ -49,11 +49,9 @@ def _tariffs(schedule: Schedule, history: bool) -> list[tuple[str, Tariff]]:
 
 def _rules(rules: Rules) -> list[str]:
     windows = " and ".join(dict.fromkeys(map(duration, (rules.short_s, rules.long_s))))
-    kind = (
-        f"entries at breakpoints, found within {rules.lookback_positions} positions"
-        if rules.breakpoints
-        else "any prefix, with no write charge"
-    )
+    limits = {"positions": rules.lookback_positions, "requests": rules.lookback_requests}
+    reach = "".join(f", found within {limit} {unit}" for unit, limit in limits.items() if limit < UNLIMITED)
+    kind = f"entries at breakpoints{reach}" if rules.breakpoints else "any prefix, with no write charge"
     tail = rules.unread_tail_tokens
     remarks = {
         "`off` is hypothetical.": not rules.can_turn_off,

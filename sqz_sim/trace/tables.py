@@ -89,6 +89,13 @@ class Trace:
         """The first request of each thread, and then the number of requests."""
         return self.starts("requests")
 
+    @cached_property
+    def served(self) -> tuple[list[tuple[str, str]], Ints]:
+        """The distinct pairs of model and variant, and each request's number among them."""
+        models, variants = self.requests["model"], self.requests["variant"]
+        _, firsts, numbers = np.unique(models ^ (variants >> 1), return_index=True, return_inverse=True)
+        return [(self.name(models[first]), self.name(variants[first])) for first in firsts], numbers
+
     def starts(self, table: str) -> Ints:
         return np.searchsorted(self.table(table)["thread"], np.arange(len(self.threads) + 1))
 

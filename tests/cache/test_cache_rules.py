@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from made_up import Chat, text
 from paper import on_paper, reads
+from reading import read_file
 
 from sqz_sim.analyses.replay import replay
-from sqz_sim.cache.chain import Windows
+from sqz_sim.cache.chain import Chain, Lanes, Windows
 from sqz_sim.cache.policies import Policy
+from sqz_sim.core.rules import rules_for
 
 
 class Chosen(Policy):
@@ -57,6 +59,20 @@ def test_a_rewind_finds_an_entry_only_inside_the_lookback(messages, read):
     for _ in range(messages):
         chat.ask()
     assert reads(chat.reply())[-1] == read
+
+
+def test_gpt_5_6_finds_an_entry_however_many_positions_back():
+    chat = started("gpt-5.6-sol").turns(2).rewind(0)
+    for _ in range(200):
+        chat.ask()
+    assert reads(chat.reply())[-1] == 5100
+
+
+def test_gpt_5_6_reaches_the_entries_of_80_requests(tmp_path):
+    trace = read_file(started("gpt-5.6-sol").turns(90).save(tmp_path))
+    chain = Chain.of(trace, Lanes.of(trace, np.zeros(91, int)), [rules_for("gpt-5.6-sol")])
+    # Each turn takes two positions, so the 81st request back is the first out of reach.
+    assert (chain.lookback[80] > 160, chain.lookback[90]) == (True, 162)
 
 
 def test_a_compaction_keeps_the_opening():

@@ -50,6 +50,7 @@ def test_a_hosts_spelling_has_the_models_rates_and_rules(spelled, own):
         ("deepseek-v4-flash-free", "", [0] * 5),
         ("qwen/qwen3-coder:free", variant_of("openrouter"), [0] * 5),
         ("deepseek-v4-flash", variant_of("lmstudio"), [0] * 5),
+        ("glm-4.7-flash", variant_of("zai"), [0] * 5),
         ("gpt-oss:20b", "", [0] * 5),
         ("claude-opus-5", "billed=no", [0] * 5),
     ],
@@ -80,6 +81,21 @@ def test_a_tier_costs_its_multiple_before_the_price_list_first_names_it():
 )
 def test_what_has_no_price_is_named(model, variant, name):
     assert (schedule_for(model, variant), unpriced_name(model, variant)) == (None, name)
+
+
+def test_an_unknown_tier_is_left_out_of_the_bill_and_named(tmp_path):
+    chat = Chat(window=None).ask().reply(prompt=20_000, output=0).ask().reply(prompt=21_000)
+    chat.lines[-1]["message"]["usage"]["speed"] = "fast"
+    result = replay(chat.save(tmp_path), prices=["recorded"])
+    assert (result.unpriced_models, result.at_least) == (["claude-sonnet-4-6 (fast tier)"], True)
+    assert result.recorded.usd == pytest.approx(0.06)
+
+
+def test_claude_through_copilot_replays_at_its_recorded_bill(tmp_path):
+    chat = Chat("github_copilot/claude-sonnet-4.6", window=None).ask().reply(prompt=5000, output=0)
+    chat.pause(400).ask().reply(prompt=6000, output=0)
+    result = replay(chat.save(tmp_path), layers=["none"], prices=["recorded"])
+    assert [result.scenario(mode).usd for mode in ("short", "long")] == pytest.approx([11_000 * 3 / 1e6] * 2)
 
 
 def test_a_web_search_costs_a_cent_on_claude_and_is_unknown_elsewhere():

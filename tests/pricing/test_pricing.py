@@ -93,7 +93,7 @@ def test_a_users_table_sets_rates_tiers_and_cache_rules(tmp_path):
     )
     chat = Chat().ask().reply(prompt=20_000, output=0).pause(1000).ask().reply(prompt=30_000, output=0)
     bill = replay(chat.save(tmp_path), layers=["none"], prices=[str(table)]).scenario("short", prices="house")
-    assert bill.usd == pytest.approx((20_000 * 1.5 + 20_000 * 5 + 10_000 * 10) / MILLION)
+    assert bill.usd == pytest.approx((20_000 * 1.5 + 20_000 * 5 + 10_000 * 15) / MILLION)
 
 
 @pytest.mark.parametrize(

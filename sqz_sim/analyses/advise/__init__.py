@@ -56,7 +56,9 @@ def advise(
         advised_usd=usd(sum(after.tolist())) if priced else None,
         unjudged_threads=len(bills.threads) - halves.earlier.sample.threads - halves.later.sample.threads,
         skipped_lines=index.skipped_lines(),
-        unpriced_models=sorted(model for model in inputs.models if bills.counted.counts["unpriced", model]),
+        unpriced_models=sorted(
+            key[1] for key in bills.counted.counts if isinstance(key, tuple) and key[0] == "unpriced"
+        ),
         inputs=inputs,
         assumptions=[LIST_PRICES, "The agent would have acted the same after each change."],
         price_source=price_source(),
