@@ -8,7 +8,6 @@ import msgspec
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core import rules
-from sqz_sim.core.settings import Settings
 from sqz_sim.trace.builder import assemble
 
 _FOUR_BYTES = dict.fromkeys(("prose", "call", "read", "output", "definition", "overall"), 4.0) | {"framing_tokens": 0}
@@ -18,7 +17,7 @@ def on_paper(chat, mode="off", layers="none", prices="recorded", **settings):
     """`settings` are the tables of a settings file, with `of` for `[layers]`."""
     tokenizers = rules._providers().tokenizers
     flat = {name: msgspec.structs.replace(ratios, **_FOUR_BYTES) for name, ratios in tokenizers.items()}
-    settings = msgspec.convert({"layers" if key == "of" else key: value for key, value in settings.items()}, Settings)
+    settings = {"layers" if key == "of" else key: value for key, value in settings.items()}
     assemble._sizer.cache_clear()
     try:
         with tempfile.TemporaryDirectory() as folder, mock.patch.dict(tokenizers, flat):

@@ -45,9 +45,9 @@ def test_a_reader_has_a_page(name):
 
 
 @pytest.mark.parametrize("name", LAYERS)
-def test_a_layer_has_a_rule_and_is_named_in_the_help(name):
+def test_a_layer_has_a_rule_and_is_named_in_the_help(name, command):
     assert f"| `{name}` |" in PAGES[DOCS / "layers.md"].partition("## Assumptions")[0]
-    assert name in next(option.help for option in COMMANDS["replay"].params if option.name == "layers")
+    assert f"  {name}  " in command("replay", "--help").out
 
 
 def test_every_link_leads_somewhere_and_every_page_is_linked():

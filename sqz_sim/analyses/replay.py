@@ -8,15 +8,14 @@ from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.datafiles import PathLike, nearest, require_one_of
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings, SettingsLike, as_settings
+from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.engine.config import SettingsLike, as_settings, with_layers
 from sqz_sim.engine.job import GroupBy, Job
 from sqz_sim.engine.result import Result
 from sqz_sim.engine.run import run
 from sqz_sim.layers.base import Layer
-from sqz_sim.layers.custom import CustomLayer
-from sqz_sim.layers.registry import choose_layers
-from sqz_sim.layers.stable_prefix import StablePrefix
+from sqz_sim.layers.sections import cache_effect_layers, enabled_layers
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.tables import RECORDED, PriceTable, named_table, recorded_table
 from sqz_sim.trace.index import Index
@@ -41,8 +40,8 @@ def replay(
     `cache`, `layers` and `prices` take the same names as the command, and the first two also take objects of your own.
     Without `detail`, each mode is replayed only with no layers and with all, which is several times as fast.
     """
-    settings = as_settings(settings)
-    job = _job(settings, _listed(cache), _listed(layers), by, detail)
+    settings = with_layers(as_settings(settings), layers)
+    job = _job(settings, _listed(cache), by, detail)
     names = _listed(prices) or settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
@@ -50,7 +49,7 @@ def replay(
         index = transcripts.index(select)
         job = replace(job, tables=price_tables(names, index))
         # A class defined in a notebook cannot be sent to a process, and polars can hang in a forked one.
-        has_own_code = job.policies or any(isinstance(layer, CustomLayer) for layer in job.layers)
+        has_own_code = job.policies or any("class" in section for section in settings.layers.values())
         runner = Workers(1) if has_own_code and not pool.remote else pool
         return run([part.held for part in transcripts.parts], index, job, runner)
 
@@ -59,7 +58,7 @@ def check_request(
     settings: Settings, cache: str | None, layers: str | None, prices: str | None, by: GroupBy | None
 ) -> None:
     """Refuses what `replay` would, without waiting for the transcripts."""
-    _job(settings, _listed(cache), _listed(layers), by, detail=True)
+    _job(with_layers(settings, layers), _listed(cache), by, detail=True)
     for name in _listed(prices) or settings.prices.tables or ():
         if name != RECORDED:
             named_table(name)
@@ -83,7 +82,6 @@ def _listed(value: object) -> list[Any] | None:
 def _job(
     settings: Settings,
     cache: Sequence[str | Policy] | None,
-    layers: Sequence[str | Layer] | None,
     by: GroupBy | None,
     detail: bool,
 ) -> Job:
@@ -105,5 +103,5 @@ def _job(
         raise InputError(f"The mode name `{taken[0]}` is taken. Give your policy another.")
     modes = list(dict.fromkeys(mode if isinstance(mode, str) else mode.name for mode in wanted))
     headline = settings.cache.mode if settings.cache.mode in modes else modes[-1]
-    chosen = choose_layers(layers, settings.layers)
-    return Job(settings, headline, modes, chosen, StablePrefix(settings.layers.stable_prefix), [], policies, by, detail)
+    chosen, of_cache = enabled_layers(settings), cache_effect_layers(settings)
+    return Job(settings, headline, modes, chosen, of_cache, [], policies, by, detail)

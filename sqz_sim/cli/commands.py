@@ -3,6 +3,7 @@
 import typer
 
 from sqz_sim.cli import advise, compare, diff, ingest, prices, replay
+from sqz_sim.cli.layer_help import ListsLayers
 
 app = typer.Typer(
     help="Replay coding-agent transcripts through prompt caching and context savings, and price the result.",
@@ -11,8 +12,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(short_help="The bill under each cache mode, with and without each layer.")(replay.replay)
-app.command(short_help="Judge one cache mode or config file against another.")(compare.compare)
+app.command(short_help="The bill under each cache mode, with and without each layer.", cls=ListsLayers)(replay.replay)
+app.command(short_help="Judge one cache mode or config file against another.", cls=ListsLayers)(compare.compare)
 app.command(short_help="Explain the change between two saved results.")(diff.diff)
 app.command(short_help="Say which few changes would save most.")(advise.advise)
 app.command(short_help="Keep transcripts as text-free Parquet.")(ingest.ingest)

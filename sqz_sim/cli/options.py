@@ -8,10 +8,7 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from sqz_sim.core.settings import Settings
 
-_LAYERS = (
-    "The savings to apply, in place of those that the settings enable. `all`, the default, is deferred-tools, "
-    "receipts, diff-reads, step-cap and stale-spans. The others are trim, compact and stable-prefix."
-)
+_LAYERS = "The savings to apply, in place of those that the settings enable. By default, `all`. They are listed below."
 
 Paths = Annotated[
     list[Path] | None,
@@ -36,11 +33,13 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 
 
 def settings_from(config: Path | None, tools: Path | None = None) -> "Settings":
-    from sqz_sim.core.settings import Settings, read_settings, with_tools_file
+    from sqz_sim.engine.config import as_settings, with_tools_file
 
-    settings = read_settings(config) if config else Settings()
+    settings = as_settings(config)
     return with_tools_file(settings, tools) if tools else settings
 
 
-def files_named_in(settings: "Settings") -> list[str | None]:
-    return [settings.layers.deferred_tools.tools_file, *(settings.prices.tables or ())]
+def files_named_in(settings: "Settings") -> list[str]:
+    from sqz_sim.engine import config
+
+    return config.files_named_in(settings)

@@ -50,14 +50,15 @@ def read_toml(path: Path, shape: type[T]) -> T:
     return validated(document, shape, str(path))
 
 
-def validated(document: Any, shape: type[T], where: str) -> T:
+def validated(document: Any, shape: type[T], where: str, section: str = "") -> T:
     """Convert a parsed document, refusing an unknown key or bad value by name."""
-    for problem in _misspellings(document, shapes.type_info(shape), ""):
+    for problem in _misspellings(document, shapes.type_info(shape), section):
         raise InputError(f"{where}: {problem}")
     try:
         return msgspec.convert(document, shape)
     except msgspec.ValidationError as error:
-        cause = re.sub(r"(.*) - at `\$\.(.*)`", r"bad value for `\2`: \1", str(error))
+        within = f"{section}." if section else ""
+        cause = re.sub(r"(.*) - at `\$\.(.*)`", lambda at: f"bad value for `{within}{at[2]}`: {at[1]}", str(error))
         raise InputError(f"{where}: {cause}.") from None
 
 

@@ -6,8 +6,6 @@ from sqz_sim.engine.figures import F, Figures, cost, prompt_tokens
 from sqz_sim.engine.job import Job, Key, Stack, without
 from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, LayerSaving, Saving
 from sqz_sim.engine.tally import Tally
-from sqz_sim.layers.stable_prefix import NAME as STABLE_PREFIX
-from sqz_sim.layers.step_cap import StepCap
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED
 
@@ -95,18 +93,20 @@ class Attributor:
 
     def _layer(self, name: str, stack: Stack) -> LayerSaving:
         assumptions, available = self._assumptions(name), not self._is_unavailable(name)
+        (layer,) = self._job.layers_of((name,))
         row = LayerSaving(
             layer=name,
+            summary=layer.summary,
+            lossy=not layer.lossless,
+            gated=layer.gated and self._job.settings.gate.enabled if layer.clears_history else None,
             basis="unavailable" if not available else "assumed" if assumptions else "measured",
             assumptions=assumptions,
             unavailable_requests=self._unavailable_requests(name),
             alone=self._saving((), (name,)) if available else None,
             left_out=self._saving(without(stack, name), stack) if available else None,
         )
-        if name == StepCap.name and row.alone and row.alone.gross_usd and row.alone.net_usd is not None:
-            # The gross saving falls in a straight line to nothing as the share that comes back rises to all.
-            share = self._job.settings.layers.step_cap.returned_share
-            row.break_even_share = max(0.0, share + (1 - share) * row.alone.net_usd / row.alone.gross_usd)
+        if row.alone and row.alone.gross_usd and row.alone.net_usd is not None:
+            row.break_even_share = layer.break_even_share(row.alone.gross_usd, row.alone.net_usd)
         return row
 
     def attribution(self) -> Attribution:
@@ -124,7 +124,8 @@ class Attributor:
         )
         if self._key.prices == RECORDED and job.detail:
             found.layers = [self._layer(name, stack) for name in stack]
-            found.stable_prefix = self._layer(STABLE_PREFIX, (STABLE_PREFIX,))
+            found.cache_layers = [self._layer(layer.name, (layer.name,)) for layer in job.cache_layers]
+            found.stable_prefix = found.cache_layers[0]
             overlap = sum(self._sides(()) - self._sides((name,)) for name in stack) - (
                 self._sides(()) - self._sides(stack)
             )
@@ -141,4 +142,6 @@ class Attributor:
             return None
         gated = self._sides(stack).sum(axis=1)
         saved = cost(ungated).sum() - cost(gated)
-        return GateOutcome(ran=gated[F.CLEARINGS_RUN], waited=gated[F.CLEARINGS_HELD], saved_usd=dollars(saved, gated))
+        return GateOutcome(
+            ran=gated[F.CLEARINGS_RUN], waited=gated[F.CLEARINGS_WAITED], saved_usd=dollars(saved, gated)
+        )

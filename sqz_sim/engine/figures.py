@@ -40,7 +40,7 @@ class F(IntEnum):
     REBILLED_TOKENS = 14
     REBILLED_COST = 15
     CLEARINGS_RUN = 16
-    CLEARINGS_HELD = 17
+    CLEARINGS_WAITED = 17
 
 
 Figures = NDArray[Any]
@@ -116,7 +116,7 @@ class Biller:
             add(F.REBILLED_TOKENS, at, tokens.rebilled)
             add(F.REBILLED_COST, at, tokens.rebilled * (paid - rates.read))
         add(F.CLEARINGS_RUN, plan.ran, 1)
-        add(F.CLEARINGS_HELD, plan.held, 1)
+        add(F.CLEARINGS_WAITED, plan.waited, 1)
         return figures
 
     def without_layers(self, scenario: Scenario) -> Ints:

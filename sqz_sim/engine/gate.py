@@ -12,7 +12,7 @@ from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.observed import Marks, still_warm
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.settings import GateSettings
-from sqz_sim.layers.context import Clearing, Context
+from sqz_sim.layers.prompt import Clearing, Prompt
 from sqz_sim.trace import Ints, Mask
 from sqz_sim.trace.places import Places
 
@@ -22,7 +22,7 @@ Answers = list[tuple[Question, object]]
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class Forecast:
     """What a client knows of the cache as it builds each request. Columns are views that index as Python numbers."""
 
     places: Places
@@ -56,7 +56,7 @@ class Outlook:
         places: Places,
         may_rewrite: Mask,
         settings: GateSettings,
-    ) -> "Outlook":
+    ) -> "Forecast":
         lanes, breakpoints = chain.lanes, chain.rule("breakpoints")
         written = np.where(breakpoints, np.where(windows.long, prices.write_long, prices.write_short), prices.uncached)
         premium = (written - prices.read) * (windows.cached & settings.enabled)
@@ -133,14 +133,14 @@ class _Pool:
 
 
 class Gate:
-    def __init__(self, context: Context, outlook: Outlook) -> None:
+    def __init__(self, context: Prompt, forecast: Forecast) -> None:
         self.ran: list[int] = []
         """The request at which each clearing ran."""
-        self.held: list[int] = []
+        self.waited: list[int] = []
         """The request at which each clearing first had to wait."""
         self.answers: Answers = []
-        """All that it learnt of the cache. Any outlook that agrees would have led to the same clearings."""
-        self._context, self._outlook = context, outlook
+        """All that it learnt of the cache. Any forecast that agrees would have led to the same clearings."""
+        self._context, self._forecast = context, forecast
         self._any_time, self._under_pressure = _Pool(), _Pool()
         self._from_tokens, self._cold = 0, -1
         self._expiries: list[tuple[int, int]] = []
@@ -161,27 +161,27 @@ class Gate:
             if pool.blocks:
                 block = min(pool.blocks)
                 refused, pays = self._ask(
-                    Outlook.verdict, request, stop, pool.tokens, block, context.blocks.first[block]
+                    Forecast.verdict, request, stop, pool.tokens, block, context.blocks.first[block]
                 )
                 if refused is not None and self._fresh:
-                    self._count_held(refused, pool)
+                    self._count_waiting(refused, pool)
                 if pays is not None:
                     self._run(pays, pool)
                     stop = pays + 1
             request = stop
 
     def _ask(self, question: Callable[..., T], *arguments: int) -> T:
-        answer = question(self._outlook, *arguments)
+        answer = question(self._forecast, *arguments)
         self.answers.append(((question, arguments), answer))
         return answer
 
     def _is_pressed(self, request: int) -> bool:
-        prompt = self._outlook.prompt[request] + self._context.growth(request)
+        prompt = self._forecast.prompt[request] + self._context.growth(request)
         return bool(prompt >= self._from_tokens or self._next_cold(request) == request)
 
     def _next_cold(self, request: int) -> int:
         if self._cold < request:
-            self._cold = self._ask(Outlook.first_cold, request, self._context.end)
+            self._cold = self._ask(Forecast.first_cold, request, self._context.end)
         return self._cold
 
     def _eligible(self, block: int, pool: _Pool) -> list[Clearing]:
@@ -220,10 +220,10 @@ class Gate:
             self.ran += [request] * len(clearings)
             self._context.run(block, clearings)
 
-    def _count_held(self, request: int, pool: _Pool) -> None:
+    def _count_waiting(self, request: int, pool: _Pool) -> None:
         for block in [block for block in self._fresh if block in pool.blocks]:
             self._fresh.remove(block)
             counted = self._counted.setdefault(block, set())
-            self.held += [request] * len(set(self._eligible(block, pool)) - counted)
+            self.waited += [request] * len(set(self._eligible(block, pool)) - counted)
             counted.update(self._eligible(block, pool))
         self._fresh &= self._under_pressure.blocks.keys()

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
-from sqz_sim.layers.stable_prefix import NAME as STABLE_PREFIX
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 
 GroupBy = Literal["session", "project", "day", "model", "source"]
@@ -31,7 +30,8 @@ class Job:
     mode: str
     modes: list[str]
     layers: list[Layer]
-    stable_prefix: Layer
+    cache_layers: list[Layer]
+    """Those with a row under the cache's effect, whether they were chosen or not."""
     tables: list[PriceTable]
     """`recorded` comes first."""
     policies: dict[str, Policy] = field(default_factory=dict)
@@ -46,18 +46,18 @@ class Job:
     @property
     def saving(self) -> Stack:
         """The layers that count towards the layers' saving."""
-        return without(self.chosen, STABLE_PREFIX)
+        return tuple(layer.name for layer in self.layers if not layer.cache_effect)
 
     def listed_stacks(self, prices: str) -> list[Stack]:
         return _stacks(self.chosen, parts=prices == RECORDED and self.detail)
 
     def stacks(self, prices: str) -> list[Stack]:
         parts = prices == RECORDED and self.detail
-        own_row = [(STABLE_PREFIX,)] if parts and self.layers else []
-        return list(dict.fromkeys([*self.listed_stacks(prices), *_stacks(self.saving, parts), *own_row]))
+        own_rows = [(layer.name,) for layer in self.cache_layers] if parts and self.layers else []
+        return list(dict.fromkeys([*self.listed_stacks(prices), *_stacks(self.saving, parts), *own_rows]))
 
     def layers_of(self, stack: Stack) -> list[Layer]:
-        by_name = {STABLE_PREFIX: self.stable_prefix} | {layer.name: layer for layer in self.layers}
+        by_name = {layer.name: layer for layer in (*self.cache_layers, *self.layers)}
         return [by_name[name] for name in stack]
 
 

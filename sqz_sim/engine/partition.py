@@ -19,6 +19,7 @@ from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.scenario import Scenario, Tokens
 from sqz_sim.engine.tally import MAX_MISSES, MAX_TIMELINES, Tally, thread_rank
 from sqz_sim.engine.timelines import Describer
+from sqz_sim.layers.base import assumptions_of
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace import Ints, Mask, Trace
 
@@ -133,7 +134,7 @@ class _Partition:
     def _replay_mode(self, mode: str, biller: Biller, scenario: Scenario, done: dict[Plan, _Replayed]) -> None:
         job, gate, prices = self.job, self.job.settings.gate, biller.provider.name
         runs = [(Key(prices, mode, stack), gate) for stack in job.stacks(prices)]
-        if job.detail and prices == RECORDED and any(layer.clears_history for layer in job.layers):
+        if job.detail and prices == RECORDED and any(layer.gated for layer in job.layers):
             runs.append((Key(RECORDED, mode, job.saving, "gate off"), msgspec.structs.replace(gate, enabled=False)))
         for key, gate in runs:
             plan = scenario.plan(job.layers_of(key.layers), gate)
@@ -158,11 +159,11 @@ class _Partition:
         counts, context = self.tally.counts, provider.rates.context_tokens
         too_long = (provider.scaled(provider.chain.lanes.prompt) > context) & (context > 0)
         counts["oversize", provider.name] += int((too_long & self.billed).sum())
-        for layer in (*self.job.layers, self.job.stable_prefix):
+        for layer in (*self.job.layers, *self.job.cache_layers):
             if (unavailable := layer.unavailable(provider.models)) is not None:
                 counts["unavailable", provider.name, layer.name] = int((unavailable & self.billed).sum())
             if provider is self.provider:
-                self.tally.assumptions |= {(layer.name, text) for text in layer.assumptions(self.trace)}
+                self.tally.assumptions |= {(layer.name, text) for text in assumptions_of(layer, self.trace)}
 
     def _other_reading(self) -> None:
         """The headline mode under the other reading of the unconfirmed rule for going from short to long."""

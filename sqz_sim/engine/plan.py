@@ -21,9 +21,9 @@ class Outcome(NamedTuple):
     tails: list[tuple[int, int, int]]
     summary_calls: list[tuple[int, int]]
     extra_requests: list[int]
-    steadied: list[int]
+    stable_openings: list[int]
     ran: list[int]
-    held: list[int]
+    waited: list[int]
 
     @classmethod
     def joined(cls, outcomes: Sequence["Outcome"]) -> "Outcome":
@@ -41,9 +41,9 @@ class Plan:
     tails: Ints
     summary_calls: Ints
     extra_requests: Ints
-    steadied: Ints
+    stable_openings: Ints
     ran: Ints
-    held: Ints
+    waited: Ints
     _moved: dict[Marks, Ints] = field(default_factory=dict, init=False)
 
     @classmethod

@@ -79,6 +79,10 @@ class Saving(Struct, kw_only=True):
 
 class LayerSaving(Struct, kw_only=True):
     layer: str
+    summary: str = ""
+    lossy: bool | None = None
+    gated: bool | None = None
+    """Whether its clearings waited until they should pay back. None if it clears no history."""
     basis: Literal["measured", "assumed", "unavailable"]
     assumptions: list[str]
     unavailable_requests: int
@@ -87,7 +91,7 @@ class LayerSaving(Struct, kw_only=True):
     left_out: Saving | None
     """What the full stack loses without it. Both are None if the layer is unavailable throughout."""
     break_even_share: float | None = None
-    """For `step-cap`: the share of held-back results that can come back before it saves nothing."""
+    """For a layer that assumes one: the share of held-back results that can come back before it saves nothing."""
 
 
 class GateOutcome(Struct, kw_only=True):
@@ -113,8 +117,10 @@ class Attribution(Struct, kw_only=True):
     """The layers' savings alone, added up, less the total."""
     overlap_tokens: int = 0
     gate: GateOutcome | None = None
+    cache_layers: list[LayerSaving] = []
+    """Part of the cache's effect, not of `total`. The built-in ones are here whether they were chosen or not."""
     stable_prefix: LayerSaving | None = None
-    """Part of the cache's effect, not of `total`."""
+    """The first of those."""
 
 
 class Cost(Struct, kw_only=True):
@@ -281,6 +287,8 @@ class Result(Struct, kw_only=True):
     """The headline mode."""
     modes: list[str]
     layers: list[str]
+    cache_layers: list[str] = []
+    """Those of `layers` that count towards the cache's effect, and not the layers' saving."""
     tables: list[Table]
     scenarios: list[ScenarioBill]
     attributions: list[Attribution]

@@ -13,11 +13,11 @@ from sqz_sim.cache.keep_alive import keep_alive
 from sqz_sim.cache.observed import Marks, shared_prefixes, still_warm
 from sqz_sim.cache.reads import Sizes, Split, entry_tokens, served, split
 from sqz_sim.core.settings import GateSettings
-from sqz_sim.engine.gate import Outlook
+from sqz_sim.engine.gate import Forecast
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.layers.base import Layer
-from sqz_sim.layers.context import OPENING
+from sqz_sim.layers.prompt import OPENING
 from sqz_sim.trace import Ints, Mask
 from sqz_sim.trace.places import HISTORY
 
@@ -44,7 +44,7 @@ class Scenario:
             self.chain, self.pings = keep_alive(self.chain, windows, time_ms, main, keep_alive_minutes)
         self._losses = provider.observed.losses(recording.trace)
         self._floors = Floors.of(provider, self.chain, windows.long, windows.long)
-        self._outlooks: dict[GateSettings, Outlook] = {}
+        self._forecasts: dict[GateSettings, Forecast] = {}
 
     @cached_property
     def entries(self) -> Ints:
@@ -54,8 +54,8 @@ class Scenario:
 
     def plan(self, layers: Sequence[Layer], gate: GateSettings) -> Plan:
         provider = self.provider
-        if gate not in self._outlooks and any(layer.clears_history for layer in layers):
-            self._outlooks[gate] = Outlook.of(
+        if gate not in self._forecasts and any(layer.clears_history for layer in layers):
+            self._forecasts[gate] = Forecast.of(
                 self.chain,
                 self.windows,
                 self.entries,
@@ -66,14 +66,14 @@ class Scenario:
                 provider.models.may_rewrite,
                 gate,
             )
-        return self.recording.planner.plan(layers, provider.models, self._outlooks.get(gate))
+        return self.recording.planner.plan(layers, provider.models, self._forecasts.get(gate))
 
     def tokens(self, plan: Plan) -> Tokens:
         long, lanes = self.windows.long, self.chain.lanes
         chain, entries = self._after(plan)
         cold = np.flatnonzero((entries < 0) & self.windows.cached)
         provider, recording, floors = self.provider, self.recording, self._floors
-        if len(plan.steadied):
+        if len(plan.stable_openings):
             provider = replace(provider, shared=shared_prefixes(recording.trace, chain, recording.places))
             floors = Floors.of(provider, chain, long, long)
         unbroken = sizes_under(provider, plan, floors, cold)
@@ -121,13 +121,13 @@ class Scenario:
 
     def _after(self, plan: Plan) -> tuple[Chain, Ints]:
         """The chain with the plan's rewrites, and the entries then read. Only threads that change are run again."""
-        if not (len(plan.rewrites) or len(plan.steadied)) or not self.windows.cached.any():
+        if not (len(plan.rewrites) or len(plan.stable_openings)) or not self.windows.cached.any():
             return self.chain, self.entries
         intact, opening_changed = self.chain.intact.copy(), self.chain.opening_changed.copy()
         requests, blocks = plan.rewrites.T
         in_history = blocks != OPENING
         np.minimum.at(intact, requests[in_history], self.recording.trace.blocks["first"][blocks[in_history]] - 1)
-        opening_changed[plan.steadied] = False
+        opening_changed[plan.stable_openings] = False
         opening_changed[requests[~in_history]] = True
         chain = self.chain.changed(intact=intact, opening_changed=opening_changed)
         broken = (self.entries > chain.limit) | (chain.opening_lost != self.chain.opening_lost)

@@ -2,16 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from sqz_sim.cache.misses import Cause
-from sqz_sim.core.settings import as_document
 from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, dollars, priced_bill_fields
 from sqz_sim.engine.backtest import backtest
 from sqz_sim.engine.causes import CAUSES
+from sqz_sim.engine.config import shown
 from sqz_sim.engine.figures import F, Figures, cost
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
 from sqz_sim.engine.result import (
@@ -57,6 +56,7 @@ def summarise(tally: Tally, index: Index, job: Job) -> Result:
         mode=job.mode,
         modes=job.modes,
         layers=list(job.chosen),
+        cache_layers=[layer.name for layer in job.layers if layer.cache_effect],
         tables=[_table(table, tally, inputs.models) for table in job.tables],
         scenarios=[_scenario(tally, Key(*pair, stack)) for pair in pairs for stack in job.listed_stacks(pair[0])],
         attributions=[Attributor(tally, job, *pair).attribution() for pair in pairs if job.layers],
@@ -218,11 +218,7 @@ def _other_reading(tally: Tally, job: Job) -> list[str]:
 
 def _settings(job: Job) -> dict[str, Any]:
     """The settings in force, with the layers and tables that were chosen and no local paths."""
-    settings = as_document(job.settings)
+    settings = shown(job.settings)
     settings["cache"]["mode"] = job.mode
     settings["prices"]["tables"] = [table.name for table in job.tables]
-    for name, section in settings["layers"].items():
-        section["enabled"] = name in job.chosen
-    deferred = settings["layers"]["deferred-tools"]
-    deferred["tools_file"] = deferred["tools_file"] and PurePath(deferred["tools_file"]).name
     return settings

@@ -1,7 +1,7 @@
-"""What a layer is given, and what it gives back."""
+"""What a layer is, what it is given, and what it gives back. Built-in layers and users' are the same in all three."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,21 +28,49 @@ class Proposal(NamedTuple):
 
 
 class Layer(ABC):
+    """Its settings are the parameters of its constructor. One whose name ends in `_file` is a path."""
+
     name: str
+    summary: str = ""
+    """What it does, in one line that a newcomer understands."""
+    in_all: bool = False
+    """It is on by default."""
+    lossless: bool = False
+    """The model can still see all that it saw. Otherwise the saving is labelled assumed."""
+    cache_effect: bool = False
+    """It only helps the cache, so it counts towards the cache's effect and not the layers' saving."""
     clears_history: bool = False
-    """Its changes go through the pay-back gate, so they differ between cache modes."""
+    """It calls `Context.clear`."""
+    gated: bool = False
+    """Its clearings wait until they should pay for the cache that they break."""
+    made_from: Hashable = None
+    """Its name and section, if settings made it. Layers made from the same share their proposals."""
 
     @abstractmethod
     def propose(self, trace: Trace, models: Models) -> Iterable[Proposal]: ...
 
-    def models_key(self, models: Models) -> Hashable:
-        """Price tables with equal keys share one set of proposals. Override it if `propose` uses `models`."""
-        return None
-
     def assumptions(self, trace: Trace) -> list[str]:
-        """What the saving on this trace rests on besides the recorded bytes. Empty if it is measured."""
+        """What the saving on this trace rests on besides the recorded bytes."""
         return []
+
+    def plausible(self) -> Mapping[str, tuple[float, float]]:
+        """The settings that are assumptions and not choices, each with the lowest and highest value to expect."""
+        return {}
 
     def unavailable(self, models: Models) -> Mask | None:
         """The requests at which the layer cannot work."""
         return ~models.may_rewrite if self.clears_history else None
+
+    def worth_trying(self) -> Mapping[str, Mapping[str, Any]]:
+        """For advice: each change in words, with its settings. A tie goes to the first."""
+        return {self.summary or f"Turn on {self.name}": {}}
+
+    def break_even_share(self, gross_usd: float, net_usd: float) -> float | None:
+        """For a layer that assumes a share of what it removes comes back: the share at which it saves nothing."""
+        return None
+
+
+def assumptions_of(layer: Layer, trace: Trace) -> list[str]:
+    """Empty only if the saving is measured."""
+    stated = layer.assumptions(trace)
+    return [stated] if isinstance(stated, str) else stated

@@ -5,11 +5,14 @@ It acts before the other layers at each request, so none of them can point at wh
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby, islice
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
-from sqz_sim.core.settings import CompactSettings
+from sqz_sim.core.settings import PromptTokens, Size
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Change, Kind, LinkKind, Trace
@@ -18,16 +21,30 @@ _Cuts = list[tuple[int, int]]
 """Each request that starts a context or rewinds one, with the latest request that it still extends."""
 
 
+@dataclass(eq=False)
 class Compact(Layer):
     name = "compact"
+    summary = "Summarise the history sooner than the agent did"
 
-    def __init__(self, settings: CompactSettings) -> None:
-        self.settings = settings
+    at_tokens: PromptTokens = 100_000
+    # The rest are means over real compactions, rounded up: see docs/advice.md.
+    summary_tokens: Size = 4600
+    carried_tokens: Size = 12_100
+    """What the agent puts back beside the summary, such as recent files and messages."""
+    reread_tokens: Size = 5300
+    reread_requests: Annotated[int, Meta(ge=0, le=100)] = 2
+
+    def worth_trying(self) -> dict[str, dict[str, float]]:
+        # The real compactions that the layer is fitted on came at 98,000 tokens or more.
+        thresholds = (100_000, 150_000, 200_000, 400_000)
+        return {f"Compact the context at {at:,} tokens": {"at_tokens": at} for at in thresholds}
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        return {"reread_tokens": (0, 20_000), "reread_requests": (0, 8)}
 
     def assumptions(self, trace: Trace) -> list[str]:
-        settings = self.settings
         return [
-            f"A summary of {settings.summary_tokens:,} tokens, with {self._read_back():,} more carried over or read "
+            f"A summary of {self.summary_tokens:,} tokens, with {self._read_back():,} more carried over or read "
             "again, is all that the model needs of its history. Compacting is lossy."
         ]
 
@@ -37,7 +54,7 @@ class Compact(Layer):
         fresh = requests["history_change"] == Change.COMPACTION
         fresh[trace.thread_starts[:-1]] = True
         cut = fresh | (requests["history_change"] == Change.REWIND)
-        due = np.flatnonzero((prompts >= self.settings.at_tokens) & ~cut)
+        due = np.flatnonzero((prompts >= self.at_tokens) & ~cut)
         if not len(due):
             return
         cuts = list(zip(numbers[cut].tolist(), np.where(fresh, -1, requests["extends"])[cut].tolist(), strict=True))
@@ -55,17 +72,17 @@ class Compact(Layer):
             yield Proposal(int(trace.blocks["first"][block]), self._send_again, (block, [view for _, view in links]))
 
     def _read_back(self) -> int:
-        return self.settings.carried_tokens + self.settings.reread_tokens
+        return self.carried_tokens + self.reread_tokens
 
     def _compact(self, context: Context, last_prompt: int, history: range, cuts: _Cuts) -> None:
-        settings, request = self.settings, context.request
-        if last_prompt + context.growth(request - 1) < settings.at_tokens:
+        request = context.request
+        if last_prompt + context.growth(request - 1) < self.at_tokens:
             return
         later = islice(cuts, bisect_right(cuts, (request, 0)), None)
         until = next((at for at, extends in later if extends < request - 1), context.end)
-        if context.compact(history, settings.summary_tokens + self._read_back(), until):
-            context.summary_calls.append((request, settings.summary_tokens))
-            for _ in range(settings.reread_requests):
+        if context.compact(history, self.summary_tokens + self._read_back(), until):
+            context.summary_calls.append((request, self.summary_tokens))
+            for _ in range(self.reread_requests):
                 context.extra_request()
 
     def _send_again(self, context: Context, block: int, views: list[int]) -> None:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sqz_sim.core.settings import DeferredToolsSettings
+from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.text_sizes import ratios_at
@@ -42,12 +43,21 @@ class _Load(NamedTuple):
     asked: bool
 
 
+@dataclass(eq=False)
 class DeferredTools(Layer):
     name = "deferred-tools"
+    summary = "Load tool definitions only when they are needed"
+    in_all = lossless = True
 
-    def __init__(self, settings: DeferredToolsSettings) -> None:
-        self.settings = settings
-        self._given = read_tools_file(Path(settings.tools_file)) if settings.tools_file else ()
+    load: Literal["inline", "tool-list"] = "inline"
+    core: tuple[str, ...] = ()
+    """Tools that stay loaded, besides those that read, search, edit, write or run a shell."""
+    loader_bytes: Count = 474
+    """The definition of the tool that loads the others, and the menu's heading."""
+    tools_file: str | None = None
+
+    def __post_init__(self) -> None:
+        self._given = read_tools_file(Path(self.tools_file)) if self.tools_file else ()
 
     def assumptions(self, trace: Trace) -> list[str]:
         if not any(self._assumed(trace)):
@@ -59,10 +69,7 @@ class DeferredTools(Layer):
         return ~(models.may_rewrite | self._inline(models))
 
     def _inline(self, models: Models) -> Mask:
-        return models.inline_tools & (self.settings.load == "inline")
-
-    def models_key(self, models: Models) -> bytes:
-        return self._inline(models).tobytes() + self.unavailable(models).tobytes()
+        return models.inline_tools & (self.load == "inline")
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         inline, unavailable = self._inline(models), self.unavailable(models)
@@ -104,7 +111,7 @@ class DeferredTools(Layer):
             entries = self._given or captured(trace.name(agent), trace.name(version))
             if kind == ThreadKind.SUBAGENT:
                 entries = tuple(entry for entry in entries if action_of(entry.name) is not Action.DELEGATE)
-            return _menu(entries, self.settings) if entries else None
+            return _menu(entries, self.core, self.loader_bytes) if entries else None
 
         has_own = set(trace.tools["thread"].tolist())
         rows = trace.threads[["agent", "version", "kind", "defers_tools"]].tolist()
@@ -123,7 +130,9 @@ class DeferredTools(Layer):
             if first == end:
                 continue
             if block in listed:
-                openings[thread].append(_Opening(first, end, _menu(tuple(listed[block]), self.settings), tokens / size))
+                openings[thread].append(
+                    _Opening(first, end, _menu(tuple(listed[block]), self.core, self.loader_bytes), tokens / size)
+                )
             elif menu := assumed[thread]:
                 most = tokens * MAX_SHARE_OF_OPENING / menu.whole_bytes
                 openings[thread].append(_Opening(first, end, menu, min(most, 1 / ratios_at(trace, first).definition)))
@@ -164,14 +173,13 @@ def _is_core(tool: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _menu(entries: tuple[Entry, ...], settings: DeferredToolsSettings) -> _Menu:
+def _menu(entries: tuple[Entry, ...], core: tuple[str, ...], loader_bytes: int) -> _Menu:
     deferred = [
         entry
         for entry in entries
-        if entry.size > entry.menu_size
-        and (entry.is_skill or (not _is_core(entry.name) and entry.name not in settings.core))
+        if entry.size > entry.menu_size and (entry.is_skill or (not _is_core(entry.name) and entry.name not in core))
     ]
-    saved = sum(entry.size - entry.menu_size for entry in deferred) - settings.loader_bytes
+    saved = sum(entry.size - entry.menu_size for entry in deferred) - loader_bytes
     sizes = {_SKILL * entry.is_skill + entry.name: entry.size for entry in deferred}
     return _Menu(sum(entry.size for entry in entries), saved, sizes)
 
@@ -180,7 +188,7 @@ def _append_definition(context: Context, call: int, tokens: int) -> None:
     block = call
     while block > 0 and context.blocks.first[block] > context.request:
         block -= 1
-    context.add(block, tokens, until=context.end)
+    context.insert_after(block, tokens)
 
 
 def _ask_once(context: Context) -> None:

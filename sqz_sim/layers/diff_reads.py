@@ -1,9 +1,10 @@
 """A re-read sends only the ranges that differ from lines still whole in the context."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 
-from sqz_sim.core.settings import DiffReadsSettings
+from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import LinkKind, Trace
@@ -14,11 +15,14 @@ _Diff = tuple[int, list[int]]
 """Its size, and the views that it points to."""
 
 
+@dataclass(eq=False)
 class DiffReads(Layer):
     name = "diff-reads"
+    summary = "Answer a re-read with only the lines that changed"
+    in_all = lossless = True
 
-    def __init__(self, settings: DiffReadsSettings) -> None:
-        self.settings = settings
+    header_bytes: Count = 200
+    range_bytes: Count = 40
 
     def assumptions(self, trace: Trace) -> list[str]:
         return ["The model asks for a diff whenever one would be smaller."]
@@ -52,9 +56,9 @@ class DiffReads(Layer):
         return best, used
 
     def _size(self, body: int, known: list[tuple[int, int]]) -> int:
-        size, at = self.settings.header_bytes, 0
+        size, at = self.header_bytes, 0
         for start, end in (*sorted(known), (body, body)):
             if start > at:
-                size += start - at + self.settings.range_bytes
+                size += start - at + self.range_bytes
             at = max(at, end)
         return size

@@ -1,25 +1,28 @@
 """A repeated read, search, lookup or fetch becomes a reference to the copy that is still whole in the context."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from sqz_sim.core.settings import ReceiptsSettings
+from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Action, Trace
 
 
+@dataclass(eq=False)
 class Receipts(Layer):
     name = "receipts"
+    summary = "Answer a repeated read or search with a pointer to the earlier copy"
+    in_all = lossless = True
 
-    def __init__(self, settings: ReceiptsSettings) -> None:
-        self.settings = settings
+    receipt_bytes: Count = 200
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         blocks = trace.blocks
         repeatable = (blocks["digest"] != 0) & (blocks["action"] != Action.DELEGATE)
-        rows = np.flatnonzero(repeatable & (blocks["body_bytes"] > self.settings.receipt_bytes))
+        rows = np.flatnonzero(repeatable & (blocks["body_bytes"] > self.receipt_bytes))
         _, content, copies_of = np.unique(blocks["digest"][rows], return_inverse=True, return_counts=True)
         rows = rows[copies_of[content] > 1]
         copies: dict[tuple[int, int], list[int]] = {}
@@ -37,5 +40,5 @@ class Receipts(Layer):
         while number < earlier and not context.is_whole(copies[number]):
             number += 1
         context.notes[key] = number
-        if number < earlier and context.shrink(block, self.settings.receipt_bytes, lossless=True):
+        if number < earlier and context.shrink(block, self.receipt_bytes, lossless=True):
             context.keep(copies[number])

@@ -1,28 +1,33 @@
 """Keeps the opening in a fixed order, with the system text that changes moved to the back of the prompt."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from sqz_sim.core.settings import StablePrefixSettings
+from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Change, Trace
 
-NAME = "stable-prefix"
 
-
+@dataclass(eq=False)
 class StablePrefix(Layer):
-    name = NAME
+    name = "stable-prefix"
+    summary = "Keep the start of every prompt the same, so that it stays cached"
+    lossless = cache_effect = True
 
-    def __init__(self, settings: StablePrefixSettings) -> None:
-        self.settings = settings
+    moved_tokens: Count = 200
+    """Assumed where a log names a change of system text without showing it."""
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        return {"moved_tokens": (50, 1000)}
 
     def assumptions(self, trace: Trace) -> list[str]:
         requests = trace.requests
         if ((requests["opening_change"] == Change.SYSTEM_TEXT) & (requests["volatile_tokens"] == 0)).any():
-            return [f"Where a log only names a change of system text, {self.settings.moved_tokens} tokens move."]
+            return [f"Where a log only names a change of system text, {self.moved_tokens} tokens move."]
         return []
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
@@ -32,9 +37,9 @@ class StablePrefix(Layer):
             row = requests[request]
             if request == starts[row["thread"]]:
                 continue
-            yield Proposal(int(request), Context.hold_opening_still)
+            yield Proposal(int(request), Context.keep_opening_stable)
             if row["opening_change"] == Change.SYSTEM_TEXT:
-                tokens = int(row["volatile_tokens"]) or self.settings.moved_tokens
+                tokens = int(row["volatile_tokens"]) or self.moved_tokens
                 moved[row["thread"]] = max(moved.get(row["thread"], 0), tokens)
         for thread, tokens in moved.items():
             start, end = starts[thread : thread + 2].tolist()

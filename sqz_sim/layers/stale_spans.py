@@ -1,37 +1,46 @@
 """A successful edit clears the text that it replaced from older reads and searches of the file."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from sqz_sim.core.settings import StaleSpansSettings
+from sqz_sim.core.settings import Count, Size
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.text_sizes import prose_tokens
 from sqz_sim.trace import Ints, LinkKind, Mask, Table, Trace
 
 
+@dataclass(eq=False)
 class StaleSpans(Layer):
     name = "stale-spans"
-    clears_history = True
+    summary = "Clear text that an edit replaced from older reads of the file"
+    in_all = lossless = clears_history = gated = True
 
-    def __init__(self, settings: StaleSpansSettings) -> None:
-        self.settings = settings
+    keep_recent: Count = 5
+    note_bytes: Count = 110
+    tail_bytes: Size = 0
+
+    def worth_trying(self) -> dict[str, dict[str, float]]:
+        views = {kept: f"all but a file's newest {kept} views" for kept in (self.keep_recent, 2)}
+        views[0] = "every view of a file"
+        return {f"Clear edited-away text from {which}": {"keep_recent": kept} for kept, which in views.items()}
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         links, blocks = trace.links, trace.blocks
         edits = links[links["kind"] <= LinkKind.OVERWRITE]
-        old = edits[edits["newer_views"] >= self.settings.keep_recent]
+        old = edits[edits["newer_views"] >= self.keep_recent]
         # An edit on a branch that was rewound no longer stands either.
         untils = np.minimum(old["reverted"], blocks["end"][old["block"]])
-        news = ~_asked_before(old, untils)
+        news = ~_asked_before(old, untils) & (blocks["first"][old["block"]] < blocks["end"][old["view"]])
         old, untils = old[news], untils[news].tolist()
         fields = old[["kind", "view", "start_byte", "end_byte", "path_bytes"]].tolist()
         for request, until, link in zip(blocks["first"][old["block"]].tolist(), untils, fields, strict=True):
             kind, view, start, end, path_bytes = link
             span = (start, end) if kind == LinkKind.EDIT else None
-            yield Proposal(request, Context.clear, (view, self.settings.note_bytes + path_bytes, span, until))
-        if self.settings.tail_bytes:
+            yield Proposal(request, Context.clear, (view, self.note_bytes + path_bytes, span, until))
+        if self.tail_bytes:
             yield from self._tails(trace, edits["block"])
 
     def _tails(self, trace: Trace, edits: Ints) -> Iterator[Proposal]:
@@ -39,7 +48,7 @@ class StaleSpans(Layer):
         until = 0
         for request, end in trace.blocks[np.unique(edits)][["first", "end"]].tolist():
             if (start := max(request, until)) < end:
-                yield Proposal(start, Context.add_tail, (prose_tokens(trace, start, self.settings.tail_bytes), end))
+                yield Proposal(start, Context.add_tail, (prose_tokens(trace, start, self.tail_bytes), end))
                 until = end
 
 

@@ -1,10 +1,11 @@
 """A step's results are kept in order of priority up to a cap. The rest become stubs and are partly fetched back."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from sqz_sim.core.settings import StepCapSettings
+from sqz_sim.core.settings import Count, Share
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Action, Kind, Trace
@@ -12,21 +13,37 @@ from sqz_sim.trace import Action, Kind, Trace
 _ERROR, _RETRIEVAL, _OTHER = range(3)
 
 
+@dataclass(eq=False)
 class StepCap(Layer):
     name = "step-cap"
+    summary = "Hold back tool output beyond a cap for each step, until the model asks for it"
+    in_all = lossless = True
 
-    def __init__(self, settings: StepCapSettings) -> None:
-        self.settings = settings
+    cap_bytes: Count = 50_000
+    stub_bytes: Count = 272
+    returned_share: Share = 0.5
+
+    def worth_trying(self) -> dict[str, dict[str, float]]:
+        # With the share that comes back held fixed, a smaller cap always looks better, while hiding more.
+        caps = (self.cap_bytes * times for times in (1, 2, 4))
+        return {f"Cap each step's tool output at {cap:,} bytes": {"cap_bytes": cap} for cap in caps}
+
+    def break_even_share(self, gross_usd: float, net_usd: float) -> float:
+        # The gross saving falls in a straight line to nothing as the share that comes back rises to all.
+        return max(0.0, self.returned_share + (1 - self.returned_share) * net_usd / gross_usd)
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        return {"returned_share": (0, 1)}
 
     def assumptions(self, trace: Trace) -> list[str]:
-        share = self.settings.returned_share
+        share = self.returned_share
         return [f"The model fetches {share:.0%} of each held-back result at once, at one extra request a step."]
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         blocks = trace.blocks
         rows = np.flatnonzero((blocks["kind"] == Kind.TOOL_RESULT) & ~blocks["carried"])
         requests = blocks["first"][rows]
-        over = np.bincount(requests, blocks["bytes"][rows], len(trace.requests)) > self.settings.cap_bytes
+        over = np.bincount(requests, blocks["bytes"][rows], len(trace.requests)) > self.cap_bytes
         # A thread's first request can hold a whole copied history, which is not one step's results.
         over[trace.thread_starts[:-1]] = False
         for request in np.flatnonzero(over).tolist():
@@ -36,7 +53,7 @@ class StepCap(Layer):
             yield Proposal(request, self._cap, (list(zip(tiers.tolist(), step.tolist(), strict=True)),))
 
     def _cap(self, context: Context, step: list[tuple[int, int]]) -> None:
-        settings, blocks = self.settings, context.blocks
+        blocks = context.blocks
         ranked = sorted(
             (
                 not context.is_kept(block),
@@ -48,9 +65,9 @@ class StepCap(Layer):
         )
         used, held = 0, False
         for *_, size, block in ranked:
-            returned = int(context.body_bytes(block) * settings.returned_share)
-            if used + size > settings.cap_bytes and context.shrink(block, settings.stub_bytes + returned):
-                size, held = settings.stub_bytes, True
+            returned = int(context.body_bytes(block) * self.returned_share)
+            if used + size > self.cap_bytes and context.shrink(block, self.stub_bytes + returned):
+                size, held = self.stub_bytes, True
             used += size
-        if held and settings.returned_share:
+        if held and self.returned_share:
             context.extra_request()

@@ -1,10 +1,11 @@
 """Clears old tool results whole, once the context is filling up or the cache is cold. This loses information."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from sqz_sim.core.settings import TrimSettings
+from sqz_sim.core.settings import Count, PromptTokens, Share
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Kind, Trace
@@ -12,24 +13,28 @@ from sqz_sim.trace import Kind, Trace
 UNKNOWN_WINDOW_TOKENS = 128_000
 
 
+@dataclass(eq=False)
 class Trim(Layer):
     name = "trim"
-    clears_history = True
+    summary = "Clear old tool results once the context is filling up or the cache has expired"
+    clears_history = gated = True
 
-    def __init__(self, settings: TrimSettings) -> None:
-        self.settings = settings
+    keep_recent: Count = 5
+    note_bytes: Count = 104
+    window_share: Share = 0.4
+    window_tokens: PromptTokens | None = None
+
+    def worth_trying(self) -> dict[str, dict[str, float]]:
+        shares = (self.window_share, 0.2, 0.6)
+        return {f"Clear old tool results from {at:.0%} of the context window": {"window_share": at} for at in shares}
 
     def assumptions(self, trace: Trace) -> list[str]:
         return ["The model never needs a cleared result again. Trimming is lossy."]
 
-    def models_key(self, models: Models) -> bytes:
-        return models.context_tokens.tobytes()
-
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
-        settings = self.settings
         windows = np.where(models.context_tokens > 0, models.context_tokens, UNKNOWN_WINDOW_TOKENS)
-        sizes = np.full(len(windows), settings.window_tokens) if settings.window_tokens else windows
-        pressure = np.maximum(1, np.rint(sizes * settings.window_share)).astype(np.int64).tolist()
+        sizes = np.full(len(windows), self.window_tokens) if self.window_tokens else windows
+        pressure = np.maximum(1, np.rint(sizes * self.window_share)).astype(np.int64).tolist()
         rows = np.flatnonzero(trace.blocks["kind"] == Kind.TOOL_RESULT)
         live: list[tuple[int, int, int]] = []
         first_end = 0
@@ -40,9 +45,9 @@ class Trim(Layer):
                 first_end = min((result[2] for result in live), default=end)
             live.append((block, request, end))
             first_end = min(first_end, end)
-            if len(live) > settings.keep_recent:
-                old, first, old_end = live[-1 - settings.keep_recent]
+            if len(live) > self.keep_recent:
+                old, first, old_end = live[-1 - self.keep_recent]
                 # A result is never cleared before the model has seen it once.
                 if (due := max(request, first + 1)) < old_end:
                     # A rewind that takes the newest result away makes the old one recent again.
-                    yield Proposal(due, Context.clear, (old, settings.note_bytes, None, end, pressure[due]))
+                    yield Proposal(due, Context.clear, (old, self.note_bytes, None, end, pressure[due]))

@@ -14,8 +14,9 @@ from sqz_sim.analyses.advise import advise, options
 from sqz_sim.analyses.advise.agent_settings import agent_settings
 from sqz_sim.analyses.advise.config_file import config_text
 from sqz_sim.analyses.compare import compare
-from sqz_sim.core.settings import LayerSettings, Settings, StepCapSettings, read_settings
+from sqz_sim.core.settings import Settings
 from sqz_sim.engine import run
+from sqz_sim.engine.config import as_settings
 from sqz_sim.report import render
 
 READ, SHORT, LONG, OUTPUT = 0.3, 3.75, 6, 15
@@ -121,12 +122,10 @@ def test_layers_that_save_the_same_tokens_are_not_both_advised(tmp_path):
 def test_assumptions_are_the_users_and_are_never_searched(tmp_path):
     logs = save(tmp_path, *[loud] * 6)
     assert advise(logs).changes[0].settings == {"layers.step-cap.enabled": True, "layers.step-cap.cap_bytes": 50_000}
-    assert (
-        advise(logs, settings=Settings(layers=LayerSettings(step_cap=StepCapSettings(returned_share=1)))).changes == []
-    )
-    knobs = [*options.layer_knobs(Settings()), *options.lossy_knobs(Settings())]
+    assert advise(logs, settings={"layers": {"step-cap": {"returned_share": 1}}}).changes == []
+    knobs = [*options.layer_knobs(as_settings(), True), *options.layer_knobs(as_settings(), False)]
     searched = {key.rpartition(".")[2] for knob in knobs for option in knob.options for key in option.keys}
-    assert searched == {"enabled", "cap_bytes", "keep_recent", "horizon", "window_share", "at_tokens"}
+    assert searched == {"enabled", "cap_bytes", "keep_recent", "window_share", "at_tokens"}
 
 
 def test_lossy_changes_are_listed_apart_and_stay_out_of_the_config(tmp_path):
@@ -192,7 +191,7 @@ def test_the_command_replaces_its_own_file_until_someone_edits_it(tmp_path, home
     written = tmp_path / "squeezy-advice.toml"
     assert "promptCacheTtl" in command(tmp_path).stdout
     assert json.loads(command(tmp_path, "--json", "-").stdout)["verdict"] == "change"
-    assert read_settings(written).cache.mode == "long"
+    assert as_settings(written).cache.mode == "long"
     assert list(home.iterdir()) == []
 
     edited = written.read_text().replace('"long"', '"short"')

@@ -1,14 +1,13 @@
 import re
 import tomllib
 
-import msgspec
 import pytest
 from conftest import ROOT
 from made_up import Chat, code, read
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.settings import Settings, read_settings
+from sqz_sim.engine.config import as_document, as_settings
 
 
 @pytest.fixture
@@ -34,12 +33,12 @@ def config(tmp_path):
 )
 def test_a_mistake_is_refused_by_name(config, content, message):
     with pytest.raises(InputError, match=r"squeezy\.toml") as refusal:
-        read_settings(config(content))
+        as_settings(config(content))
     assert message in str(refusal.value)
 
 
 def test_a_file_saved_on_windows_reads_the_same(config):
-    assert read_settings(config('\ufeff[cache]\r\nmode = "long"\r\n')).cache.mode == "long"
+    assert as_settings(config('\ufeff[cache]\r\nmode = "long"\r\n')).cache.mode == "long"
 
 
 def test_the_mode_picks_the_headline_and_subagents_may_have_their_own(config, tmp_path):
@@ -72,5 +71,5 @@ def test_the_documented_file_is_every_default():
     def keys(table):
         return {key: keys(value) if isinstance(value, dict) else None for key, value in table.items()}
 
-    assert msgspec.convert(tomllib.loads(documented), Settings) == Settings()
-    assert keys(with_optional) == keys(msgspec.to_builtins(Settings()))
+    assert as_settings(tomllib.loads(documented)) == as_settings()
+    assert keys(with_optional) == keys(as_document(as_settings()))

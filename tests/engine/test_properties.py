@@ -44,8 +44,8 @@ def test_later_requests_change_no_earlier_decision(tmp_path, monkeypatch):
         auto = watched_auto(case.settings)
         case.replay([auto], "receipts,diff-reads,step-cap,stale-spans,trim", detail=False)
         last = plans[-1]
-        ran, held = (sorted(at[at < requests].tolist()) for at in (last.ran, last.held))
-        return auto.chosen[0][0][:requests], ran, held
+        ran, waited = (sorted(at[at < requests].tolist()) for at in (last.ran, last.waited))
+        return auto.chosen[0][0][:requests], ran, waited
 
     def check(seed):
         case = Case(seed, tmp_path, (30, 30), (1,))

@@ -6,22 +6,15 @@ from hypothesis import strategies as st
 from made_up import Chat, code, edit, read, text
 
 from sqz_sim.analyses.replay import replay
-from sqz_sim.core.settings import (
-    CacheSettings,
-    CompactSettings,
-    GateSettings,
-    LayerSettings,
-    Settings,
-    StaleSpansSettings,
-)
+from sqz_sim.core.settings import CacheSettings, Settings
 
 INPUT, READ, WRITE, OUTPUT = 3, 0.3, 3.75, 15
 SMALL = {"summary_tokens": 1000, "carried_tokens": 600, "reread_tokens": 400, "reread_requests": 1}
 
 
 def run(chat, folder, layers=("compact",), at_tokens=30_000, cache="short", **sections):
-    compact = CompactSettings(at_tokens=at_tokens, **SMALL)
-    chosen = Settings(layers=LayerSettings(compact=compact, **sections), gate=GateSettings(enabled=False))
+    compact = {"at_tokens": at_tokens, **SMALL}
+    chosen = {"layers": {"compact": compact, **sections}, "gate": {"enabled": False}}
     return replay(chat.save(folder), cache=[cache], layers=list(layers), prices=["recorded"], settings=chosen)
 
 
@@ -142,7 +135,7 @@ def test_whatever_other_layers_did_a_compacted_prompt_is_the_opening_the_summary
             STEPS[step](chat)
         layers = ["compact", "receipts", "diff-reads", "stale-spans", "trim"]
         chat.turns(1, 30_000).turns(last_turns)
-        result = run(chat, tmp_path_factory.mktemp("log"), layers, stale_spans=StaleSpansSettings(keep_recent=0))
+        result = run(chat, tmp_path_factory.mktemp("log"), layers, **{"stale-spans": {"keep_recent": 0}})
         return prompts(result, result.layers)
 
     assert cost(1) - cost(0) == pytest.approx(10_000 + 2000 + 100, abs=20)

@@ -186,7 +186,7 @@ def test_what_is_no_layer_or_policy_is_refused(logs, asked, message):
         sqz.replay(logs, **asked)
 
 
-@pytest.mark.parametrize("asked", [{"layers": Listed([])}, {"layers": [Listed([])]}, {"head": Answers([])}])
+@pytest.mark.parametrize("asked", [{"head": Answers([])}])
 def test_a_comparison_points_to_replay(logs, asked):
     with pytest.raises(sqz.InputError, match="Use `replay`"):
         sqz.compare(logs, **asked)

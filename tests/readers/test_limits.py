@@ -14,7 +14,7 @@ from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core import datafiles
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.settings import read_settings
+from sqz_sim.engine.config import as_settings
 from sqz_sim.readers import limits
 from sqz_sim.trace.builder import assemble
 
@@ -96,7 +96,7 @@ def test_a_huge_file_given_as_settings_is_refused(tmp_path):
     with (tmp_path / "big.toml").open("wb") as file:
         file.truncate(datafiles.MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match=r"big\.toml: over 64 MB"):
-        read_settings(tmp_path / "big.toml")
+        as_settings(tmp_path / "big.toml")
 
 
 NESTED_IN = {

@@ -19,7 +19,7 @@ from sqz_sim.cache.auto import Auto
 from sqz_sim.cache.chain import Windows
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.rules import rules_for
-from sqz_sim.core.settings import Settings
+from sqz_sim.engine.config import as_settings
 
 LAYERS = ("stable-prefix", "deferred-tools", "receipts", "diff-reads", "step-cap", "stale-spans", "trim")
 
@@ -100,7 +100,7 @@ class Case:
             "horizon": pick((1, 1, 8)),
             "rewrite_bound_thinking": pick((False, False, True)),
         }
-        return msgspec.convert({"cache": usual | cache, "layers": layers, "gate": gate}, Settings)
+        return as_settings({"cache": usual | cache, "layers": layers, "gate": gate})
 
     def _table(self, folder):
         pick = self.random.choice

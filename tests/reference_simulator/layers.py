@@ -97,7 +97,7 @@ class Results:
 
         copies = [old for old in before if repeatable(old) and self.current(old) == old.text == block.text]
         if repeatable(block) and copies:
-            receipt = note("as before", self.settings.receipts.receipt_bytes)
+            receipt = note("as before", self.settings["receipts"].receipt_bytes)
             self.seen["receipt"] += self._replace(block, receipt, copies[:1])
 
     def _diff(self, block, before):
@@ -114,15 +114,15 @@ class Results:
         self.seen["diff"] += self._replace(block, best, used)
 
     def _diff_text(self, lines, known):
-        words = note("changes", self.settings.diff_reads.header_bytes)
+        words = note("changes", self.settings["diff-reads"].header_bytes)
         for number, line in enumerate(lines):
             if number not in known:
                 starts_range = number == 0 or number - 1 in known
-                words += note("range", self.settings.diff_reads.range_bytes) * starts_range + line
+                words += note("range", self.settings["diff-reads"].range_bytes) * starts_range + line
         return words
 
     def _cap(self, results):
-        settings = self.settings.step_cap
+        settings = self.settings["step-cap"]
 
         def priority(block):
             retrieval = block.tool == "read_tool_output"
@@ -151,11 +151,11 @@ class Results:
                 if is_read_of(old, path) or (old.kind is Kind.TOOL_RESULT and old.tool == "Grep" and path in old.text)
             ]
             for age, view in enumerate(reversed(views)):
-                self._stale(view, block, stands and age >= self.settings.stale_spans.keep_recent)
+                self._stale(view, block, stands and age >= self.settings["stale-spans"].keep_recent)
 
     def _stale(self, view, edit, clears):
         path = edit.arguments["file_path"]
-        marker = note("stale", self.settings.stale_spans.note_bytes) + path
+        marker = note("stale", self.settings["stale-spans"].note_bytes) + path
         if edit.tool == "Write":
             if read_of(view) or view.arguments["path"] == path:
                 self.stale_edits.add(edit)
@@ -172,8 +172,8 @@ class Results:
     def trims(self, request):
         """Old results that the model has seen."""
         results = [block for block in request.history if block.kind is Kind.TOOL_RESULT]
-        old = results[: max(0, len(results) - self.settings.trim.keep_recent)] * ("trim" in self.layers)
-        marker = note("trimmed", self.settings.trim.note_bytes)
+        old = results[: max(0, len(results) - self.settings["trim"].keep_recent)] * ("trim" in self.layers)
+        marker = note("trimmed", self.settings["trim"].note_bytes)
         return [Clearing(block, marker) for block in old if block.first < request.number]
 
     def after(self, clearings):

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import takewhile
+from types import SimpleNamespace
 
 from reference_simulator.cache import AnyPrefix, Breakpoints, moved, opening_of, place
 from reference_simulator.layers import Results
@@ -62,8 +63,9 @@ class _Run:
         self.requests, self.settings, self.seen = simulator.requests, simulator.settings, simulator.seen
         self.windows, self.table, self.events, self.bare = windows, table, events, bare
         self.keep_alive_s = self.settings.cache.keep_alive_minutes * 60 * keep_alive
-        self.results = Results(layers, self.settings.layers, self.seen)
-        deferred = self.settings.layers.deferred_tools
+        self.own = {name: SimpleNamespace(**section) for name, section in self.settings.layers.items()}
+        self.results = Results(layers, self.own, self.seen)
+        deferred = self.own["deferred-tools"]
         self.opening = Opening(self.requests, layers, deferred, table.rules_of, self._may_rewrite, self.seen)
         self.caches, self.previous, self.touched_s = {}, {}, {}
         self.rewritten, self.relisted = set(), set()
@@ -95,12 +97,12 @@ class _Run:
             assert 0 <= self.results.tokens(block) <= block.tokens or block in self.results.delivered_again
         if self.results.stale_edits.intersection(request.history):
             prose = ratios_for(rules_for(request.model).tokenizer).prose
-            tail += round(self.settings.layers.stale_spans.tail_bytes / prose)
+            tail += round(self.own["stale-spans"].tail_bytes / prose)
         return tuple(pieces), tail
 
     def _gate(self, request, context_length):
         results, settings, bare = self.results, self.settings, self.bare[request.number]
-        window, trim = self.windows[request.number], settings.layers.trim
+        window, trim = self.windows[request.number], self.own["trim"]
         cold = window and bare.cached == opening_of(bare.cached)
         full = size(self._prompt(request)[0]) >= round(trim.window_tokens * trim.window_share)
         clearings = results.waiting + results.trims(request) * bool(cold or full)

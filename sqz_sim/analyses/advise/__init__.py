@@ -1,14 +1,14 @@
 """`advise`: what to change, starting from the recorded cache windows and no layers."""
 
+from sqz_sim.analyses.advise import options
 from sqz_sim.analyses.advise.bills import Bills
 from sqz_sim.analyses.advise.halves import Halves
-from sqz_sim.analyses.advise.options import TODAY, applied
 from sqz_sim.analyses.advise.result import Advice
 from sqz_sim.analyses.advise.search import Search, cache_candidates
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.analyses.replay import price_tables
-from sqz_sim.core.settings import SettingsLike, as_settings
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.engine.config import SettingsLike, as_settings, with_values
 from sqz_sim.engine.summary import LIST_PRICES, inputs_of
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.schedule import usd
@@ -28,7 +28,7 @@ def advise(
     `settings` gives the assumptions, such as the share of a capped result that comes back. Nothing is written.
     """
     settings = as_settings(settings)
-    today = applied(settings, TODAY)
+    today = with_values(settings, options.today(settings))
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
             transcripts = load(transcripts, workers=pool)
@@ -51,7 +51,7 @@ def advise(
         total=halves.estimate(before - after) if search.changes else None,
         lossy=search.lossy,
         passed_over=search.passed_over,
-        settings=TODAY | search.taken,
+        settings=options.today(settings) | search.taken,
         today_usd=usd(sum(before.tolist())) if priced else None,
         advised_usd=usd(sum(after.tolist())) if priced else None,
         unjudged_threads=len(bills.threads) - halves.earlier.sample.threads - halves.later.sample.threads,

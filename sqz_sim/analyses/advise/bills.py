@@ -10,8 +10,7 @@ from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Held, Workers
 from sqz_sim.engine.run import map_partitions
 from sqz_sim.engine.tally import Tally
-from sqz_sim.layers.base import Layer
-from sqz_sim.layers.registry import enabled, make_layer, section
+from sqz_sim.layers.sections import enabled_layers
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.trace import Ints
 from sqz_sim.trace.index import Index
@@ -23,7 +22,6 @@ class Bills:
     def __init__(self, parts: Sequence[Held], index: Index, table: PriceTable, workers: Workers) -> None:
         self._parts, self._index, self._table, self._workers = parts, index, table, workers
         self._costs: dict[Hashable, Ints] = {}
-        self._layers: dict[Hashable, Layer] = {}
         self.threads: list[ThreadFacts] = []
         self.counted = Tally()
         """What the first pass counted in the logs."""
@@ -42,7 +40,7 @@ class Bills:
             new |= {key: settings for key in _keys(settings) if key not in self._costs and key not in new}
         if not new:
             return
-        trials = [Trial(settings, self._layers_of(settings)) for settings in dict.fromkeys(new.values())]
+        trials = [Trial(settings, enabled_layers(settings)) for settings in dict.fromkeys(new.values())]
         asked = (self._table, trials)
         priced = list(map_partitions(price_trials, asked, self._parts, self._index, [self._table], self._workers))
         for part in priced:
@@ -53,14 +51,6 @@ class Bills:
                 self.counted.absorb(part.tally)
         for trial, costs in zip(trials, np.hstack([part.costs for part in priced]), strict=True):
             self._costs |= dict.fromkeys(_keys(trial.settings), costs)
-
-    def _layers_of(self, settings: Settings) -> list[Layer]:
-        """Trials that share a layer share its proposals."""
-        keys = {name: section(settings.layers, name) for name in enabled(settings.layers)}
-        for name, key in keys.items():
-            if key not in self._layers:
-                self._layers[key] = make_layer(name, settings.layers)
-        return [self._layers[key] for key in keys.values()]
 
 
 def _keys(settings: Settings) -> tuple[Hashable, Hashable]:

@@ -3,24 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import tomli_w
 from xxhash import xxh3_64_hexdigest
 
-from sqz_sim.analyses.advise.options import Keys, applied
 from sqz_sim.analyses.advise.result import Advice
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
+from sqz_sim.engine.config import as_settings, portable, with_values
 
 _HOW_TO_CHECK = "# Against today: squeezy-sim compare PATH --base as-recorded --head THIS_FILE\n\n"
 
 
 def config_text(advice: Advice, settings: Settings) -> str:
     """`settings` are those that the advice started from. Every key is spelled out, so `compare` adds none."""
-    keys: Keys = advice.settings | {"prices": {}}
-    if tools_file := settings.layers.deferred_tools.tools_file:
-        keys["layers.deferred-tools.tools_file"] = str(Path(tools_file).absolute())
-    body = _HOW_TO_CHECK + tomli_w.dumps(_without_blanks(msgspec.to_builtins(applied(settings, keys))))
+    advised = with_values(as_settings(settings), advice.settings | {"prices": {}})
+    body = _HOW_TO_CHECK + tomli_w.dumps(_without_blanks(portable(advised)))
     return f"{_heading(body)}\n{body}"
 
 

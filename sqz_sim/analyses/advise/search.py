@@ -8,11 +8,11 @@ from sqz_sim.analyses.advise import options
 from sqz_sim.analyses.advise.agent_settings import agent_settings
 from sqz_sim.analyses.advise.bills import Bills
 from sqz_sim.analyses.advise.halves import Halves
-from sqz_sim.analyses.advise.options import Keys, Knob, Option, applied
+from sqz_sim.analyses.advise.options import Keys, Knob, Option
 from sqz_sim.analyses.advise.result import PassedOver, Reason, Suggestion
 from sqz_sim.cache.keep_alive import MARGIN_S
 from sqz_sim.core.settings import Settings
-from sqz_sim.layers.registry import LAYERS
+from sqz_sim.engine.config import with_values
 from sqz_sim.trace import Ints
 
 MIN_SHARE = 0.005
@@ -29,7 +29,7 @@ _NO_CACHE_SEEN = "Threads that recorded no cache use could have had it. Check th
 def cache_candidates(today: Settings) -> list[Settings]:
     """Enough for every bill that the cache's knobs can ask for."""
     return [
-        applied(today, {"cache.mode": mode, "cache.subagent_mode": mode, "cache.keep_alive_minutes": minutes})
+        with_values(today, {"cache.mode": mode, "cache.subagent_mode": mode, "cache.keep_alive_minutes": minutes})
         for mode in ("as-recorded", "off", "short", "long", "auto")
         for minutes in (0, *options.KEEP_ALIVE_MINUTES)
     ]
@@ -49,23 +49,23 @@ class Search:
             self._take(knob)
         self._take(options.keep_alive_knob(self.settings.cache.mode))
 
-        layers = self._shortlist(options.layer_knobs(self.settings))
-        self._bills.prepare(accumulate((knob.options[0].keys for knob in layers), applied, initial=self.settings))
+        layers = self._shortlist(options.layer_knobs(self.settings, lossless=True))
+        self._bills.prepare(accumulate((knob.options[0].keys for knob in layers), with_values, initial=self.settings))
         for knob in layers:
             self._take(knob)
 
-        judged = map(self._judge, self._shortlist(options.lossy_knobs(self.settings)))
+        judged = map(self._judge, self._shortlist(options.layer_knobs(self.settings, lossless=False)))
         self.lossy = sorted(filter(None, judged), key=lambda found: -found.saving.usd)
 
     def _saved(self, option: Option) -> Ints:
-        return self._bills.of(self.settings) - self._bills.of(applied(self.settings, option.keys))
+        return self._bills.of(self.settings) - self._bills.of(with_values(self.settings, option.keys))
 
     def _earlier_share(self, option: Option) -> float:
         return self._halves.earlier.share(self._saved(option))
 
     def _shortlist(self, knobs: Sequence[Knob]) -> list[Knob]:
         """Each knob with only its best option, the most promising first."""
-        self._bills.prepare(applied(self.settings, option.keys) for knob in knobs for option in knob.options)
+        self._bills.prepare(with_values(self.settings, option.keys) for knob in knobs for option in knob.options)
         best = [Knob(knob.name, [max(knob.options, key=self._earlier_share)]) for knob in knobs]
         best.sort(key=lambda knob: -self._earlier_share(knob.options[0]))
         return [knob for knob in best if self._is_large(knob.name, self._saved(knob.options[0]))]
@@ -74,7 +74,7 @@ class Search:
         if found := self._judge(knob):
             self.changes.append(found)
             self.taken |= found.settings
-            self.settings = applied(self.settings, found.settings)
+            self.settings = with_values(self.settings, found.settings)
 
     def _judge(self, knob: Knob) -> Suggestion | None:
         """The earlier threads alone pick the option. The later ones can only turn it down."""
@@ -114,7 +114,7 @@ class Search:
         return sorted(+gains)
 
     def _assumptions(self, name: str, saved: Ints) -> list[str]:
-        if name in LAYERS:
+        if name in self.settings.layers:
             own = sorted(text for layer, text in self._bills.tried.assumptions if layer == name)
             return own or ["The agent acts the same with the layer on."]
         later = self._halves.later

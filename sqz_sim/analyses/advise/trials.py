@@ -16,7 +16,7 @@ from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.scenario import Scenario
 from sqz_sim.engine.tally import Tally
-from sqz_sim.layers.base import Layer
+from sqz_sim.layers.base import Layer, assumptions_of
 from sqz_sim.pricing.tables import PriceTable
 from sqz_sim.trace import Ints, Mask, ThreadKind, Trace
 
@@ -70,8 +70,8 @@ def price_trials(trace: Trace, billed: Mask, habits: Habits, asked: tuple[PriceT
 
     tally = Tally()
     count_requests(tally, provider, billed)
-    for layer in dict.fromkeys(layer for trial in trials for layer in trial.layers):
-        tally.assumptions |= {(layer.name, text) for text in layer.assumptions(trace)}
+    for layer in {layer.made_from or id(layer): layer for trial in trials for layer in trial.layers}.values():
+        tally.assumptions |= {(layer.name, text) for text in assumptions_of(layer, trace)}
         unavailable = layer.unavailable(provider.models)
         tally.counts["available", layer.name] += unavailable is None or bool((billed & ~unavailable).any())
     return Priced(_facts(provider, biller), np.array(rows), tally)

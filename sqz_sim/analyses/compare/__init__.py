@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.analyses.compare.sides import Side, both_sides
 from sqz_sim.analyses.intervals import Interval, Verdict, interval_over_work
@@ -15,8 +13,9 @@ from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings
 from sqz_sim.analyses.replay import replay
 from sqz_sim.analyses.threshold import Check, Threshold
-from sqz_sim.core.settings import Settings, SettingsLike, as_document
+from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.engine.config import SettingsLike, shown
 from sqz_sim.engine.result import SCHEMA_VERSION, Bill, Inputs, Result, brief
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
@@ -119,9 +118,9 @@ def compare(
     )
 
 
-def _bill(result: Result, shown: Side | None) -> SideBill:
+def _bill(result: Result, side: Side | None) -> SideBill:
     scenario = result.scenario(result.mode, result.layers)
-    config = None if not isinstance(shown, str | os.PathLike) or shown == result.mode else str(shown)
+    config = None if not isinstance(side, str | os.PathLike) or side == result.mode else str(side)
     figures = {name: getattr(scenario, name) for name in Bill.__struct_fields__}
     return SideBill(cache=result.mode, layers=result.layers, config=config, **figures)
 
@@ -143,13 +142,9 @@ def _paired(before: Result, after: Result) -> list[ThreadChange]:
 
 
 def _shown(settings: Settings) -> dict[str, Any]:
-    """The settings that bear on a comparison. A file of tools goes by its content, since its path is private."""
-    document = as_document(settings)
+    """The settings that bear on a comparison. A file goes by its content, since both may have one name."""
+    document = shown(settings, by_content=True)
     del document["prices"]
-    deferred = document["layers"]["deferred-tools"]
-    if deferred["tools_file"]:
-        path = Path(deferred["tools_file"])
-        deferred["tools_file"] = f"file {xxh3_64_hexdigest(path.read_bytes())[:8]}" if deferred["enabled"] else "unused"
     return document
 
 
