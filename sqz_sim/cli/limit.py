@@ -14,13 +14,15 @@ FailOver = Annotated[
     str | None, Option(metavar="5%|$2", help="Exit with 1 if head costs more than base by over this much.")
 ]
 
+_FIXES = {
+    "unpriced": "Leave out the transcripts of the models that the report names, or upgrade for newer prices.",
+    "incomparable": "Log both sides in the same way, with whole files, and replay them again.",
+}
+
 
 def enforce(check: "Check | None") -> None:
-    if check and check.outcome == "unpriced":
-        raise InputError(
-            f"--fail-over {check.limit} cannot be checked: requests with no price could hide a rise. "
-            "Leave out the transcripts of the models that the report names, or upgrade for newer prices."
-        )
+    if check and check.reason:
+        raise InputError(f"--fail-over {check.limit} cannot be checked ({check.reason}). {_FIXES[check.outcome]}")
     if check and check.outcome == "over":
         print(f"squeezy-sim: head costs more than base by over {check.limit}.", file=sys.stderr)
         raise Exit(1)

@@ -179,9 +179,51 @@ def test_a_move_to_an_unpriced_model_does_not_pass(command, tmp_path, head):
 
 
 def test_unpriced_requests_are_not_counted_as_free_work(tmp_path):
-    head = contract(requests=150, unpriced_models=["new"], inputs={"unpriced_requests": 50})
-    parts = diff(*save(tmp_path, contract(), head)).parts
-    assert (parts.more_work_usd, parts.dearer_work_usd, parts.dearer) == (0, 0, None)
+    base = contract(requests=150, unpriced_models=["new"], inputs={"unpriced_requests": 50})
+    head = contract(requests=300, input_usd=16.0, usd=20.0, unpriced_models=["new"], inputs={"unpriced_requests": 100})
+    parts = diff(*save(tmp_path, base, head)).parts
+    assert (parts.more_work_usd, parts.dearer_work_usd, parts.dearer) == (10, 0, None)
+
+
+GAPS = {
+    "requests with no price": {"unpriced_models": ["new"], "inputs": {"unpriced_requests": 50}},
+    "placeholder output counts": {"inputs": {"placeholder_outputs": 100}},
+    "requests sized from their bytes": {"inputs": {"estimated_requests": 1}},
+    "calls that logged no usage": {"inputs": {"unlogged_calls": 3}},
+    "skipped lines": {"skipped_lines": 1},
+    "missing subagent logs": {"inputs": {"missing_subagents": 1, "files": {"pi": 20}}},
+    "unreadable files": {"inputs": {"unreadable_files": 1}},
+    "leave some usage out": {"at_least": True},
+}
+
+
+@pytest.mark.parametrize("kind", GAPS)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_gap_on_one_side_is_not_blamed_on_the_work(command, tmp_path, kind, order):
+    files = save(tmp_path, *(contract(), contract(usd=8.1, **GAPS[kind]))[::order])
+    found = diff(*files)
+    assert (found.comparable, found.parts) == (False, None)
+    assert kind in found.incomparable_reasons[0]
+    ran = command("diff", *files, "--fail-over", "5%")
+    assert (ran.code, kind in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("kind", list(GAPS)[1:])
+def test_the_same_gap_on_both_sides_is_like_with_like(tmp_path, kind):
+    found = diff(*save(tmp_path, contract(**GAPS[kind]), contract(usd=11.0, **GAPS[kind])), fail_over="5%")
+    assert (found.comparable, found.parts.dearer_work_usd, found.fail_over.outcome) == (True, 1, "over")
+
+
+def test_the_prompts_are_still_compared_where_only_outputs_are_missing(tmp_path):
+    base = contract(input_usd=7.0, usd=7.1, **GAPS["placeholder output counts"])
+    assert diff(*save(tmp_path, base, contract())).prompt_change.usd == 1
+
+
+@pytest.mark.parametrize(("usd", "outcome"), [(10.4, "within"), (10.49, "incomparable"), (10.6, "over")])
+def test_a_slight_gap_counts_only_where_it_could_decide(tmp_path, usd, outcome):
+    # Two lines in 1,000 requests stand for $0.02 of $10.
+    files = save(tmp_path, contract(1000), contract(1000, usd=usd, skipped_lines=2))
+    assert (diff(*files).comparable, diff(*files, fail_over="5%").fail_over.outcome) == (True, outcome)
 
 
 def test_every_form_gives_the_same_figures_and_no_path(tmp_path):

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from sqz_sim.analyses.diff.gaps import Gaps, gaps_between
 from sqz_sim.analyses.diff.saved import Saved, SavedScenario, open_saved
 from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings, without_noise
 from sqz_sim.analyses.threshold import Check, Threshold
@@ -53,7 +54,13 @@ class Diff(Struct, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     kind: Literal["diff"] = "diff"
     change: Change
+    comparable: bool
+    """False if the logs differ in what they leave out, so that the change may not be the work's."""
+    incomparable_reasons: list[str]
+    prompt_change: Change | None
+    """The change in the prompts' dollars, where only output counts keep the whole bills from being compared."""
     parts: Parts | None
+    """None unless the bills are comparable."""
     fail_over: Check | None
     base: RecordedBill
     head: RecordedBill
@@ -63,7 +70,8 @@ class Diff(Struct, kw_only=True):
     warnings: list[str]
 
     def __repr__(self) -> str:
-        return f"<Diff: base {brief(self.base.usd)}, head {brief(self.head.usd)}; warnings {len(self.warnings)}>"
+        bills = f"base {brief(self.base.usd)}, head {brief(self.head.usd)}{', not comparable' * (not self.comparable)}"
+        return f"<Diff: {bills}; warnings {len(self.warnings)}>"
 
 
 def diff(base: Result | PathLike, head: Result | PathLike, *, fail_over: str | None = None) -> Diff:
@@ -75,15 +83,19 @@ def diff(base: Result | PathLike, head: Result | PathLike, *, fail_over: str | N
     before, after = _opened(base), _opened(head)
     total = change(before.recorded.usd, after.recorded.usd)
     settings = changed_settings(before.settings, after.settings) if before.settings and after.settings else []
+    gaps = gaps_between(before, after)
     return Diff(
         change=total,
-        parts=_parts(before, after),
-        fail_over=threshold.check(total, _unpriced_share(before, after)) if threshold else None,
+        comparable=not gaps.reasons,
+        incomparable_reasons=gaps.reasons,
+        prompt_change=change(before.recorded.input_usd, after.recorded.input_usd) if gaps.only_output else None,
+        parts=None if gaps.reasons else _parts(before, after),
+        fail_over=_check(threshold, total, gaps, (before, after)) if threshold else None,
         base=_bill(before),
         head=_bill(after),
         scenarios=_scenarios(before, after),
         changed_settings=settings,
-        warnings=[*_mismatches(before, after, settings), *_gaps("Base", before), *_gaps("Head", after)],
+        warnings=[*_mismatches(before, after, settings), *_omissions("Base", before), *_omissions("Head", after)],
     )
 
 
@@ -125,12 +137,14 @@ def _parts(before: Saved, after: Saved) -> Parts | None:
     )
 
 
-def _unpriced_share(before: Saved, after: Saved) -> float:
-    """A move to a model with no price looks like a saving, so then none of the bill can be vouched for."""
-    if set(after.unpriced_models) - set(before.unpriced_models):
-        return 1.0
-    sides = (side for side in (before, after) if side.unpriced_models)
-    return max((1 - (side.priced_requests or 0) / max(1, side.recorded.requests) for side in sides), default=0.0)
+def _check(threshold: Threshold, total: Change, gaps: Gaps, sides: tuple[Saved, Saved]) -> Check:
+    unpriced = max(
+        1 - (side.priced_requests or 0) / max(1, side.recorded.requests) if side.unpriced_models else 0
+        for side in sides
+    )
+    if gaps.reasons:
+        return threshold.unchecked("unpriced" if unpriced else "incomparable", "; ".join(gaps.reasons))
+    return threshold.check(total, unpriced, gaps.doubt_share)
 
 
 def _scenarios(before: Saved, after: Saved) -> list[ScenarioChange]:
@@ -175,7 +189,7 @@ def _mismatches(before: Saved, after: Saved, settings: list[SettingChange]) -> l
     return warnings
 
 
-def _gaps(name: str, side: Saved) -> list[str]:
+def _omissions(name: str, side: Saved) -> list[str]:
     models, inputs = side.unpriced_models, side.inputs
     sentences = {
         f"{name} used a model that has no price. Its dollars leave those requests out.": models,

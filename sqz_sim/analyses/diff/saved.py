@@ -11,6 +11,7 @@ from sqz_sim.core.errors import InputError
 from sqz_sim.engine.result import SCHEMA_VERSION, Bill
 
 _MAX_FIGURE = 10**18
+_Count = Annotated[int, Meta(ge=0, le=_MAX_FIGURE)]
 _HOW = "Make one with `squeezy-sim replay PATH --json FILE`."
 
 
@@ -21,14 +22,18 @@ class SavedScenario(Bill, kw_only=True):
 
 
 class SavedInputs(Struct):
-    unpriced_requests: Annotated[int, Meta(ge=0)] | None = None
-    unreadable_files: int = 0
-    estimated_requests: int = 0
+    files: dict[str, _Count] = {}
+    unpriced_requests: _Count | None = None
+    unreadable_files: _Count = 0
+    estimated_requests: _Count = 0
+    placeholder_outputs: _Count = 0
+    unlogged_calls: _Count = 0
+    missing_subagents: _Count = 0
 
 
 class Saved(Struct, kw_only=True):
     recorded: Bill
-    skipped_lines: int
+    skipped_lines: _Count
     unpriced_models: list[str]
     scenarios: list[SavedScenario]
     at_least: bool = False
