@@ -1,10 +1,12 @@
+import json
 from pathlib import Path
 
+import pytest
 from formats import as_lines
 from reading import bill, changes, prompt, read_corpus, results, totals
 
 from sqz_sim.readers import pi
-from sqz_sim.trace import ThreadKind
+from sqz_sim.trace import Change, ThreadKind
 
 START_MS = 1_780_000_000_000
 
@@ -96,3 +98,86 @@ def test_the_usual_folder_follows_the_environment(home, monkeypatch):
     assert pi.usual_folders() == [Path("/agent/sessions")]
     monkeypatch.setenv("PI_CODING_AGENT_SESSION_DIR", "~/logs")
     assert pi.usual_folders() == [home / "logs"]
+
+
+def warming(minute, tokens, **entry):
+    usage = {"input": 0, "output": 1, "cacheRead": tokens}
+    fields = {"type": "usage", "kind": "cache_warm", "model": "claude-sonnet-4-6", "usage": usage}
+    return fields | {"timestamp": START_MS + minute * 60_000} | entry
+
+
+def at_minute(minute, entry, **message):
+    return entry | {"message": entry["message"] | {"timestamp": START_MS + minute * 60_000} | message}
+
+
+def test_warming_is_billed_and_keeps_the_cache_alive(read, command, tmp_path):
+    first = at_minute(0, reply(1, "x" * 400, usage={"cacheWrite": 50_000}))
+    second = at_minute(12, reply(1, usage={"cacheRead": 50_000, "cacheWrite": 120}))
+    trace = read(as_lines([header(), user("a"), first, warming(4, 50_001), warming(8, 50_001), user("b"), second]))
+    assert [counts[1] for counts in bill(trace)] == [0, 50_001, 50_001, 50_000]
+    assert trace.requests["extends"].tolist() == [-1, 0, 1, 2]
+    assert prompt(trace, 2) == [("USER", 1)]
+    assert prompt(trace, 3) == [("USER", 1), ("ASSISTANT", 400), ("USER", 1)]
+    printed = command("replay", tmp_path / "log", "--cache", "short", "--layers", "none", "--json", "-").out
+    short = next(scenario for scenario in json.loads(printed)["scenarios"] if scenario["cache"] == "short")
+    assert short["cache_read_tokens"] == pytest.approx(150_000, abs=5)
+
+
+@pytest.mark.parametrize(("dollars", "model"), [(0.0006, "claude-sonnet-4-6"), (0.0002, "pi-unnamed-model")])
+def test_a_tools_usage_is_billed_on_the_sessions_model_unless_its_cost_shows_another(read, dollars, model):
+    usage = {"input": 90, "output": 40, "cost": {"output": dollars}}
+    result = {"type": "message", "message": {"role": "toolResult", "toolCallId": "c", "content": "", "usage": usage}}
+    trace = read(as_lines([header(), reply(100, usage={"cost": {"output": 0.000075}}), result]))
+    assert bill(trace) == [(100, 0, 0, 0, 5), (90, 0, 0, 0, 40)]
+    assert trace.name(trace.requests["model"][1]) == model
+
+
+def test_usage_of_another_kind_is_a_side_call_on_its_own_model(read):
+    trace = read(as_lines([header(), reply(100), warming(1, 70, kind="review", model="glm-5.1", provider="zai")]))
+    assert trace.threads["kind"].tolist() == [ThreadKind.MAIN, ThreadKind.SIDE_CALL]
+    assert [trace.name(trace.requests[name][1]) for name in ("model", "variant")] == ["glm-5.1", "host=zai"]
+
+
+def test_the_model_that_answered_and_its_provider_are_passed_on(read):
+    trace = read(as_lines([header(), at_minute(0, reply(100), responseModel="glm-5.1", provider="openrouter")]))
+    assert [trace.name(trace.requests[name][0]) for name in ("model", "variant")] == ["glm-5.1", "host=openrouter"]
+
+
+@pytest.mark.parametrize(
+    ("replacement", "left"), [(None, []), ({"content": "gone"}, [("REMINDER", 4)]), ("gone", [("REMINDER", 4)])]
+)
+def test_an_edit_takes_its_target_out_of_the_context_for_good(read, replacement, left):
+    edit = {"type": "context_edit", "targetId": "big", "replacement": replacement}
+    compaction = {"type": "compaction", "summary": "so far", "firstKeptEntryId": "big"}
+    entries = [user("a"), user("x" * 4000, id="big"), reply(2000), edit, reply(1010), compaction, reply(1011)]
+    trace = read(as_lines([header(), *entries]))
+    assert changes(trace) == ["NONE", "HISTORY_EDITED", "COMPACTION"]
+    assert prompt(trace, 1) == [("USER", 1), ("ASSISTANT", 2), *left]
+    assert prompt(trace, 2) == [("SUMMARY", 6), *left, ("ASSISTANT", 2), ("ASSISTANT", 2)]
+
+
+def system(**fields):
+    return {"type": "message", "message": {"role": "system", "content": ""} | fields}
+
+
+TOOLS = [{"name": name, "description": "Does it.", "parameters": {}} for name in ("read", "deploy")]
+
+
+def test_the_logged_system_prompt_and_tools_are_the_opening(read):
+    declared = system(content="abc", sections={"cwd": "/work", "none": None}, toolsAdded=TOOLS)
+    trace = read(as_lines([header(), declared, user("a"), reply(100)]))
+    assert [trace.name(tool) for tool in trace.tools["tool"]] == ["read", "deploy"]
+    assert prompt(trace, 0)[1:] == [("SYSTEM", len("abc\n\n/work")), ("USER", 1)]
+
+
+@pytest.mark.parametrize(("cached", "change"), [(0, Change.SYSTEM_TEXT), (1000, Change.NONE)])
+def test_a_later_system_message_changes_the_opening_only_if_the_cache_broke(read, cached, change):
+    patch, later = system(sections={"skills": "new"}), reply(1020 - cached, usage={"cacheRead": cached})
+    trace = read(as_lines([header(), system(sections={"skills": "old"}), user("a"), reply(1000), patch, later]))
+    assert trace.requests["opening_change"].tolist() == [Change.NONE, change]
+    assert (("REMINDER", 3) in prompt(trace, 1)) == bool(cached)
+
+
+def test_a_session_that_declares_its_prompt_late_keeps_its_history(read):
+    trace = read(as_lines([header(), user("a"), reply(3000), system(content="x" * 9000), reply(3010)]))
+    assert (changes(trace), prompt(trace, 1)) == (["NONE", "NONE"], [("USER", 1), ("ASSISTANT", 2)])

@@ -12,6 +12,7 @@ from sqz_sim.trace.builder.conversation import Step
 
 _HEADER = re.compile(rb'[^{]{0,64}\{(?=[^{}]*"type"\s*:\s*"session")(?=[^{}]*"(?:cwd|version)"\s*:)')
 _USAGE = re.compile(rb'"usage"\s*:\s*\{[^{}]*"cacheRead"\s*:')
+_BEAR_ON_THE_BILL = ("session", "message", "compaction", "branch_summary", "context_edit", "usage")
 
 
 def recognises(head: bytes) -> bool:
@@ -26,7 +27,7 @@ def usual_folders() -> list[Path]:
 def read(source: Source) -> list[Step]:
     sessions: list[list[Entry]] = []
     seen: dict[tuple[object, ...], Entry] = {}
-    for entry in source.records(Entry, lambda line: line.get("type") in ("session", "message", "compaction")):
+    for entry in source.records(Entry, lambda line: line.get("type") in _BEAR_ON_THE_BILL):
         message = entry.message
         identity = (entry.type, entry.id, entry.timestamp, message and (message.role, message.tool_call_id))
         if seen.get(identity) != entry:

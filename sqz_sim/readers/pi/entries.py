@@ -4,9 +4,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from sqz_sim.readers.models import answering_model
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Kind
 from sqz_sim.trace.builder.conversation import Item, Usage, text_item
+
+
+class _Cost(Struct, gc=False):
+    output: float | None = None
 
 
 class Counts(Struct, gc=False, rename={"read": "cacheRead", "write": "cacheWrite", "write_long": "cacheWrite1h"}):
@@ -15,10 +20,15 @@ class Counts(Struct, gc=False, rename={"read": "cacheRead", "write": "cacheWrite
     read: Tokens | None = 0
     write: Tokens | None = 0
     write_long: Tokens | None = 0
+    cost: _Cost | float | None = None
 
     def counts(self) -> Usage:
         long = min(self.write or 0, self.write_long or 0)
         return Usage(self.input or 0, self.read or 0, (self.write or 0) - long, long, self.output or 0)
+
+    def output_rate(self) -> float | None:
+        dollars = self.cost.output if isinstance(self.cost, _Cost) else None
+        return dollars / self.output if dollars is not None and self.output else None
 
 
 class Part(Struct, gc=False):
@@ -30,11 +40,16 @@ class Part(Struct, gc=False):
     arguments: Any = None
 
 
+Content = str | list[Part] | None
+
+
 class Message(Struct, gc=False, rename="camel"):
     role: str = ""
-    content: str | list[Part] | None = None
+    content: Content = None
     timestamp: str | float | None = None
+    provider: str | None = None
     model: str | None = None
+    response_model: str | None = None
     usage: Counts | None = None
     stop_reason: str | None = None
     response_id: str | None = None
@@ -44,10 +59,20 @@ class Message(Struct, gc=False, rename="camel"):
     command: str = ""
     output: str = ""
     exclude_from_context: bool | None = False
+    sections: dict[str, str | None] | None = None
+    tools_added: list[dict[str, Any]] | None = None
+    tools_removed: list[dict[str, Any]] | None = None
 
     def __post_init__(self) -> None:
         if self.stop_reason and self.role != "assistant":
             raise ValueError("a reply under an unknown role")
+
+    def answering_model(self) -> str | None:
+        return answering_model(self.model, self.response_model)
+
+
+class _Replacement(Struct, gc=False):
+    content: Content = None
 
 
 class Entry(Struct, gc=False, rename="camel"):
@@ -59,16 +84,29 @@ class Entry(Struct, gc=False, rename="camel"):
     version: int = 1
     cwd: str = ""
     message: Message | None = None
-    content: str | list[Part] | None = None
+    content: Content = None
     summary: str = ""
     first_kept_entry_id: str | None = None
     first_kept_entry_index: int | None = None
+    system_message: Message | None = None
+    target_id: str | None = None
+    replacement: _Replacement | Content = None
+    kind: str | None = None
+    provider: str | None = None
+    model: str | None = None
     usage: Counts | None = None
 
+    def new_content(self) -> Content:
+        return self.replacement.content if isinstance(self.replacement, _Replacement) else self.replacement
 
-def parts_of(content: str | list[Part] | None) -> list[Part]:
+
+def parts_of(content: Content) -> list[Part]:
     return [Part("text", content)] if isinstance(content, str) else content or []
 
 
-def items_of(content: str | list[Part] | None, kind: Kind) -> list[Item]:
+def text_of(content: Content) -> str:
+    return "\n".join(part.text for part in parts_of(content) if part.text)
+
+
+def items_of(content: Content, kind: Kind) -> list[Item]:
     return [Item(Kind.IMAGE) if part.type == "image" else text_item(kind, part.text) for part in parts_of(content)]
