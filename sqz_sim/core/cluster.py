@@ -8,7 +8,8 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.workers import Held, Progress, Tasks, Workers
+from sqz_sim.core.processes import Tasks
+from sqz_sim.core.workers import Held, Progress, Workers
 
 T = TypeVar("T")
 
