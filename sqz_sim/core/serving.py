@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqz_sim.core.datafiles import DATA, read_toml
 
 LOCAL = "local"
+UNBILLED = "billed=no"
 _STANDARD = {"", "standard", "default", "auto", "on_demand", "unspecified", "none", "null"}
 
 

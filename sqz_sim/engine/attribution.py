@@ -13,9 +13,14 @@ from sqz_sim.pricing.tables import RECORDED
 ESTIMATED_SHARE = 0.01
 
 
+def has_price(figures: Figures) -> bool:
+    """An unitemised amount has a cost but is no request."""
+    return bool(figures[F.PRICED_REQUESTS] or cost(figures))
+
+
 def dollars(picodollars: int, figures: Figures) -> float | None:
     """None where nothing in these figures has a price."""
-    return usd(picodollars) if figures[F.PRICED_REQUESTS] else None
+    return usd(picodollars) if has_price(figures) else None
 
 
 def bill_fields(total: Figures) -> dict[str, Any]:
@@ -45,7 +50,7 @@ def cache_effect(total: Figures) -> CacheEffect:
         write_premium_usd=dollars(total[F.READ_DISCOUNT] - net, total),
         net_usd=dollars(net, total),
         served_share=total[F.READ] / (prompt_tokens(total) or 1),
-        verdict=verdict if total[F.PRICED_REQUESTS] else "has no price",
+        verdict=verdict if has_price(total) else "has no price",
     )
 
 

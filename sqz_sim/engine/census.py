@@ -1,6 +1,7 @@
 """Counts over a partition that no scenario changes: what the logs lack, where the tokens went, and groups."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -12,7 +13,8 @@ from sqz_sim.engine.provider import Provider
 from sqz_sim.engine.tally import Tally
 from sqz_sim.pricing.rates import input_cost
 from sqz_sim.pricing.tables import unpriced_name
-from sqz_sim.trace import Action, Array, Ints, Kind, Mask, Trace
+from sqz_sim.trace import Action, Array, Ints, Kind, Mask, Table, Trace
+from sqz_sim.trace.stated import COUNT_COLUMNS
 
 _QUARTER_HOUR_MS = 15 * 60 * 1000
 
@@ -26,6 +28,7 @@ def count_requests(tally: Tally, provider: Provider, billed: Mask) -> None:
     recording = provider.recording
     requests, counts = recording.trace.requests, tally.counts
     counts["estimated"] += int((requests["estimated"] & billed).sum())
+    counts["spread"] += int((requests["spread"] & billed).sum())
     counts["untimed"] += int(((requests["time_ms"] == 0) & billed).sum())
     counts["placeholder"] += int((requests["output_is_floor"] & billed).sum())
     counts["unlogged"] += int(requests["unlogged_calls"][billed].sum())
@@ -85,6 +88,18 @@ def count_groups(tally: Tally, provider: Provider, billed: Mask, by: GroupBy, re
     np.minimum.at(starts, group, requests["time_ms"])
     for label, totals, start in zip(*_sums(labels, values[billed]), starts.tolist(), strict=True):
         name = name_of(label)
+        tally.groups[name] = tally.groups.get(name, 0) + totals
+        tally.group_starts[name] = min(start, tally.group_starts.get(name, start))
+
+
+def count_unitemised_groups(tally: Tally, rows: Table, by: GroupBy, names: dict[int, str]) -> None:
+    cost = rows["input_cost"] + rows["output_cost"] + rows["fee_cost"]
+    recorded = (*(rows[name] for name in COUNT_COLUMNS[:5]), rows["input_cost"], cost - rows["input_cost"])
+    values = np.stack([np.zeros_like(cost), *recorded, rows["priced"], cost, cost], axis=1).astype(object)
+    trace = replace(Trace.empty(), names=names)
+    for row, totals in zip(rows, values, strict=True):
+        start = int(row["time_ms"])
+        name = _local_day(start // _QUARTER_HOUR_MS) if by == "day" else private_name(trace, int(row[by]))
         tally.groups[name] = tally.groups.get(name, 0) + totals
         tally.group_starts[name] = min(start, tally.group_starts.get(name, start))
 

@@ -33,6 +33,14 @@ class Bill(Struct, kw_only=True):
         return self.input_tokens + self.cache_read_tokens + self.cache_write_short_tokens + self.cache_write_long_tokens
 
 
+class Unitemised(Bill, kw_only=True):
+    """What the logs state and no request explains, and per-use fees. It is a part of every bill, and no request."""
+
+    searches: int
+    fees_usd: float
+    """The part of `usd` that is fees for those web searches."""
+
+
 class CacheEffect(Struct, kw_only=True):
     """The provider's part. It never enters the layers' saving."""
 
@@ -274,6 +282,14 @@ class Inputs(Struct, kw_only=True):
     """Requests by model."""
     start: str | None
     end: str | None
+    spread_requests: int = 0
+    """Of the estimated requests, those whose counts are their part of a stated total, by size."""
+    spread_output_tokens: int = 0
+    """Stated output that went to requests with only a placeholder."""
+    skipped_usage: int = 0
+    """Skipped lines that held usage which no total makes up for."""
+    hints: list[str] = []
+    """Which files to give for a replay, where a session has only totals."""
 
 
 class Result(Struct, kw_only=True):
@@ -312,6 +328,10 @@ class Result(Struct, kw_only=True):
     settings: dict[str, Any]
     price_source: str
     price_date: str
+    unitemised: Unitemised | None = None
+    """At recorded prices."""
+    replayable: bool = True
+    """False if the logs give only a bill. There are then no modes, scenarios or attributions."""
 
     def __repr__(self) -> str:
         bill = f"{'at least ' * (self.at_least and self.recorded.usd is not None)}{brief(self.recorded.usd)}"

@@ -16,9 +16,10 @@ from sqz_sim.engine.result import Result
 from sqz_sim.engine.summary import summarise
 from sqz_sim.engine.tally import Tally
 from sqz_sim.pricing.tables import PriceTable
-from sqz_sim.trace import Mask, Trace
+from sqz_sim.trace import Mask, Table, Trace
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.ipc import Parcel, joined
+from sqz_sim.trace.reconcile import amend
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -49,11 +50,12 @@ def map_partitions(
     habits = habits_before(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
     parts, tasks = workers.reach(parts), []
     for first, end in _partitions(index):
-        billed = index.billed[index.request_starts[first] : index.request_starts[end]]
+        requests = slice(index.request_starts[first], index.request_starts[end])
+        billed = index.billed[requests]
         threads = slice(index.thread_starts[first], index.thread_starts[end])
         if billed.any():
             own_habits = {windows: found[threads] for windows, found in habits.items()}
-            tasks.append((function, argument, parts[first:end], billed, own_habits))
+            tasks.append((function, argument, parts[first:end], billed, index.amendments[requests], own_habits))
     return workers.map("Replaying", _on_parts, tasks)
 
 
@@ -71,9 +73,14 @@ def _partitions(index: Index) -> Iterator[tuple[int, int]]:
 
 
 def _on_parts(
-    function: Callable[[Trace, Mask, Habits, A], T], argument: A, parts: Sequence[Parcel], billed: Mask, habits: Habits
+    function: Callable[[Trace, Mask, Habits, A], T],
+    argument: A,
+    parts: Sequence[Parcel],
+    billed: Mask,
+    amendments: Table,
+    habits: Habits,
 ) -> T:
-    trace = joined(parts)
+    trace = amend(joined(parts), amendments)
     wanted = np.logical_or.reduceat(billed, trace.thread_starts[:-1])
     if not wanted.all():
         billed, trace = billed[wanted[trace.requests["thread"]]], trace.only_threads(wanted)

@@ -2,16 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sqz_sim.cache.misses import Cause
+from sqz_sim.engine import unitemised
 from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, dollars, priced_bill_fields
 from sqz_sim.engine.backtest import backtest
 from sqz_sim.engine.causes import CAUSES
+from sqz_sim.engine.census import count_unitemised_groups
 from sqz_sim.engine.config import shown
-from sqz_sim.engine.figures import F, Figures, cost
+from sqz_sim.engine.figures import F, Figures, cost, prompt_tokens
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
 from sqz_sim.engine.result import (
     Bill,
@@ -25,13 +28,17 @@ from sqz_sim.engine.result import (
     Share,
     SkippedFile,
     Table,
+    Unitemised,
 )
 from sqz_sim.engine.tally import Tally, thread_rank
 from sqz_sim.engine.timelines import iso_time
 from sqz_sim.pricing.own_prices import own_prices
+from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
 from sqz_sim.trace import FileStatus
+from sqz_sim.trace import Table as Rows
 from sqz_sim.trace.index import Index
+from sqz_sim.trace.stated import COUNT_COLUMNS
 
 MAX_FILES_SHOWN = 50
 
@@ -40,19 +47,29 @@ LIST_PRICES = "Dollars are API list prices, whatever plan the work ran on."
 
 def summarise(tally: Tally, index: Index, job: Job) -> Result:
     tally.counts["billed"] = int(index.billed.sum())
+    rows = _add_unitemised(tally, index, job) if len(index.unitemised) else None
+    if not tally.counts["billed"]:
+        job = replace(job, modes=[])
     inputs = inputs_of(tally, index)
     recorded = PricedBill(**priced_bill_fields(tally.figures[RECORDED_BILL]))
     by_source = defaultdict(list)
-    for source, rows in tally.backtests:
-        by_source[source].append(rows)
+    for source, part in tally.backtests:
+        by_source[source].append(part)
     pairs = [(table.name, mode) for table in job.tables for mode in job.modes]
     return Result(
         recorded=recorded,
         at_least=bool(
-            inputs.placeholder_outputs or inputs.unlogged_calls or inputs.missing_subagents or inputs.unpriced_requests
+            inputs.placeholder_outputs
+            or inputs.unlogged_calls
+            or inputs.missing_subagents
+            or inputs.unpriced_requests
+            or inputs.skipped_usage
+            or (rows and unitemised.lacks_a_price(rows))
         ),
         skipped_lines=index.skipped_lines(),
-        unpriced_models=sorted(_counted(tally, "unpriced")),
+        unpriced_models=sorted(
+            {*_counted(tally, "unpriced"), *(unitemised.unpriced_names(rows, index) if rows else ())}
+        ),
         mode=job.mode,
         modes=job.modes,
         layers=list(job.chosen),
@@ -60,7 +77,7 @@ def summarise(tally: Tally, index: Index, job: Job) -> Result:
         tables=[_table(table, tally, inputs.models) for table in job.tables],
         scenarios=[_scenario(tally, Key(*pair, stack)) for pair in pairs for stack in job.listed_stacks(pair[0])],
         attributions=[Attributor(tally, job, *pair).attribution() for pair in pairs if job.layers],
-        backtest=backtest("all", [rows for _, rows in tally.backtests]) if tally.backtests else None,
+        backtest=backtest("all", [part for _, part in tally.backtests]) if tally.backtests else None,
         backtest_by_source=[backtest(source, by_source[source]) for source in sorted(by_source)],
         breakdowns=[_breakdown(tally, key) for key in tally.causes],
         costliest_misses=tally.costliest_misses,
@@ -77,7 +94,44 @@ def summarise(tally: Tally, index: Index, job: Job) -> Result:
         settings=_settings(job),
         price_source=price_source(),
         price_date=own_prices().checked.isoformat(),
+        unitemised=_unitemised(rows) if rows else None,
+        replayable=bool(job.modes),
     )
+
+
+def _figures(rows: Rows, with_cache_effect: bool) -> Figures:
+    sums = {name: sum(column.tolist()) for name, column in rows.columns.items()}
+    figures = np.zeros(len(F), object)
+    figures[F.UNCACHED : F.OUTPUT + 1] = [sums[name] for name in COUNT_COLUMNS[:5]]
+    figures[F.INPUT_COST], figures[F.OUTPUT_COST] = sums["input_cost"], sums["output_cost"] + sums["fee_cost"]
+    figures[F.NO_CACHE_COST] = sums["no_cache_cost" if with_cache_effect else "input_cost"]
+    figures[F.READ_DISCOUNT] = sums["read_discount"] * with_cache_effect
+    return figures
+
+
+def _add_unitemised(tally: Tally, index: Index, job: Job) -> Rows:
+    """It becomes a third column of all figures, beside main threads and the others. No mode has an effect on it."""
+    by_table = {table.name: unitemised.priced(index, table, job.tables[0]) for table in job.tables}
+    amounts = {name: _figures(rows, with_cache_effect=False) for name, rows in by_table.items()}
+    rows = by_table[RECORDED]
+    tally.figures.setdefault(RECORDED_BILL, np.zeros((len(F), 2), object))
+    for key, sides in tally.figures.items():
+        amount = _figures(rows, with_cache_effect=True) if key == RECORDED_BILL else amounts[key.prices]
+        tally.figures[key] = np.column_stack([sides, amount])
+    for key, causes in tally.causes.items():
+        amount = amounts[key.prices]
+        tally.causes[key] = np.vstack(
+            [causes, np.array([len(rows), prompt_tokens(amount) + amount[F.OUTPUT], cost(amount)], object)]
+        )
+    tally.times_ms += rows["time_ms"][rows["time_ms"] > 0].tolist()
+    if job.by:
+        count_unitemised_groups(tally, rows, job.by, index.names)
+    return rows
+
+
+def _unitemised(rows: Rows) -> Unitemised:
+    fields = bill_fields(_figures(rows, with_cache_effect=False))
+    return Unitemised(**fields, searches=int(rows["searches"].sum()), fees_usd=usd(sum(rows["fee_cost"].tolist())))
 
 
 def _counted(tally: Tally, kind: str) -> dict[str, int]:
@@ -118,12 +172,15 @@ def _breakdown(tally: Tally, key: Key) -> Breakdown:
     total = tally.figures[key].sum(axis=1)
 
     def ranked(names: Iterable[str], rows: Figures) -> list[Cost]:
-        found = sorted(zip(names, rows, strict=True), key=lambda named: (-named[1][2], -named[1][1]))
+        found = sorted(zip(names, rows, strict=False), key=lambda named: (-named[1][2], -named[1][1]))
         return [
             Cost(name=name, count=row[0], tokens=row[1], usd=dollars(row[2], total)) for name, row in found if row[0]
         ]
 
-    causes, misses = ranked(CAUSES, tally.causes[key]), ranked((cause.label for cause in Cause), tally.misses[key])
+    causes, misses = (
+        ranked((*CAUSES, "unitemised"), tally.causes[key]),
+        ranked((cause.label for cause in Cause), tally.misses[key]),
+    )
     return Breakdown(cache=key.cache, prices=key.prices, causes=causes, misses=misses)
 
 
@@ -179,6 +236,10 @@ def inputs_of(tally: Tally, index: Index) -> Inputs:
         models=_counted(tally, "model"),
         start=iso_time(min(tally.times_ms, default=0)),
         end=iso_time(max(tally.times_ms, default=0)),
+        spread_requests=counts["spread"],
+        spread_output_tokens=int(index.amendments["added_output"][index.billed].sum()),
+        skipped_usage=index.skipped_usage(),
+        hints=unitemised.hints(index),
     )
 
 
@@ -187,7 +248,9 @@ def _assumptions(tally: Tally, job: Job, inputs: Inputs) -> list[str]:
         LIST_PRICES: True,
         "The agent would have acted the same with the layers on.": job.layers,
         "Other price tables are estimates: the same work under that model's cache rules and tokenizer.": job.tables[1:],
-        "Requests with no usage are sized from their bytes.": inputs.estimated_requests,
+        "Requests with no usage are sized from their bytes.": inputs.estimated_requests > inputs.spread_requests,
+        "Where a log gives only totals, they are spread over its requests by size.": inputs.spread_requests,
+        "Stated output is spread by size over the replies that logged a placeholder.": inputs.spread_output_tokens,
         "Requests with no time are taken to be back to back.": inputs.untimed_requests,
         "Threads that recorded no cache use get their agent's usual warm opening.": tally.counts["assumed warm"],
     }

@@ -113,13 +113,13 @@ class DeferredTools(Layer):
                 entries = tuple(entry for entry in entries if action_of(entry.name) is not Action.DELEGATE)
             return _menu(entries, self.core, self.loader_bytes) if entries else None
 
-        has_own = set(trace.tools["thread"].tolist())
+        has_own = set(trace.tools["thread"][trace.tools["bytes"] > 0].tolist())
         rows = trace.threads[["agent", "version", "kind", "defers_tools"]].tolist()
         return [None if thread in has_own else menu(*row) for thread, row in enumerate(rows)]
 
     def _openings(self, trace: Trace) -> dict[int, list[_Opening]]:
         listed: dict[int, list[Entry]] = defaultdict(list)
-        for _, block, tool, size, menu_size in trace.tools.tolist():
+        for _, block, tool, size, menu_size in trace.tools[trace.tools["bytes"] > 0].tolist():
             listed[block].append(Entry(trace.name(tool), size, menu_size))
         assumed, blocks = self._assumed(trace), trace.blocks
         rows = np.flatnonzero(blocks["kind"] <= Kind.UNSEEN_OPENING)

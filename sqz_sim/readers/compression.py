@@ -1,8 +1,11 @@
-"""gzip and zstd files as plain bytes, up to the size limit."""
+"""gzip, zstd and UTF-16 files as plain UTF-8, up to the size limit."""
 
+import codecs
 import gzip
 import io
+import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +19,7 @@ _CUT_OFF = b"?"
 """Stands for whatever is lost, so that the last line is counted as skipped wherever the cut falls."""
 
 
-def decompressed(file: io.BufferedReader, path: Path) -> IO[bytes]:
+def decompressed(file: io.BufferedReader, path: Path) -> io.BufferedReader:
     magic = file.peek(4)[:4]
     if magic.startswith(b"\x1f\x8b"):
         chunks = _gzip_chunks(file)
@@ -25,6 +28,15 @@ def decompressed(file: io.BufferedReader, path: Path) -> IO[bytes]:
     else:
         return file
     return io.BufferedReader(_Stream(_bounded(chunks, path)), BUFFER_BYTES)
+
+
+def as_utf8(file: io.BufferedReader) -> IO[bytes]:
+    """Windows PowerShell's `>` saves UTF-16."""
+    encoding = json.detect_encoding(file.peek(4)[:4])
+    if encoding.startswith("utf-8"):
+        return file
+    texts = codecs.iterdecode(iter(partial(file.read, BUFFER_BYTES), b""), encoding, "replace")
+    return io.BufferedReader(_Stream(text.encode() for text in texts), BUFFER_BYTES)
 
 
 def _gzip_chunks(file: IO[bytes]) -> Iterator[bytes]:

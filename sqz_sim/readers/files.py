@@ -12,7 +12,7 @@ from sqz_sim.readers.registry import Joiner, Reader, known_formats
 from sqz_sim.readers.source import Source
 from sqz_sim.trace import FileStatus, Piece, digest
 from sqz_sim.trace.builder.assemble import build_threads
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 from sqz_sim.trace.schema import FileRow, pack
 
 
@@ -26,7 +26,7 @@ def read_together(paths: Iterable[Path], named: bool, show_paths: bool) -> list[
     joiners: dict[str, Joiner] = {}
     joined: dict[str, list[str]] = {}
 
-    def join(reader: Reader, source: Source) -> Iterable[Step]:
+    def join(reader: Reader, source: Source) -> Iterable[Step | Total]:
         if reader.joiner is None:
             return reader.read(source)
         joiners.setdefault(reader.name, reader.joiner()).add(source)
@@ -40,7 +40,7 @@ def read_together(paths: Iterable[Path], named: bool, show_paths: bool) -> list[
 
 
 def _read(
-    path: Path, named: bool, show_paths: bool, steps_of: Callable[[Reader, Source], Iterable[Step]]
+    path: Path, named: bool, show_paths: bool, steps_of: Callable[[Reader, Source], Iterable[Step | Total]]
 ) -> list[Piece]:
     location = str(path.absolute())
     row, source, threads, names = FileRow(digest(location), FileStatus.IGNORED), Source(path), [], {}
@@ -55,6 +55,7 @@ def _read(
         if reader and (threads or is_structured(source.head())):
             row.status, row.source = FileStatus.READ, digest(reader.name)
             row.skipped_lines, row.first_skipped_line = source.skipped_lines, source.first_skipped_line
+            row.skipped_usage = source.skipped_usage
             names[row.source] = reader.name
         elif named:
             raise InputError(f"{path}: {_why_not(source.head())}")
@@ -87,5 +88,5 @@ def _refusal(error: Exception, source: Source) -> str:
 def _why_not(head: bytes) -> str:
     if not head.strip():
         return "the file is empty. Give a transcript that holds at least one request."
-    cause = "binary or UTF-16 data, not a UTF-8 transcript" if b"\0" in head else "not a transcript in a known format"
+    cause = "binary data, not a transcript" if b"\0" in head else "not a transcript in a known format"
     return f"{cause}. Known formats: {known_formats()}."

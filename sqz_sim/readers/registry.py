@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 # Tried in this order, and imported only when tried.
 MODULES = [
@@ -36,8 +36,10 @@ class Reader:
     """The format, as reports show it."""
     recognises: Callable[[bytes], bool]
     """Whether a file's first bytes are this format."""
-    read: Callable[[Source], Iterable[Step]]
-    """The file's requests, each after its parent."""
+    read: Callable[[Source], Iterable[Step | Total]]
+    """The file's requests, each after its parent, and the totals that it states."""
+    hint: str = ""
+    """Which file to give for a replay, said where a session of this format has only totals."""
     usual_folders: Callable[[], list[Path]] = list
     """Where the agent keeps its logs."""
     subagent_folders: Callable[[Source], list[Path]] = lambda _: []

@@ -18,7 +18,7 @@ from msgspec import Meta
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers import limits
-from sqz_sim.readers.compression import BUFFER_BYTES, decompressed
+from sqz_sim.readers.compression import BUFFER_BYTES, as_utf8, decompressed
 
 T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
@@ -29,7 +29,10 @@ SQLITE_MAGIC = b"SQLite format 3\0"
 
 Tokens = Annotated[int, Meta(ge=0, le=100_000_000)]
 """A count in a log. One outside this range makes its record unreadable."""
+TokenSum = Annotated[int, Meta(ge=0, le=20_000_000_000)]
+"""The same for a total over many requests."""
 
+_HOLDS_USAGE = re.compile(rb'"(?:\w{0,20}(?:[uU]sage|[tT]okens)\w{0,20}|token_count|assistant)"')
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LATEST_MS = 4_102_444_800_000
 # Python writes NaN, which JSON lacks. As text it spoils only a record that needs the number.
@@ -46,6 +49,7 @@ class Source:
         self.line_number = 0
         self.skipped_lines = 0
         self.first_skipped_line = 0
+        self.skipped_usage = 0
         self._repaired = 0
         self._heads: dict[int, bytes] = {}
 
@@ -53,8 +57,9 @@ class Source:
     def status(self) -> os.stat_result:
         return self.path.stat()
 
-    def skip(self) -> None:
-        """Count the current line or record as unreadable."""
+    def skip(self, lost: bytes | None = None) -> None:
+        """Count the current line or record as unreadable. Unless what is `lost` shows otherwise, it held usage."""
+        self.skipped_usage += lost is None or _HOLDS_USAGE.search(lost) is not None
         self.skipped_lines += 1
         self.first_skipped_line = self.first_skipped_line or self.line_number
         if self.skipped_lines > limits.MAX_SKIPPED_LINES:
@@ -66,7 +71,7 @@ class Source:
             # Opening a pipe would wait for ever.
             raise InputError(f"{self.path}: not a regular file. Save the transcript to a file first.")
         with self.path.open("rb", buffer_bytes) as file:
-            yield decompressed(cast(io.BufferedReader, file), self.path)
+            yield as_utf8(decompressed(cast(io.BufferedReader, file), self.path))
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
         """The first bytes, by which readers know their format."""
@@ -170,16 +175,16 @@ class Source:
             self._repaired += 1
             if self._repaired > limits.most_lines(self.status.st_size):
                 raise self._too_many("records", self._repaired - 1)
-            value = None
+            value, start = None, space.end()
             try:
-                value, at = _LENIENT.raw_decode(text, space.end())
+                value, at = _LENIENT.raw_decode(text, start)
                 record = decode(_clean(value))
             except (*_UNREADABLE, ValueError):
                 if not isinstance(value, dict):
-                    self.skip()
+                    self.skip(text[start:].encode())
                     return
                 if matters(value):
-                    self.skip()
+                    self.skip(text[start:at].encode())
             else:
                 yield record
 

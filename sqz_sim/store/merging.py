@@ -34,8 +34,12 @@ def merge(
 
     kept = [_without_replaced(read_part(store, entry, show_paths), rereads) for entry in old]
     trace = Trace.concat([*kept, *(parcel.open() for parcel in new)])
+    # A log may lose totals as it may requests, so the old ones stay, and only exact repeats go.
+    trace.totals = trace.totals[sorted({row: at for at, row in enumerate(trace.totals.tolist())}.values())]
     name = xxh3_64_hexdigest(f"{trace.checksum()} {show_paths}".encode())
-    paths = list(dict.fromkeys(trace.files["path"].tolist() + trace.threads["path"].tolist()))
+    paths = list(
+        dict.fromkeys(trace.files["path"].tolist() + trace.threads["path"].tolist() + trace.totals["path"].tolist())
+    )
     return Merged(name, len(trace.requests), paths, encode_part(trace, name, show_paths))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sqz_sim.trace.outline import Outline
+from sqz_sim.trace.reconcile import Reconciliation
 from sqz_sim.trace.schema import ThreadKind
 from sqz_sim.trace.selection import Selection
 from sqz_sim.trace.table import Mask, Table
@@ -34,6 +35,19 @@ class Index:
         self.original: Mask = originals(self.requests).to_numpy()
         selected = self.requests.with_columns(selected=selection.matches(self.names)).select("selected")
         self.billed: Mask = self.original & selected.collect().to_series().to_numpy()
+        settled = Reconciliation(Table.concat([each.totals for each in outlines]), self.requests, self.original)
+        self.amendments = settled.amendments
+        """What the stated totals change in each request. `reconcile.amend` applies them to a trace."""
+        wanted = settled.unitemised.frame().with_columns(selected=selection.matches(self.names))["selected"]
+        self.unitemised: Table = settled.unitemised[wanted.to_numpy()]
+        """Billed amounts that are no request's: what totals state beyond the requests, and per-use fees."""
+
+    def skipped_usage(self) -> int:
+        """Skipped lines that held usage, in files that no total covers."""
+        covered = np.logical_and.reduceat(self.amendments["covered"], self.lengths.cumsum() - self.lengths)
+        paths = self.threads["path"]
+        whole = np.setdiff1d(paths[covered], paths[~covered])
+        return int(self.files["skipped_usage"][~np.isin(self.files["path"], whole)].sum())
 
     def skipped_lines(self) -> int:
         return int(self.files["skipped_lines"].sum())
@@ -43,7 +57,7 @@ class Index:
             agent
             for each, start in zip(self.outlines, self.request_starts.tolist(), strict=False)
             for request, agent in each.delegations.tolist()
-            if self.billed[start + request]
+            if self.billed[start + request] and not self.amendments["covered"][start + request]
         ]
         logged = self.threads["subagent"][self.threads["kind"] == ThreadKind.SUBAGENT].tolist()
         named = set(reported) - {0}

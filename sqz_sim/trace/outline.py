@@ -6,6 +6,7 @@ import numpy as np
 
 from sqz_sim.trace.pauses import pauses
 from sqz_sim.trace.schema import Action, Kind
+from sqz_sim.trace.stated import COUNT_COLUMNS
 from sqz_sim.trace.table import Ints, Table
 from sqz_sim.trace.tables import Trace
 
@@ -17,7 +18,8 @@ class Outline:
     lengths: Ints
     """The requests in each thread."""
     requests: Table
-    """What tells copies apart, what a selection looks at, and the pauses."""
+    """What tells copies apart, what a selection looks at, what totals are set against, and the pauses."""
+    totals: Table
     delegations: Table
     """For each report from a subagent, the request that it is `first` in and the `digest` of its id, or 0."""
     models: set[tuple[str, str]]
@@ -27,13 +29,17 @@ class Outline:
 def outline(trace: Trace) -> Outline:
     requests, blocks, files = trace.requests, trace.blocks, trace.files
     reports = (blocks["action"] == Action.DELEGATE) & (blocks["kind"] == Kind.TOOL_RESULT)
-    used = set(zip(requests["model"].tolist(), requests["variant"].tolist(), strict=True))
+    used = {*requests.select("model", "variant").tolist(), *trace.totals.select("model", "variant").tolist()}
     labels = {*files["source"].tolist(), *files["path"].tolist(), *trace.threads["session"].tolist()}
+    labels.update(*used, *trace.totals.select("session", "project").tolist())
+    labels.update(trace.threads["project"].tolist())
+    kept = ("key", "branch", "model", "variant", "output_is_floor", "reply_tokens", *COUNT_COLUMNS)
     return Outline(
         files=files,
         threads=trace.threads,
         lengths=np.diff(trace.thread_starts),
-        requests=requests.select("key", "output_tokens", "branch", **pauses(trace).columns),
+        requests=requests.select(*kept, **pauses(trace).columns),
+        totals=trace.totals,
         delegations=blocks.select("first", "digest")[reports & ~blocks["failed"] & ~blocks["carried"]],
         models={(trace.name(model), trace.name(variant)) for model, variant in used},
         names={label: trace.names[label] for label in labels & trace.names.keys()},

@@ -138,6 +138,7 @@ class FileRow(Struct, gc=False):
     bytes: Annotated[int, Column("q", "Its size on disk")] = 0
     skipped_lines: Annotated[int, _count("Lines or records that could not be read")] = 0
     first_skipped_line: Annotated[int, _count("The number of the first of those")] = 0
+    skipped_usage: Annotated[int, _count("Skipped lines that held usage")] = 0
 
 
 class ThreadRow(Struct, gc=False):
@@ -177,6 +178,9 @@ class RequestRow(Struct, gc=False):
     unlogged_calls: Annotated[int, _count("Calls before this one that logged no usage, such as compactions")]
     estimated: Annotated[bool, _flag("The log has no usage, so sizes come from bytes")]
     output_is_floor: Annotated[bool, _flag("The output count is a stream's placeholder")]
+    spread: Annotated[bool, _flag("The counts are this request's part of a stated total, by size")] = False
+    searches: Annotated[int, _count("Web searches that the provider ran for it")] = 0
+    reply_tokens: Annotated[int, _count("The estimated size of the reply, where the output count is a placeholder")] = 0
 
 
 class BlockRow(Struct, gc=False):
@@ -203,7 +207,7 @@ class ToolRow(Struct, gc=False):
     thread: Annotated[int, _THREAD]
     block: Annotated[int, _row("blocks", "The block of definitions that holds it")]
     tool: Annotated[int, _label("The tool's name")]
-    bytes: Annotated[int, _count("Its whole definition")]
+    bytes: Annotated[int, _count("Its whole definition; 0 where the log gives only its name")]
     menu_bytes: Annotated[int, _count("One line with its name and purpose")]
 
 
@@ -219,6 +223,28 @@ class LinkRow(Struct, gc=False):
     reverted: Annotated[int, _row("requests", "The request at which the edit is undone, or the thread's end")] = 0
 
 
+class TotalRow(Struct, gc=False):
+    """What a log states that one model has used so far in a session. Rows overlap, so they are not to be summed."""
+
+    path: Annotated[int, _digest("The file that it came from")]
+    source: Annotated[int, _label("The log's format")]
+    session: Annotated[int, _label("The session's id")]
+    project: Annotated[int, _digest("The working folder")]
+    branch: Annotated[int, _digest("The git branch")]
+    counter: Annotated[int, _label("What kept the count; none for usage apart from any request")]
+    run: Annotated[int, _digest("What the count started with, or 0 for the whole session")]
+    time_ms: Annotated[int, Column("q", "When it was stated, in milliseconds since 1970 UTC; 0 if unknown")]
+    model: Annotated[int, _label("The model's id")]
+    variant: Annotated[int, _label("Host, service tier, speed and region, as key=value pairs")]
+    input_tokens: Annotated[int, Column("q", "Stated uncached input")]
+    cache_read_tokens: Annotated[int, Column("q", "Stated cache reads")]
+    cache_write_short_tokens: Annotated[int, Column("q", "Stated writes, less those known to be to the long window")]
+    cache_write_long_tokens: Annotated[int, Column("q", "Stated writes to the long window")]
+    output_tokens: Annotated[int, Column("q", "Stated output")]
+    searches: Annotated[int, Column("q", "Stated web searches")]
+    complete: Annotated[bool, _flag("It also counts subagents, and calls that have no line of their own")]
+
+
 TABLES: dict[str, type[Struct]] = {
     "files": FileRow,
     "threads": ThreadRow,
@@ -226,6 +252,7 @@ TABLES: dict[str, type[Struct]] = {
     "blocks": BlockRow,
     "tools": ToolRow,
     "links": LinkRow,
+    "totals": TotalRow,
 }
 
 

@@ -37,6 +37,7 @@ class Trace:
     blocks: Table
     tools: Table
     links: Table
+    totals: Table
     names: dict[int, str] = field(default_factory=dict)
     """The text of each digest that may be shown."""
 
@@ -100,7 +101,7 @@ class Trace:
         return np.searchsorted(self.table(table)["thread"], np.arange(len(self.threads) + 1))
 
     def only_threads(self, keep: Mask) -> Trace:
-        """The same trace without the other threads. The list of files stays whole."""
+        """The same trace without the other threads. Files and totals stay whole."""
         removed = {"threads": np.cumsum(~keep)}
         for table in ("requests", "blocks"):
             removed[table] = np.cumsum(np.diff(self.starts(table)) * ~keep)

@@ -32,7 +32,7 @@ def advise(
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
             transcripts = load(transcripts, workers=pool)
-        index = transcripts.index(select)
+        index = transcripts.index(select, needs_requests=True)
         bills = Bills([part.held for part in transcripts.parts], index, price_tables([], index)[0], pool)
         bills.prepare(cache_candidates(today))
         before = bills.of(today)

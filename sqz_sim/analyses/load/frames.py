@@ -13,6 +13,7 @@ from sqz_sim.pricing.tables import recorded_table
 from sqz_sim.trace import Array, Trace
 from sqz_sim.trace.arrow import to_arrow
 from sqz_sim.trace.index import Index
+from sqz_sim.trace.reconcile import amend
 from sqz_sim.trace.schema import TABLES, columns
 
 _PRIVATE = ("path", "project", "branch", "file")
@@ -37,7 +38,7 @@ def table(trace: Trace, name: str) -> pl.DataFrame:
 
 def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
     """With the columns that depend on which requests are billed. `trace` is all that `index` covers."""
-    frame, billed = table(trace, name), index.billed
+    frame, billed = table(amend(trace, index.amendments), name), index.billed
     if name == "requests":
         return frame.with_columns(copy=pl.Series(~index.original), billed=pl.Series(billed), usd=_usd(trace, index))
     if name == "blocks":

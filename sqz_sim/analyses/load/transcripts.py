@@ -12,6 +12,7 @@ from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.engine.unitemised import hints
 from sqz_sim.store.layout import MANIFEST, part_files
 from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.index import Index
@@ -39,10 +40,12 @@ class Transcripts:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
         return joined(part.held.result() for part in self.parts)
 
-    def index(self, select: Selection | None = None) -> Index:
+    def index(self, select: Selection | None = None, *, needs_requests: bool = False) -> Index:
         index = Index([part.outline for part in self.parts], select or Selection())
-        if not index.billed.any():
+        if not (index.billed.any() or len(index.unitemised)):
             raise InputError("No request matches the session, branch or dates asked for. Widen or drop the filter.")
+        if needs_requests and not index.billed.any():
+            raise InputError(f"The logs give only totals, so there is nothing to replay. {' '.join(hints(index))}")
         return index
 
     def frame(self, table: str, select: Selection | None = None) -> "pl.DataFrame":
@@ -85,7 +88,7 @@ def load(paths: Paths = None, *, show_paths: bool = False, workers: Workers | in
         _import_ahead()
         logged = list(pending)
     parts = [each.part for each in stored] + logged
-    if not any(len(part.outline.requests) for part in parts):
+    if not any(len(part.outline.requests) or len(part.outline.totals) for part in parts):
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]

@@ -8,7 +8,7 @@ from sqz_sim.readers.claude_code.lines import Line, matters
 from sqz_sim.readers.claude_code.tree import Tree
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 NAME = "claude-code"
 
@@ -16,6 +16,12 @@ _MARK = re.compile(
     rb'"(?:parentUuid|leafUuid|isSidechain)"\s*:'
     rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|last-prompt|ai-title|custom-title)"'
     rb'|"type"\s*:\s*"assistant"\s*,(?s:.){0,400}?"message"\s*:\s*\{'
+    rb'|"modelUsage"\s*:\s*\{|"claude_code_version"\s*:'
+    rb'|"type"\s*:\s*"result"\s*,\s*"subtype"\s*:\s*"(?:success|error_\w+)"'
+)
+_HINT = (
+    "For a replay of a headless Claude Code run, give the output of `--output-format stream-json --verbose`, "
+    "or its session log under ~/.claude/projects."
 )
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 
@@ -30,10 +36,10 @@ def usual_folders() -> list[Path]:
     return [folder / "projects" for folder in configured or (Path.home() / ".claude", config_home / "claude")]
 
 
-def read(source: Source) -> list[Step]:
+def read(source: Source) -> list[Step | Total]:
     tree = Tree()
     tree.add(source.records(Line, matters))
-    return tree.steps()
+    return tree.records()
 
 
 def subagent_folders(source: Source) -> list[Path]:
@@ -45,5 +51,10 @@ def subagent_folders(source: Source) -> list[Path]:
 
 
 READER = Reader(
-    name=NAME, recognises=recognises, read=read, usual_folders=usual_folders, subagent_folders=subagent_folders
+    name=NAME,
+    hint=_HINT,
+    recognises=recognises,
+    read=read,
+    usual_folders=usual_folders,
+    subagent_folders=subagent_folders,
 )

@@ -4,7 +4,12 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from sqz_sim.readers.anthropic_usage import AnthropicUsage
+from sqz_sim.readers.anthropic_usage import AnthropicUsage, Refusal, written_by_window
+from sqz_sim.readers.source import TokenSum
+from sqz_sim.trace.builder.conversation import Usage
+
+REQUEST_RECORDS = ("api-request", "api-request-shape")
+_KNOWN = ("user", "assistant", "attachment", "progress", "system", "result", "cost-state", *REQUEST_RECORDS)
 
 
 class Part(Struct, gc=False):
@@ -17,6 +22,8 @@ class Part(Struct, gc=False):
     tool_use_id: str | None = ""
     content: "str | list[Part | str] | Part | None" = None
     is_error: bool | None = False
+    trigger: Refusal | str | None = None
+    """Why a `fallback` block's first model declined."""
 
 
 class _MissReason(Struct, gc=False):
@@ -33,7 +40,42 @@ class Message(Struct, gc=False):
     model: str | None = None
     usage: AnthropicUsage | None = None
     stop_reason: str | None = None
+    stop_details: Refusal | None = None
     diagnostics: _Diagnostics | None = None
+
+
+class Event(Struct, gc=False):
+    type: str = ""
+    message: Message | None = None
+    delta: Message | None = None
+    usage: AnthropicUsage | None = None
+
+
+class ModelUsage(Struct, gc=False, rename="camel"):
+    input_tokens: TokenSum | None = 0
+    cache_read_input_tokens: TokenSum | None = 0
+    cache_creation_input_tokens: TokenSum | None = 0
+    output_tokens: TokenSum | None = 0
+    written_long: TokenSum | None = field(default=0, name="cacheCreationEphemeral1hInputTokens")
+    web_search_requests: TokenSum | None = 0
+    provider: str | None = None
+
+    def counts(self) -> Usage:
+        written = written_by_window(self.cache_creation_input_tokens, 0, self.written_long)
+        return Usage(self.input_tokens or 0, self.cache_read_input_tokens or 0, *written, self.output_tokens or 0)
+
+
+class TurnUsage(AnthropicUsage):
+    """The sum of a turn's requests, which can be far more than any one of them."""
+
+    input_tokens: TokenSum | None = 0
+    cache_read_input_tokens: TokenSum | None = 0
+    cache_creation_input_tokens: TokenSum | None = 0
+
+
+class _Shape(Struct, gc=False):
+    system: str | list[Part | str] | None = None
+    tools: list[dict[str, Any]] | None = None
 
 
 class Attachment(Struct, gc=False, rename="camel"):
@@ -93,8 +135,20 @@ class Line(Struct, gc=False, rename="camel"):
     stream_session: str | None = field(default=None, name="session_id")
     stream_agent: str | None = field(default=None, name="parent_tool_use_id")
     """These two are how `--output-format stream-json` names a session and a subagent."""
+    stream_version: str | None = field(default=None, name="claude_code_version")
+    tools: Any = None
+    model: Any = None
+    event: Event | str | None = None
+    usage: TurnUsage | None = None
+    model_usage: dict[str, ModelUsage] | None = None
+    duration_ms: Any = field(default=None, name="duration_ms")
+    start_time: Any = None
+    id: Any = None
+    request_ref: str | None = None
+    shape_hash: str | None = None
+    shape: _Shape | None = None
 
 
 def matters(line: dict[str, Any]) -> bool:
     """A line of an unknown type may have any shape."""
-    return line.get("type") in ("user", "assistant", "attachment", "progress", "system")
+    return line.get("type") in _KNOWN

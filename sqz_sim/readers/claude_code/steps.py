@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.readers.anthropic_usage import split_passes
+from sqz_sim.readers.anthropic_usage import Refusal, split_passes, waive_refusals
 from sqz_sim.readers.claude_code.lines import Compaction, Line, Message
+from sqz_sim.readers.claude_code.requests import Sent, Stream
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Change, Kind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
@@ -41,6 +42,11 @@ class Reply(Struct, eq=False, gc=False):
     results: list[Item]
     answered: str | float | None = None
     step: Step | None = None
+    is_streamed: bool = False
+    """A headless run prints each block as it ends, before the reply's output is counted."""
+    stream: Stream | None = None
+    request_ref: str | None = None
+    triggers: tuple[Refusal, ...] = ()
 
     def note_usage(self, message: Message) -> None:
         """Every line of a reply repeats its usage, and the last has the largest output count."""
@@ -57,17 +63,22 @@ class StepMaker:
         self._nodes, self._by_uuid, self._results = nodes, by_uuid, results
         self._walks = 0
 
-    def steps(self, replies: list[tuple[Node, Reply]]) -> list[Step]:
+    def steps(self, replies: list[tuple[Node, Reply]], sent: dict[str | None, Sent]) -> list[Step]:
         """Each reply comes with its first line."""
         steps: list[Step] = []
         for first, reply in replies:
+            if reply.stream:
+                reply.message = reply.stream.completed(reply.message)
             reply.step = step = self._step(first, reply)
-            usage = reply.message.usage
-            if usage and usage.iterations and len(usage.iterations) > 1:
-                steps += split_passes(step, usage.iterations)
-                reply.step = next(later for later in reversed(steps) if later.origin is step.origin)
-            else:
-                steps.append(step)
+            if sent:
+                _note_sent(step, sent.get(reply.request_ref))
+            message, passes = reply.message, [step]
+            if message.usage and message.usage.iterations and len(message.usage.iterations) > 1:
+                passes = split_passes(step, message.usage.iterations)
+                reply.step = next(later for later in reversed(passes) if later.origin is step.origin)
+            if (refused := message.stop_reason == "refusal") or reply.triggers:
+                waive_refusals(passes, reply.triggers, (message.stop_details or Refusal()) if refused else None)
+            steps += passes
         return steps
 
     def _ancestors(self, node: Node) -> list[Node]:
@@ -134,7 +145,7 @@ class StepMaker:
             key=f"{message.id}/{telling}",
             model=message.model or "unknown",
             time_ms=start_ms,
-            usage=usage if usage and (usage.output or prompt) else None,
+            usage=usage if usage and (prompt or (usage.output and message.stop_reason)) else None,
             sent=sent,
             reply=reply.items,
             branch=reply.branch,
@@ -142,8 +153,9 @@ class StepMaker:
             compacted=compaction is not None,
             dropped=dropped,
             labelled_change=_LABELLED_CHANGES.get(reason.type, _NO_CHANGE) if reason else _NO_CHANGE,
-            output_is_floor=message.stop_reason is None and _is_placeholder(usage, reply.items),
+            output_is_floor=message.stop_reason is None and (reply.is_streamed or _is_placeholder(usage, reply.items)),
             unlogged_calls=unlogged,
+            searches=message.usage.searches() if message.usage else 0,
         )
 
     def _preserved(self, compaction: Compaction) -> list[Item]:
@@ -160,6 +172,16 @@ class StepMaker:
                 seen.update(earlier)
             nodes = line[line.index(head) :: -1] if head in seen else []
         return [msgspec.structs.replace(item, carried=True) for node in nodes for item in (*node.results, *node.items)]
+
+
+def _note_sent(step: Step, sent: Sent | None) -> None:
+    """A conversation whose first request has no record already has an opening of unseen tokens, and keeps that."""
+    sent = sent or Sent(None, None)
+    step.time_ms = epoch_ms(sent.timestamp) or step.time_ms
+    if step.parent is None:
+        step.opening = sent.opening
+    elif step.parent.opening:
+        step.opening = sent.opening or step.parent.opening
 
 
 def _is_placeholder(usage: Usage | None, items: list[Item]) -> bool:

@@ -3,19 +3,25 @@
 from collections.abc import Iterable
 
 from sqz_sim.readers.agents import version_numbers
+from sqz_sim.readers.anthropic_usage import Refusal
 from sqz_sim.readers.claude_code.content import attachment_items, result_items, user_item, user_text_item
-from sqz_sim.readers.claude_code.lines import Line, Message, Part
+from sqz_sim.readers.claude_code.lines import REQUEST_RECORDS, Event, Line, Message, Part
+from sqz_sim.readers.claude_code.requests import Requests
 from sqz_sim.readers.claude_code.steps import Node, Reply, StepMaker
+from sqz_sim.readers.claude_code.totals import Totals
+from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind, ThreadKind
-from sqz_sim.trace.builder.conversation import Item, Origin, Step, call_item, text_item
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _ASSISTANT, _THINKING = Kind.ASSISTANT, Kind.THINKING
 _MAIN, _NESTED = "", "nested"
 _SPOKEN = ("assistant", "user")
+_BESIDE_THE_TREE = frozenset({"stream_event", "result", "cost-state", *REQUEST_RECORDS})
 _MARKERS = frozenset({"compact_boundary", "microcompact_boundary", "away_summary"})
 _DEFERRAL_NOTES = frozenset({"deferred_tools_delta", "deferred_tools_record"})
+_RECENT_NODES = 200
 _DEFERS_FROM, _LOGS_IT_FROM = (2, 1, 69), (2, 1, 91)
 
 
@@ -33,20 +39,24 @@ class Tree:
         self._results: dict[str | None, list[Item]] = {}
         self._origins: dict[tuple[str | None, str], Origin] = {}
         self._defers_tools = False
+        self._requests, self._totals = Requests(), Totals()
+        self._totalled = 0
+        """How many replies came before the last result."""
 
     def add(self, lines: Iterable[Line], within: str = "") -> None:
         nodes, by_uuid, latest = self._nodes, self._by_uuid, self._latest
         for line in lines:
             message, uuid = line.message, line.uuid
+            if message is None and (line.type in _BESIDE_THE_TREE or line.subtype == "init"):
+                self._add_beside(line)
+                continue
             if uuid in by_uuid:
                 if (reply := by_uuid[uuid].reply) and type(message) is Message:
                     reply.note_usage(message)
                 continue
             if not uuid and line.type not in _SPOKEN:
                 continue
-            lane = _MAIN
-            if line.is_sidechain or line.stream_agent:
-                lane = f"{within}/{line.agent_id or line.stream_agent or ''}"
+            lane = _lane(line, within) if line.is_sidechain or line.stream_agent else _MAIN
             node = Node(line.parent_uuid, latest.get(lane, -1), line.timestamp)
             latest[lane] = len(nodes)
             nodes.append(node)
@@ -66,10 +76,44 @@ class Tree:
             elif line.subtype in _MARKERS:
                 node.marker = line
 
-    def steps(self) -> list[Step]:
-        for origin in self._origins.values():
-            origin.defers_tools = self._defers_tools or _defers_unseen(origin)
-        return StepMaker(self._nodes, self._by_uuid, self._results).steps(self._replies)
+    def records(self) -> list[Step | Total]:
+        for (session, _), origin in self._origins.items():
+            listed = self._origins.get((session, _MAIN), origin).tool_names
+            defers = "ToolSearch" in listed if listed else _defers_unseen(origin)
+            origin.defers_tools = self._defers_tools or self._requests.defers_tools or defers
+        steps = StepMaker(self._nodes, self._by_uuid, self._results).steps(self._replies, self._requests.sent)
+        return [*steps, *self._totals.found]
+
+    def _add_beside(self, line: Line) -> None:
+        if isinstance(line.event, Event):
+            self._requests.add_event(line.event, _lane(line, "") if line.stream_agent else _MAIN)
+        elif line.type in REQUEST_RECORDS:
+            self._requests.add_record(line)
+        elif line.type == "cost-state":
+            self._totals.add_saved(line, self._total_here(line))
+        elif line.type == "result":
+            since = [reply.message.usage for _, reply in self._replies[self._totalled :]]
+            self._totalled = len(self._replies)
+            self._totals.add_result(line, self._total_here(line), sum(each.counts().prompt for each in since if each))
+        elif line.subtype == "init":
+            self._start_run(line)
+
+    def _start_run(self, line: Line) -> None:
+        if (line.stream_session, _MAIN) not in self._origins:
+            # Outputs appended to one file are separate conversations.
+            self._latest.clear()
+        origin = self._origin(line, _MAIN)
+        names = [name for name in line.tools if isinstance(name, str)] if isinstance(line.tools, list) else []
+        origin.tool_names = tuple(dict.fromkeys([*origin.tool_names, *names]))
+        self._totals.models[origin] = str(line.model or "unknown")
+
+    def _total_here(self, line: Line) -> Total:
+        """These lines have no time or branch of their own."""
+        recent = self._nodes[max(0, len(self._nodes) - _RECENT_NODES) :] if _MAIN in self._latest else []
+        time = next(filter(None, (node.timestamp for node in reversed(recent))), None)
+        branch = self._replies[-1][1].branch if self._replies else ""
+        origin = self._origin(line, _MAIN)
+        return Total(origin=origin, counter="", model="", usage=Usage(), time_ms=epoch_ms(time), branch=branch)
 
     def _add_reply_line(self, node: Node, line: Line, message: Message, lane: str) -> None:
         if message.model == "<synthetic>":
@@ -80,15 +124,18 @@ class Tree:
         if reply is not None and self._continues(reply, node, message):
             reply.note_usage(message)
         else:
-            origin = self._origins.get((line.session_id or line.stream_session, lane)) or self._new_origin(line, lane)
+            origin = self._origin(line, lane)
             self._by_id[identity] = reply = Reply(message, line.request_id, origin, line.git_branch or "", [], [])
             self._replies.append((node, reply))
+            reply.request_ref, reply.is_streamed = line.request_ref, bool(line.stream_session) and not line.session_id
+            if (stream := self._requests.streams.get(lane)) and stream.id == message.id:
+                reply.stream = stream
         node.reply = reply
         node.items = items = []
         for part in [Part("text", content)] if isinstance(content, str) else content or ():
             kind = part.type
             if kind == "tool_use":
-                use = describe(part.name or "", part.input, line.cwd or "")
+                use = describe(part.name or "", part.input, line.cwd or reply.origin.project)
                 self._calls[part.id] = use, reply
                 if part.name == "ToolSearch":
                     self._defers_tools = True
@@ -97,6 +144,8 @@ class Tree:
                 items.append(text_item(_ASSISTANT, part.text or ""))
             elif kind == "thinking" or kind == "redacted_thinking":
                 items.append(text_item(_THINKING, part.thinking or ""))
+            elif kind == "fallback" and isinstance(part.trigger, Refusal):
+                reply.triggers += (part.trigger,)
         reply.items += items
 
     def _continues(self, reply: Reply, node: Node, message: Message) -> bool:
@@ -113,10 +162,18 @@ class Tree:
         first, second = (usage.counts().prompt if usage else 0 for usage in (earlier.usage, message.usage))
         return first == second or not (first and second)
 
-    def _new_origin(self, line: Line, lane: str) -> Origin:
-        session, kind = line.session_id or line.stream_session, ThreadKind.SUBAGENT if lane else ThreadKind.MAIN
-        origin = Origin("claude-code", line.version or "", session or "", line.cwd or "", kind, lane.partition("/")[2])
-        self._origins[session, lane] = origin
+    def _origin(self, line: Line, lane: str) -> Origin:
+        """A headless run gives its version and folder only once, as it starts, and a total gives neither."""
+        session = line.session_id or line.stream_session
+        origin = self._origins.get((session, lane))
+        if origin is None:
+            kind = ThreadKind.SUBAGENT if lane else ThreadKind.MAIN
+            origin = Origin("claude-code", session=session or "", kind=kind, subagent=lane.partition("/")[2])
+            self._origins[session, lane] = origin
+        if not origin.version:
+            main = self._origins.get((session, _MAIN), origin)
+            origin.version = line.version or line.stream_version or main.version
+            origin.project = origin.project or line.cwd or main.project
         return origin
 
     def _add_user_line(self, node: Node, line: Line, message: Message) -> None:
@@ -140,6 +197,10 @@ class Tree:
                 reply.results += found
                 reply.answered = node.timestamp
                 results += found
+
+
+def _lane(line: Line, within: str) -> str:
+    return f"{within}/{line.agent_id or line.stream_agent or ''}"
 
 
 def _unnested(inner: Line, outer: Line, agent: str) -> Line:

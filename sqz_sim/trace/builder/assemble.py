@@ -1,18 +1,17 @@
 """Lays a file's tree of steps out as threads, and packs those as pieces of a trace."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from sqz_sim.core.errors import TooLargeError
 from sqz_sim.trace import Piece, digest
-from sqz_sim.trace.builder.conversation import Step
-from sqz_sim.trace.builder.sizes import Sizer
+from sqz_sim.trace.builder.conversation import Step, Total
+from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.builder.thread import ThreadBuilder
-from sqz_sim.trace.schema import RequestRow, ThreadRow, pack
-
-_sizer = cache(Sizer)
+from sqz_sim.trace.builder.unmetered import requests_among
+from sqz_sim.trace.schema import RequestRow, ThreadRow, TotalRow, pack
 
 # Each fork copies its history, so thousands of long ones would take quadratic time and memory.
 MAX_COPIED_REQUESTS = 300_000
@@ -25,11 +24,14 @@ class _Digests(dict[str, int]):
         return found
 
 
-def build_threads(steps: Iterable[Step], source: str, path: int, show_paths: bool) -> list[Piece]:
+def build_threads(records: Iterable[Step | Total], source: str, path: int, show_paths: bool) -> list[Piece]:
     """Steps come parents first. Paths, projects and branches keep their names only with `show_paths`."""
     public = _Digests()
     private = public if show_paths else _Digests()
     label = public.__getitem__
+    records = list(records)
+    totals = [record for record in records if isinstance(record, Total)]
+    steps = requests_among([record for record in records if isinstance(record, Step)], totals)
     pieces = []
     for thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
         origin = thread.origin
@@ -38,9 +40,38 @@ def build_threads(steps: Iterable[Step], source: str, path: int, show_paths: boo
             digest(origin.subagent), private[origin.project], origin.defers_tools, origin.shows,
         )  # fmt: skip
         pieces.append(_pack(thread, row))
+    if rows := [_total_row(total, path, source, public, private) for total in totals if _states_any(total)]:
+        pieces.append(Piece({"totals": pack("totals", rows)}))
     if pieces:
         pieces[0] = pieces[0]._replace(names={number: name for name, number in public.items()})
     return pieces
+
+
+def _states_any(total: Total) -> bool:
+    return total.usage.prompt + total.usage.output + total.searches > 0
+
+
+def _total_row(total: Total, path: int, source: str, public: _Digests, private: _Digests) -> TotalRow:
+    uncached, read, write_short, write_long, output = astuple(total.usage)
+    return TotalRow(
+        path=path,
+        source=public[source],
+        session=public[total.origin.session],
+        project=private[total.origin.project],
+        branch=private[total.branch],
+        counter=public[total.counter],
+        run=digest(total.run),
+        time_ms=total.time_ms or 0,
+        model=public[sizer_for(total.model).model],
+        variant=public[total.variant],
+        input_tokens=uncached,
+        cache_read_tokens=read,
+        cache_write_short_tokens=write_short,
+        cache_write_long_tokens=write_long,
+        output_tokens=output,
+        searches=total.searches,
+        complete=total.is_complete,
+    )
 
 
 def _lay_out(steps: Iterable[Step], new_thread: Callable[[Step], ThreadBuilder]) -> list[ThreadBuilder]:
@@ -57,8 +88,8 @@ def _lay_out(steps: Iterable[Step], new_thread: Callable[[Step], ThreadBuilder])
             if copied > max(MAX_COPIED_REQUESTS, _COPIES_A_REQUEST * len(home)):
                 raise TooLargeError(f"its forks repeat over {MAX_COPIED_REQUESTS:,} requests. Split it by session.")
             for ancestor in ancestors:
-                thread.add(ancestor, _sizer(ancestor.model))
-        thread.add(step, _sizer(step.model))
+                thread.add(ancestor, sizer_for(ancestor.model))
+        thread.add(step, sizer_for(step.model))
         home[step] = thread
     return threads
 

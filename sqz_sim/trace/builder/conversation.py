@@ -1,10 +1,12 @@
 """What a reader hands to the builder: requests as a tree of steps, each with the content that it adds."""
 
 from collections.abc import Sequence
+from operator import add
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.trace import Action, Change, Kind, Shows, ThreadKind
@@ -87,6 +89,9 @@ class Usage(Struct, frozen=True, gc=False):
     def prompt(self) -> int:
         return self.input + self.read + self.write_short + self.write_long
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
+
 
 class Origin(Struct, gc=False, eq=False):
     """Whose conversation this is. Steps of one conversation share one."""
@@ -99,6 +104,8 @@ class Origin(Struct, gc=False, eq=False):
     subagent: str = ""
     defers_tools: bool = False
     shows: Shows = Shows.MESSAGES
+    tool_names: tuple[str, ...] = ()
+    """The tools on offer, where the log names them without their definitions."""
 
 
 class Step(Struct, eq=False, kw_only=True):
@@ -112,6 +119,7 @@ class Step(Struct, eq=False, kw_only=True):
     time_ms: int | None
     """When the request started."""
     usage: Usage | None
+    """None if none was logged. Beside steps that have usage, this one is then only context, and an unlogged call."""
     sent: list[Item]
     reply: list[Item]
     branch: str = ""
@@ -129,3 +137,32 @@ class Step(Struct, eq=False, kw_only=True):
     unlogged_calls: int = 0
     restored_bytes: int = 0
     """Bytes that the items hold but that the recording agent's own savings kept out of this prompt."""
+    searches: int = 0
+    """Web searches that the provider ran, which cost a fee each."""
+    logged_output: int = 0
+    """The output count of a step that has no other usage."""
+    is_spread: bool = False
+    """`usage` is this request's part of a stated total."""
+
+
+class Total(Struct, kw_only=True):
+    """What a log states that one model has used so far in a session, whatever its requests show.
+
+    Totals are compared with the session's requests once all files are read, so a reader never subtracts anything.
+    """
+
+    origin: Origin
+    counter: str
+    """What kept the count. Of a session's counters the largest holds. With none, this is usage apart from any
+    request, such as the sum of a tool's own calls, and is billed as it stands, once for each `run`."""
+    run: str = ""
+    """What the count started with, as an id that no other run has; empty for the whole session. Totals of one run
+    are snapshots, and those of different runs add up."""
+    model: str
+    usage: Usage
+    searches: int = 0
+    time_ms: int | None = None
+    branch: str = ""
+    variant: str = ""
+    is_complete: bool = False
+    """It also counts subagents, and calls that have no line of their own."""

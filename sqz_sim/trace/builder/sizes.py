@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
 
 from sqz_sim.core.rules import Tokenizer, ratios_for, rules_for
@@ -60,6 +61,9 @@ class Sizer:
         )
         return round(sum(estimates)) + opaque
 
+    def reply_tokens(self, step: Step) -> int:
+        return self.without_usage(step.reply, self.estimates(step.reply))
+
     def share(self, growth: int, items: Sequence[Item], estimates: list[float], parent: Step | None) -> list[int]:
         """Tokens for each item. They add up to at most `growth`; the rest is unseen."""
         visible = sum(estimates)
@@ -100,3 +104,6 @@ class Sizer:
                     place = kinds.index(kind, place + 1)
                     estimates[place] = taken / count
         return estimates
+
+
+sizer_for = cache(Sizer)

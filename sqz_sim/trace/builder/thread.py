@@ -8,7 +8,7 @@ from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
 from sqz_sim.trace.builder.links import OPEN, Linker
 from sqz_sim.trace.builder.opening import OpeningBlocks
 from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
-from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow
+from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow, ToolRow
 
 _THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN, Change.NONE
 
@@ -58,7 +58,8 @@ class ThreadBuilder:
                 self._private(step.branch), usage.input, usage.read, usage.write_short, usage.write_long,
                 usage.output, prompt, opening.tokens, history.shared_tokens, history.extends, history.change,
                 opening_change or step.labelled_change, opening_shared, volatile, positions, step.unlogged_calls,
-                step.usage is None, step.output_is_floor,
+                step.usage is None or step.is_spread, step.output_is_floor, step.is_spread, step.searches,
+                sizer.reply_tokens(step) if step.output_is_floor else 0,
             )
         )  # fmt: skip
 
@@ -66,6 +67,8 @@ class ThreadBuilder:
         end, opening_blocks = len(self.requests), len(self.opening.blocks)
         for block in self.opening.live + self.history.live:
             block.end = end
+        if opening_blocks and not self.opening.tools:
+            self.opening.tools = [ToolRow(0, 0, self._label(name), 0, 0) for name in self.origin.tool_names]
         for link in self.links:
             link.block += opening_blocks
             link.view += opening_blocks
@@ -110,7 +113,7 @@ class ThreadBuilder:
         opening = self.opening.tokens if self.requests else self.opening.estimate(step.opening or Opening(), sizer)
         prompt = opening + self.history.tokens + sizer.without_usage(items, estimates)
         prompt -= min(prompt, round(step.restored_bytes / sizer.bytes_a_token))
-        return Usage(input=prompt, output=sizer.without_usage(step.reply, sizer.estimates(step.reply)))
+        return Usage(input=prompt, output=step.logged_output or sizer.reply_tokens(step))
 
     def _open(self, shown: Opening, prompt: int, history_estimate: int, sizer: Sizer) -> None:
         opening_estimate = self.opening.estimate(shown, sizer)
