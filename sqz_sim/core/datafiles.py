@@ -1,6 +1,7 @@
 """Reading TOML into validated structs, for the packaged data and for users' files."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -35,9 +36,9 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path}: over {MAX_FILE_BYTES >> 20} MB. Check that this is the right file.")
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{path}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
 def read_toml(path: Path, shape: type[T]) -> T:

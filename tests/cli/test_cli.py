@@ -41,8 +41,7 @@ def process(*arguments, first="", **options):
 BAD_INPUTS = {
     "missing": (lambda path: None, "No such file"),
     "empty": (lambda path: path.write_text(""), "the file is empty"),
-    "binary": (lambda path: path.write_bytes(bytes(range(256))), "binary or UTF-16"),
-    "utf-16": (lambda path: path.write_text('{"parentUuid":null}', "utf-16"), "not a UTF-8 transcript"),
+    "binary": (lambda path: path.write_bytes(bytes(range(256))), "binary data"),
     "other": (lambda path: path.write_text('{"name":"shop"}'), "Known formats: atif, codex, claude-code"),
     "no-reply": (lambda path: path.write_text('{"parentUuid":null}'), "no model request was found"),
     "folder": (Path.mkdir, "no model request was found"),
@@ -90,7 +89,7 @@ def test_bad_input_exits_2_with_the_file_and_the_cause_and_writes_nothing(name, 
     ],
 )
 def test_a_bad_option_is_refused_by_name_before_any_log_is_looked_for(options, said, command, tmp_path):
-    (tmp_path / "wide.txt").write_text("[cache]", "utf-16")
+    (tmp_path / "wide.txt").write_text("[cache] # café", "latin-1")
     ran = command("replay", "no-such-log", *options.split())
     assert (ran.code, said in ran.err, "no-such-log" in ran.err) == (2, True, False)
 

@@ -40,6 +40,8 @@ def logs(tmp_path):
     logs = write_sessions(tmp_path / "private-logs", [100])
     path = logs / "session-100.jsonl"
     path.write_text(path.read_text().replace('"cwd"', f'"gitBranch":"{BRANCH}","cwd"'))
+    with path.open("a") as file:
+        file.write('{"type":"cost-state","modelUsage":{"claude-haiku-4-5":{"inputTokens":300}}}\n')
     (logs / "tools.jsonl").write_bytes(calls_with_a_tool_definition(101))
     for number, writer in enumerate(all_writers()):
         (logs / writer.file_name).write_bytes(writer.write(conversation(number, 0.05)))

@@ -111,7 +111,10 @@ class Tree:
         """These lines have no time or branch of their own."""
         recent = self._nodes[max(0, len(self._nodes) - _RECENT_NODES) :] if _MAIN in self._latest else []
         time = next(filter(None, (node.timestamp for node in reversed(recent))), None)
-        branch = self._replies[-1][1].branch if self._replies else ""
+        branch = ""
+        if self._replies:
+            _, last = self._replies[-1]
+            branch, line.session_id = last.branch, line.session_id or line.stream_session or last.origin.session or None
         origin = self._origin(line, _MAIN)
         return Total(origin=origin, counter="", model="", usage=Usage(), time_ms=epoch_ms(time), branch=branch)
 
