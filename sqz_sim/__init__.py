@@ -10,8 +10,9 @@ Each name is imported when it is first used, so that the command starts quickly.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+# Importing `typing` would take longer than all else before the command can catch Ctrl-C.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sqz_sim.analyses.advise import advise
     from sqz_sim.analyses.advise.result import Advice

@@ -1,19 +1,30 @@
 """The `squeezy-sim` command, and the ways in which it ends. Little is imported before Ctrl-C can be caught."""
 
+import _thread
 import gc
 import io
 import os
-import signal
 import sys
 
-from sqz_sim.core.errors import InputError
-
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_RETRY_S = 0.01
 # Imports make many objects and no garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main() -> None:
+    try:
+        _run_to_an_exit_code()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _run_to_an_exit_code() -> None:
+    import signal
+    import threading
+
+    from sqz_sim.core.errors import InputError
+
     # Nothing here multiplies large matrices, and starting BLAS threads is a good part of numpy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     interrupts: list[int] = []
@@ -22,14 +33,22 @@ def main() -> None:
         interrupts.append(number)
         raise KeyboardInterrupt
 
-    handler = signal.getsignal(signal.SIGINT)
+    def unraisable(lost: "sys.UnraisableHookArgs") -> None:
+        """Python cannot raise from a finaliser or a fork hook. It would print the Ctrl-C and carry on."""
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            threading.Timer(_RETRY_S, _thread.interrupt_main).start()
+        else:
+            hook(lost)
+
+    handler, hook = signal.getsignal(signal.SIGINT), sys.unraisablehook
     try:
+        sys.unraisablehook = unraisable
         if handler is signal.default_int_handler:
             signal.signal(signal.SIGINT, interrupt)
         _run()
     except BaseException as error:
         # An extension module that is interrupted while it loads raises an error of its own instead.
-        if interrupts or isinstance(error, KeyboardInterrupt):
+        if interrupts:
             sys.exit(_INTERRUPTED)
         # typer turns a closed pipe into exit code 1, which here means that a threshold was passed.
         if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
@@ -45,6 +64,7 @@ def main() -> None:
         raise
     finally:
         signal.signal(signal.SIGINT, handler)
+        sys.unraisablehook = hook
 
 
 def _run() -> None:

@@ -1,4 +1,4 @@
-"""Writes a command's documents: all of them whole or none, and never over an input or a transcript."""
+"""Writes a command's documents: all of them whole or none, and never over an input, a transcript or a store."""
 
 import contextlib
 import os
@@ -94,11 +94,14 @@ class Outputs:
 def _check_target(path: Path) -> None:
     """Before any reading, which can take a while."""
     from sqz_sim.readers.recognition import is_transcript
+    from sqz_sim.store.layout import belongs_to_a_store
 
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path}: is a folder. Give the name of a file to write.")
     if is_transcript(path):
         raise InputError(f"{path}: this is an input or another transcript, so it is kept. Choose another output file.")
+    if belongs_to_a_store(path):
+        raise InputError(f"{path}: this belongs to a store, so it is kept. Choose another output file.")
     nearest = next(folder for folder in path.absolute().parents if os.path.exists(folder))  # noqa: PTH110
     if not nearest.is_dir():
         raise InputError(f"{path}: cannot be written: {nearest.name} is not a folder. Choose another output file.")

@@ -1,5 +1,7 @@
 """What a store's folder holds. Only the parts that its manifest lists count, and a listed part never changes."""
 
+import contextlib
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
@@ -47,6 +49,16 @@ class _Version(Struct):
 def is_store(names: Collection[str]) -> bool:
     """By a folder's listing. One that has lost its manifest is a damaged store, not a folder of other files."""
     return MANIFEST in names or all(folder in names for folder in _IN_EVERY_FORMAT)
+
+
+def belongs_to_a_store(path: Path) -> bool:
+    """Whether writing there would damage a store, or make a folder look like one."""
+    real = Path(os.path.realpath(path))
+    for entry in (real, *real.parents):
+        with contextlib.suppress(OSError):
+            if entry.name.lower() in OWN_NAMES and is_store([each.name for each in entry.parent.iterdir()]):
+                return True
+    return real.name.lower() == MANIFEST
 
 
 def part_files(store: Path, name: str) -> dict[str, Path]:

@@ -132,7 +132,7 @@ def test_a_dash_leaves_standard_output_to_that_document(form, command, log, tmp_
     assert (ran.out, ran.err) == ((tmp_path / "saved").read_text("utf-8"), "Report: squeezy-report.html\n")
 
 
-@pytest.mark.parametrize("moment", ["typer", "numpy", "made-up.jsonl", ".tmp"])
+@pytest.mark.parametrize("moment", ["core.errors", "typer", "numpy", "made-up.jsonl", ".tmp"])
 def test_ctrl_c_ends_quietly_and_leaves_no_file(moment, log, tmp_path):
     """The signal comes as that module is imported, or as that file is opened."""
     hook = f"""
@@ -143,6 +143,30 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(interrupt)"""
     ran = process("replay", log, first=hook, cwd=tmp_path)
     assert (ran.returncode, ran.stderr.strip(), list(snapshot(tmp_path))) == (130, b"", [log])
+
+
+def test_ctrl_c_inside_a_finaliser_is_not_lost(log, tmp_path):
+    hook = """
+import time
+class Interrupts:
+    def __del__(self):
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(1)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, details: event == "import" and details[0] == "typer" and Interrupts())"""
+    ran = process("replay", log, first=hook, cwd=tmp_path)
+    assert (ran.returncode, ran.stderr.strip(), list(snapshot(tmp_path))) == (130, b"", [log])
+
+
+def test_no_output_lands_in_a_store_that_is_not_an_input(command, log, tmp_path):
+    command("ingest", log, "--store", "kept")
+    (tmp_path / "link.json").symlink_to("kept/squeezy-store.json")
+    part = next((tmp_path / "kept" / "requests").iterdir())
+    before = snapshot(tmp_path)
+    for target in ("kept/squeezy-store.json", "link.json", part, "kept/blocks/new.json", "kept/.gitignore"):
+        ran = command("replay", log, "--no-html", "--json", target)
+        assert (ran.code, "Choose another output file" in ran.err, snapshot(tmp_path)) == (2, True, before)
+    assert command("replay", log, "--html", "kept/report.html", "--json", "requests/new.json").code == 0
 
 
 @pytest.mark.parametrize("options", ["", "--json -", "--help"])
