@@ -63,14 +63,31 @@ def _piece(part):
     return {"type": "tool", "id": part["callID"], "name": part["tool"], "state": state}
 
 
+def _flat(message):
+    info, parts = message["info"], message["parts"]
+    if info["role"] == "user":
+        data = {"text": parts[0]["text"]}
+    else:
+        data = {"model": {"id": info["modelID"]}, "tokens": info["tokens"], "content": [*map(_piece, parts[1:-1])]}
+    return {"id": info["id"], "type": info["role"], "time": info["time"]} | data
+
+
+def export_of_version_2(exported):
+    info = {"id": exported["info"]["id"], "location": {"directory": exported["info"]["directory"]}}
+    return {"info": info, "messages": [*map(_flat, exported["messages"])]}
+
+
+def run_events(exported):
+    kinds = {"step-start": "step_start", "step-finish": "step_finish", "tool": "tool_use", "text": "text"}
+    for message in exported["messages"]:
+        envelope = {"timestamp": message["info"]["time"]["created"], "sessionID": exported["info"]["id"]}
+        for part in message["parts"] if message["info"]["role"] == "assistant" else ():
+            yield {"type": kinds[part["type"]], **envelope, "part": part}
+
+
 def insert_version_2(database, exported):
-    for number, message in enumerate(exported["messages"]):
-        info, parts = message["info"], message["parts"]
-        if info["role"] == "user":
-            data = {"text": parts[0]["text"]}
-        else:
-            data = {"model": {"id": info["modelID"]}, "tokens": info["tokens"], "content": [*map(_piece, parts[1:-1])]}
-        row = (info["id"], exported["info"]["id"], info["role"], number, json.dumps(data | {"time": info["time"]}))
+    for number, data in enumerate(map(_flat, exported["messages"])):
+        row = (data.pop("id"), exported["info"]["id"], data.pop("type"), number, json.dumps(data))
         database.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, ?)", row)
     database.commit()
 
@@ -85,6 +102,7 @@ def database_of(exported, *inserts):
 
 WRITERS = [
     Writer("opencode", "opencode.json", lambda talk: as_document(session(talk)), "document"),
+    Writer("opencode", "opencode-2.json", lambda talk: as_document(export_of_version_2(session(talk))), "document"),
     Writer("opencode", "opencode.db", lambda talk: database_of(session(talk), insert), "binary"),
     Writer("opencode", "opencode-2.db", lambda talk: database_of(session(talk), insert_version_2), "binary"),
 ]

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from formats import as_document
 from reading import bill, prompt, read_corpus, results, totals
 
@@ -130,3 +131,28 @@ def test_an_agent_that_searches_for_tools_already_defers_them(read):
 def test_a_number_that_json_lacks_is_passed_over_and_an_unknown_source_is_counted(read):
     trace = read(document(reply(100, logprobs=[float("-inf")]), reply(200, source="robot")))
     assert (bill(trace), trace.files["skipped_lines"][0]) == ([(100, 0, 0, 0, 5)], 1)
+
+
+@pytest.mark.parametrize(
+    ("agent", "version", "extra", "counts"),
+    [
+        ("opencode", "1.14.0", {"cache_write_tokens": 300, "reasoning_tokens": 4}, (400, 600, 300, 0, 9)),
+        ("opencode", "1.2.16", {"reasoning_tokens": 4}, (400, 600, 0, 0, 5)),
+        ("opencode-v2", "2.5.1", {"cache_write_tokens": 300, "reasoning_tokens": 4}, (400, 600, 300, 0, 9)),
+        ("openclaw", "1", {"cache_write_tokens": 300}, (400, 600, 300, 0, 5)),
+        ("pi", "1.12.0", {"cache_write_tokens": 300, "reasoning_tokens": 4}, (100, 600, 300, 0, 5)),
+        ("codex", "0.150.0", {"cache_write_input_tokens": 300, "total_tokens": 1005}, (100, 600, 300, 0, 5)),
+        ("kimi-cli", "1", {"input_cache_creation": 300}, (100, 600, 300, 0, 5)),
+        ("mini-swe-agent", "2", {"prompt_tokens_details": {"cache_creation_tokens": 300}}, (100, 600, 300, 0, 5)),
+        ("another", "1", {"cache_write_tokens": 900}, (400, 600, 900, 0, 5)),
+    ],
+)
+def test_writes_and_reasoning_are_read_as_each_converter_gives_them(read, agent, version, extra, counts):
+    metrics = {"prompt_tokens": 1000, "cached_tokens": 600, "completion_tokens": 5, "extra": extra}
+    assert bill(read(document(reply(0, metrics=metrics), agent={"name": agent, "version": version}))) == [counts]
+
+
+def test_the_host_and_tier_are_passed_on(read):
+    metrics = {"prompt_tokens": 1000, "extra": {"service_tier": "priority"}}
+    trace = read(document(reply(0, metrics=metrics, model_name="azure/gpt-5.4")))
+    assert trace.name(trace.requests["variant"][0]) == "host=azure,service_tier=priority"

@@ -106,5 +106,7 @@ def test_the_usual_folders_are_each_projects_chats(home, monkeypatch):
     for folder in ("a/.gemini/tmp/shop/chats", "a/.gemini/tmp/shop/tool-outputs", ".gemini/tmp/blog/chats"):
         (home / folder).mkdir(parents=True)
     assert gemini_cli.usual_folders() == [home / ".gemini/tmp/blog/chats"]
+    (sandboxed := home / ".cache/.gemini/tmp/blog/chats").mkdir(parents=True)
+    assert gemini_cli.usual_folders() == [sandboxed, home / ".gemini/tmp/blog/chats"]
     monkeypatch.setenv("GEMINI_CLI_HOME", str(home / "a"))
     assert gemini_cli.usual_folders() == [home / "a/.gemini/tmp/shop/chats"]

@@ -1,12 +1,13 @@
 import contextlib
+import json
 import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
-from formats import as_document
+from formats import as_document, as_lines
 from formats.conversation import conversation
-from formats.opencode import SCHEMA, database_of, insert, insert_version_2, session
+from formats.opencode import SCHEMA, database_of, insert, insert_version_2, run_events, session
 from reading import bill, changes, prompt, read_corpus, read_file, results, totals
 
 from sqz_sim.readers import opencode
@@ -152,3 +153,68 @@ def test_the_usual_databases_follow_the_environment(home, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", "/data")
     monkeypatch.setenv("OPENCODE_DB", "mine.db")
     assert opencode.usual_folders() == [Path("/data/opencode/mine.db")]
+
+
+def test_the_provider_is_passed_on(read):
+    trace = read(export(reply(0, finish(100), modelID="glm-5.1", providerID="zai")))
+    assert trace.name(trace.requests["variant"][0]) == "host=zai"
+
+
+def flat_reply(second, tokens, *content, **fields):
+    model, time = {"id": "glm-5.1", "providerID": "zai"}, {"created": START_MS + second * 1000}
+    message = {"type": "assistant", "model": model, "time": time, "content": list(content)}
+    return message | {"tokens": {"input": tokens, "output": 5, "reasoning": 2}} | fields
+
+
+def flat_export(*messages, **info):
+    return as_document({"info": {"id": "ses_1", "location": {"directory": "/shop"}} | info, "messages": list(messages)})
+
+
+def test_a_version_2_export_has_every_kind_of_message(read):
+    state = {"status": "completed", "content": [text("found")], "metadata": {"sessionID": "ses_2"}}
+    compaction = flat_reply(2, 300, type="compaction", model=None, summary="so far", metadata={"keepID": "kept"})
+    trace = read(
+        flat_export(
+            {"type": "user", "text": "a"}, {"type": "shell", "command": "ls", "output": {"output": "a.py"}},
+            flat_reply(0, 100, {"type": "tool", "name": "subagent", "state": state}), {"type": "idle"},
+            {"type": "system", "id": "kept", "text": "note"}, flat_reply(1, 200), compaction, flat_reply(3, 120),
+        )
+    )  # fmt: skip
+    assert bill(trace) == [(tokens, 0, 0, 0, 7) for tokens in (100, 200, 300, 120)]
+    assert {trace.name(variant) for variant in trace.requests["variant"]} == {"host=zai"}
+    assert prompt(trace, 0) == [("USER", 1), ("USER", 6)]
+    assert prompt(trace, 3) == [("SUMMARY", 6), ("REMINDER", 4)]
+    assert results(trace)["digest"].tolist() == [digest("ses_2")]
+
+
+def test_content_in_a_table_of_its_own_is_read(read):
+    def move_content(database, _):
+        database.execute("CREATE TABLE session_part (message_id text, session_id text, ordinal integer, data text)")
+        for name, owner, data in database.execute("SELECT id, session_id, data FROM session_message").fetchall():
+            message = json.loads(data)
+            pieces = [(name, owner, n, json.dumps(piece)) for n, piece in enumerate(message.pop("content", []))]
+            database.executemany("INSERT INTO session_part VALUES (?, ?, ?, ?)", pieces[::-1])
+            database.execute("UPDATE session_message SET data = ? WHERE id = ?", (json.dumps(message), name))
+        database.commit()
+
+    inline, apart = (read(database_of(session(TALK), insert_version_2, *more)) for more in ([], [move_content]))
+    assert apart.blocks.tolist() == inline.blocks.tolist()
+
+
+def test_a_runs_events_give_the_bill_and_results_of_its_export(read):
+    exported, events = read(as_document(session(TALK))), list(run_events(session(TALK)))
+    for lines in (events, [event for event in events for _ in range(2)]):
+        run = read(as_lines(lines))
+        assert bill(run) == bill(exported)
+        assert run.requests["time_ms"].tolist() == exported.requests["time_ms"].tolist()
+        assert results(run)[["first", "digest"]].tolist() == results(exported)[["first", "digest"]].tolist()
+
+
+def test_a_run_may_log_a_tool_late_and_end_without_a_count(read):
+    start = {"type": "step-start"}
+    parts = [("step_start", start), ("step_finish", finish(100)), ("tool_use", tool("read", "x" * 300))]
+    parts += [("step_start", start), ("step_finish", finish(200)), ("step_start", start), ("text", text("Done."))]
+    events = [{"type": k, "timestamp": START_MS + n, "sessionID": "s", "part": p} for n, (k, p) in enumerate(parts)]
+    trace = read(as_lines(events))
+    assert trace.requests[["input_tokens", "unlogged_calls"]].tolist() == [(100, 0), (200, 1)]
+    assert results(trace)["first"].tolist() == [1]

@@ -241,8 +241,11 @@ def test_a_line_of_another_version_is_counted(recording, read):
 def test_the_usual_folders_are_the_indexed_workspaces_and_this_one(home, monkeypatch):
     (home / "squeezy/sessions").mkdir(parents=True)
     (home / "squeezy/sessions/index.jsonl").write_bytes(as_lines([{"workspace_root": "/shop"}] * 2))
+    (home / ".squeezy/sessions").mkdir(parents=True)
+    (home / ".squeezy/sessions/index.jsonl").write_bytes(as_lines([{"cwd": "/older"}]))
     monkeypatch.setenv("XDG_STATE_HOME", str(home))
-    assert set(squeezy.usual_folders()) == {root / ".squeezy/sessions" for root in (Path("/shop"), Path.cwd())}
+    roots = Path("/shop"), Path("/older"), Path.cwd()
+    assert set(squeezy.usual_folders()) == {root / ".squeezy/sessions" for root in roots}
 
 
 def test_replaying_receipts_gives_back_about_the_recorded_bill_and_no_more(recording):

@@ -6,9 +6,12 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
+from sqz_sim.core.serving import variant_of
+from sqz_sim.readers.atif.metrics import Extra
 from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
 from sqz_sim.readers.codex_tools import unwrap
 from sqz_sim.readers.dialogue import Dialogue, carried, counted, media_item, result_with_media
+from sqz_sim.readers.models import host_prefix
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
@@ -40,7 +43,7 @@ class TrajectorySteps:
         tools = tuple(map(_definition, (agent and agent.tool_definitions) or ()))
         self._opening = Opening("\n".join(_text(turn.message) for turn in system), tools)
         self._turns = turns[len(system) :]
-        self._metered = any(counted(turn.usage()) for turn in turns)
+        self._metered = any(counted(self._usage(turn)) for turn in turns)
         self._dialogues: dict[str, Dialogue] = {}
         self._uses: dict[str | None, ToolUse] = {}
         self._so_far = digest(self._opening.system)
@@ -79,7 +82,7 @@ class TrajectorySteps:
         if turn.is_copied_context:
             dialogue.add(carried(reply + self._results(turn)))
             return
-        usage = turn.usage()
+        usage = self._usage(turn)
         if turn.llm_call_count == 0 and not counted(usage):
             dialogue.add(reply)
         else:
@@ -89,10 +92,14 @@ class TrajectorySteps:
                 model, said = turn.model_name or self._model, reply if number == len(shares) else []
                 if step := dialogue.request(key, model, epoch_ms(turn.timestamp), share, said):
                     step.opening = self._opening if dialogue.origin is self._origin else None
+                    step.variant = _variant(model, turn)
                 else:
                     # Converters log parallel calls as steps of their own, with the usage on the first.
                     dialogue.unlogged_calls += bool(turn.llm_call_count) or not turn.tool_calls
         dialogue.add(self._results(turn))
+
+    def _usage(self, turn: Turn) -> Usage | None:
+        return turn.metrics.usage(self._origin.agent, self._origin.version) if turn.metrics else None
 
     def _results(self, turn: Turn) -> list[Item]:
         calls, items = turn.tool_calls or [], []
@@ -114,6 +121,11 @@ def _result(use: ToolUse, result: Result) -> list[Item]:
     if use.action is Action.DELEGATE and result.subagent_trajectory_ref:
         items[0].digest = digest(result.subagent_trajectory_ref[0].name)
     return items
+
+
+def _variant(model: str | None, turn: Turn) -> str:
+    served = (turn.metrics and turn.metrics.extra) or Extra()
+    return variant_of(host_prefix(model), served.service_tier, served.speed, served.inference_geo)
 
 
 def _shares(usage: Usage | None, calls: int | None) -> list[Usage | None]:

@@ -4,10 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
-from sqz_sim.readers.anthropic_usage import AnthropicUsage
-from sqz_sim.readers.dialogue import usage_within
-from sqz_sim.readers.source import Tokens
-from sqz_sim.trace.builder.conversation import Usage
+from sqz_sim.readers.atif.metrics import Metrics
 
 
 class Part(Struct, gc=False):
@@ -45,14 +42,6 @@ class _Observation(Struct, gc=False):
     results: list[Result] = []
 
 
-class _Metrics(Struct, gc=False):
-    prompt_tokens: Tokens | None = 0
-    cached_tokens: Tokens | None = 0
-    completion_tokens: Tokens | None = 0
-    extra: AnthropicUsage | None = None
-    """Cache writes have no field of their own. Converters put them here, under Anthropic's names."""
-
-
 class _Extra(Struct, gc=False):
     context_management: Any = None
     is_sidechain: Any = None
@@ -71,7 +60,7 @@ class Turn(Struct, gc=False):
     reasoning_content: str | None = None
     tool_calls: list[Call] | None = None
     observation: _Observation | None = None
-    metrics: _Metrics | None = None
+    metrics: Metrics | None = None
     llm_call_count: int | None = None
     is_copied_context: bool | None = False
     extra: _Extra | None = None
@@ -79,15 +68,6 @@ class Turn(Struct, gc=False):
     @property
     def results(self) -> list[Result]:
         return self.observation.results if self.observation else []
-
-    def usage(self) -> Usage | None:
-        if (metrics := self.metrics) is None:
-            return None
-        extra = metrics.extra.counts() if metrics.extra else Usage()
-        return usage_within(
-            metrics.prompt_tokens or 0, metrics.cached_tokens or extra.read, metrics.completion_tokens or 0,
-            extra.write_short + extra.write_long, extra.write_long,
-        )  # fmt: skip
 
 
 class _Agent(Struct, gc=False):

@@ -22,8 +22,9 @@ def recognises(head: bytes) -> bool:
 
 def usual_folders() -> list[Path]:
     """Only the chats, since the folders beside them hold tool output and copies of the user's code."""
-    projects = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
-    return sorted(projects.glob("*/chats"))
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+    # The macOS sandbox may write only under .cache.
+    return sorted(chats for root in (home, home / ".cache") for chats in root.glob(".gemini/tmp/*/chats"))
 
 
 def read(source: Source) -> list[Step]:

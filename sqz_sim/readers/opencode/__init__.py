@@ -1,12 +1,14 @@
-"""OpenCode's sessions, from `opencode export` or from its SQLite database."""
+"""OpenCode's sessions, from `opencode export`, `opencode run --format json` or its SQLite database."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sqz_sim.readers.opencode.messages import Export, Message
+from sqz_sim.readers.opencode import run_events
+from sqz_sim.readers.opencode.messages import Export, Message, Session
 from sqz_sim.readers.opencode.steps import session_steps
+from sqz_sim.readers.opencode.version_2 import Row, as_messages
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import SQLITE_MAGIC, Source
 from sqz_sim.trace.builder.conversation import Step
@@ -14,13 +16,20 @@ from sqz_sim.trace.builder.conversation import Step
 NAME = "opencode"
 
 _EXPORT = re.compile(rb'"info"\s*:\s*\{')
+_RUN = re.compile(rb'"type"\s*:\s*"step_(?:start|finish)"')
 _TABLES = re.compile(rb"CREATE TABLE \W?(?:part\W?\s*\([^()]*message_id|session_message\b)", re.IGNORECASE)
 
 
 def recognises(head: bytes) -> bool:
     if head.startswith(SQLITE_MAGIC):
         return _TABLES.search(head) is not None
+    if _is_run(head):
+        return True
     return b'"ses_' in head and (b'"messages"' in head or b'"parts"' in head) and _EXPORT.search(head) is not None
+
+
+def _is_run(head: bytes) -> bool:
+    return b'"sessionID"' in head and _RUN.search(head) is not None
 
 
 def usual_folders() -> list[Path]:
@@ -32,14 +41,22 @@ def usual_folders() -> list[Path]:
 
 
 def read(source: Source) -> Iterator[Step]:
+    for session, messages in _sessions(source):
+        yield from session_steps(session, messages)
+
+
+def _sessions(source: Source) -> Iterable[tuple[Session, list[Message]]]:
     if source.head(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
         from sqz_sim.readers.opencode.database import sessions
 
-        for session, messages in sessions(source):
-            yield from session_steps(session, messages)
-    else:
-        export = source.document(Export)
-        yield from session_steps(export.info, list(source.each(export.messages, Message)))
+        return sessions(source)
+    if _is_run(source.head()):
+        return run_events.sessions(source)
+    export = source.document(Export)
+    # Only version 2 has a location.
+    if export.info.location:
+        return [(export.info, list(as_messages(source.each(export.messages, Row))))]
+    return [(export.info, list(source.each(export.messages, Message)))]
 
 
 READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

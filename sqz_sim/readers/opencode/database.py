@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sqz_sim.readers.database_copy import opened_copy
 from sqz_sim.readers.opencode.messages import Info, Message, Part, Session
-from sqz_sim.readers.opencode.version_2 import Row, as_message
+from sqz_sim.readers.opencode.version_2 import Piece, Row, as_messages
 from sqz_sim.readers.source import Source
 
 _BYTES = "ifnull(CAST(data AS BLOB), x'')"
@@ -22,14 +22,16 @@ def _sessions(database: sqlite3.Connection, source: Source) -> Iterator[tuple[Se
     known: dict[str, Session] = {}
     for table in sorted(tables & {"session", "session_v2"}):
         rows = database.execute(f"SELECT id, parent_id, directory, version FROM {table}")
-        known |= {str(row[0]): Session(*(str(value or "") for value in row)) for row in rows}
+        for name, parent, directory, version in ([str(value or "") for value in row] for row in rows):
+            known[name] = Session(name, parent, directory, version)
     second = _row_ids(database, "session_message", "seq") if "session_message" in tables else {}
+    pieces = _row_ids(database, "session_part", "ordinal") if "session_part" in tables else {}
     first, parts = {}, {}
     if "message" in tables or "session_message" not in tables:
-        first, parts = _row_ids(database, "message", "time_created"), _row_ids(database, "part", "id")
+        first, parts = _row_ids(database, "message", "time_created, id"), _row_ids(database, "part", "id")
     for name in first | second:
         # An upgrade copies a session to the new table. Before it, that table holds only a few notes on it.
-        newer = list(_second_layout(database, source, second.get(name, [])))
+        newer = list(as_messages(_second_layout(database, source, second.get(name, []), pieces.get(name, []))))
         older = list(_first_layout(database, source, first.get(name, []), parts.get(name, [])))
         yield known.get(name) or Session(name), max(older, newer, key=_replies)
 
@@ -41,7 +43,7 @@ def _replies(messages: list[Message]) -> int:
 def _row_ids(database: sqlite3.Connection, table: str, order: str) -> dict[str, list[int]]:
     """Each session's rows in order, from one pass, whatever indexes the table has."""
     found = defaultdict(list)
-    for session, row in database.execute(f"SELECT session_id, rowid FROM {table} ORDER BY {order}, id"):
+    for session, row in database.execute(f"SELECT session_id, rowid FROM {table} ORDER BY {order}"):
         found[str(session)].append(row)
     return found
 
@@ -58,8 +60,16 @@ def _first_layout(database: sqlite3.Connection, source: Source, rows: list[int],
             yield Message(info, parts_of[name])
 
 
-def _second_layout(database: sqlite3.Connection, source: Source, rows: list[int]) -> Iterator[Message]:
+def _second_layout(database: sqlite3.Connection, source: Source, rows: list[int], pieces: list[int]) -> Iterator[Row]:
+    """Later versions keep a reply's content in a table of its own."""
+    content: dict[str, list[Piece]] = defaultdict(list)
+    for row in pieces:
+        query = f"SELECT message_id, {_BYTES} FROM session_part WHERE rowid = ?"
+        name, data = database.execute(query, (row,)).fetchone()
+        content[name] += source.each([data], Piece)
     for row in rows:
         query = f"SELECT id, type, {_BYTES} FROM session_message WHERE rowid = ?"
         name, kind, data = database.execute(query, (row,)).fetchone()
-        yield from (as_message(name, kind, record) for record in source.each([data], Row))
+        for record in source.each([data], Row):
+            record.id, record.type, record.content = name, kind, content.get(name) or record.content
+            yield record

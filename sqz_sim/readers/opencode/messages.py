@@ -1,10 +1,17 @@
 """The parts of OpenCode's sessions and messages that bear on the bill."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Raw, Struct, field
 
 from sqz_sim.readers.source import Tokens
+
+_REASONING_INSIDE_OUTPUT = re.compile(r"0\.|1\.[0-3]\.")
+
+
+class _Location(Struct, gc=False):
+    directory: str | None = None
 
 
 class Session(Struct, gc=False, rename={"parent": "parentID"}):
@@ -12,6 +19,11 @@ class Session(Struct, gc=False, rename={"parent": "parentID"}):
     parent: str | None = None
     directory: str | None = None
     version: str | None = None
+    location: _Location | None = None
+
+    def __post_init__(self) -> None:
+        if self.location:
+            self.directory = self.location.directory
 
 
 class Export(Struct):
@@ -43,8 +55,9 @@ class Attachment(Struct, gc=False):
     mime: str = ""
 
 
-class _Metadata(Struct, gc=False, rename="camel"):
-    session_id: Any = None
+class Metadata(Struct, gc=False, rename={"session": "sessionId", "session_in_version_2": "sessionID"}):
+    session: Any = None
+    session_in_version_2: Any = None
     exit: Any = None
 
 
@@ -54,13 +67,14 @@ class State(Struct, gc=False):
     output: str = ""
     error: str = ""
     time: Times = Times()
-    metadata: _Metadata | None = None
+    metadata: Metadata | None = None
     attachments: list[Attachment] | None = None
 
 
 class Part(Struct, gc=False, rename={"call_id": "callID"}):
     type: str
     text: str = ""
+    id: str = ""
     synthetic: bool | None = False
     ignored: bool | None = False
     mime: str = ""
@@ -79,11 +93,12 @@ class _Paths(Struct, gc=False):
     cwd: str = ""
 
 
-class Info(Struct, gc=False, rename={"model": "modelID"}):
+class Info(Struct, gc=False, rename={"model": "modelID", "provider": "providerID"}):
     role: Literal["user", "assistant"]
     id: str = ""
     model: str | None = None
     time: Times = Times()
+    provider: str | None = None
     path: _Paths | None = None
     tokens: Counts | None = None
     error: Any = None
@@ -94,3 +109,8 @@ class Info(Struct, gc=False, rename={"model": "modelID"}):
 class Message(Struct, gc=False):
     info: Info
     parts: list[Part] = []
+
+
+def reasoning_is_on_top(version: str, output: int, reasoning: int) -> bool:
+    """Early versions count reasoning inside the output."""
+    return reasoning > output or not _REASONING_INSIDE_OUTPUT.match(version)

@@ -1,11 +1,11 @@
 """One OpenCode session as steps. Each `step-finish` part closes a request."""
 
 import heapq
-import re
 from collections.abc import Iterator
 
+from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, media_item, result_with_media
-from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State
+from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State, reasoning_is_on_top
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
@@ -13,7 +13,6 @@ from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_i
 from sqz_sim.trace.builder.tool_use import ToolUse
 
 _TEXT_KINDS = {"text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
-_REASONING_INSIDE_OUTPUT = re.compile(r"0\.|1\.[0-3]\.")
 _READ_REMINDER = "</content>\n\n<system-reminder>"
 # These are expanded into text parts of their own.
 _INLINED_FILES = ("text/plain", "application/x-directory")
@@ -80,7 +79,7 @@ class _Steps:
                 use = describe(part.tool, state.input, cwd)
                 reply.append(call_item(use, state.input))
                 results += (items := _result(use, state))
-                calls.append(part.call_id)
+                calls.append(part.call_id or part.id)
                 if cleared_ms := epoch_ms(state.time.compacted):
                     heapq.heappush(pruned, (cleared_ms, id(items), items))
             elif part.type in _TEXT_KINDS:
@@ -91,9 +90,10 @@ class _Steps:
             if not (step := dialogue.request(key, info.model, time_ms, usage, reply)):
                 # A command that the user ran is logged as a reply too, but it starts no step.
                 dialogue.unlogged_calls += info.summary is True or any(part.type == "step-start" for part in parts)
-            elif info.summary is True:
+            else:
+                step.variant = variant_of(info.provider)
                 # The summary is asked for under other instructions and without tools.
-                step.labelled_change = Change.TOOLS
+                step.labelled_change = Change.TOOLS if info.summary is True else Change.NONE
         else:
             dialogue.add(reply)
         dialogue.add(results)
@@ -105,7 +105,7 @@ class _Steps:
         if counts.total:
             on_top = counts.total >= counts.input + cache.read + cache.write + output + counts.reasoning
         else:
-            on_top = counts.reasoning > output or not _REASONING_INSIDE_OUTPUT.match(self._session.version or "")
+            on_top = reasoning_is_on_top(self._session.version or "", output, counts.reasoning)
         return Usage(counts.input, cache.read, cache.write, 0, output + counts.reasoning * on_top)
 
 
@@ -127,6 +127,7 @@ def _result(use: ToolUse, state: State) -> list[Item]:
     body = text[: reminder + len("</content>")] if reminder >= 0 else None
     media = [media_item(attachment.mime) for attachment in state.attachments or ()]
     items = result_with_media(use, text, failed, media, body)
-    if use.action is Action.DELEGATE and metadata and isinstance(metadata.session_id, str):
-        items[0].digest = digest(metadata.session_id)
+    subagent = metadata and (metadata.session or metadata.session_in_version_2)
+    if use.action is Action.DELEGATE and isinstance(subagent, str):
+        items[0].digest = digest(subagent)
     return items

@@ -30,10 +30,11 @@ def _is_export(head: bytes) -> bool:
 
 
 def usual_folders() -> list[Path]:
-    """Sessions are kept in each workspace, and an index lists the workspaces."""
+    """Sessions are kept in each workspace, and an index lists the workspaces. The older index still counts."""
     state = os.environ.get("XDG_STATE_HOME")
-    index = (Path(state) / "squeezy" if state else Path.home() / ".squeezy") / "sessions" / "index.jsonl"
-    listed = Source(index).records(Metadata) if index.is_file() else ()
+    homes = [Path.home() / ".squeezy", *([Path(state) / "squeezy"] if state else [])]
+    indexes = (home / "sessions" / "index.jsonl" for home in homes)
+    listed = (session for index in indexes if index.is_file() for session in Source(index).records(Metadata))
     roots = {Path(root) for session in listed if (root := session.workspace_root or session.cwd)}
     return [root / ".squeezy" / "sessions" for root in sorted(roots | {Path.cwd()})]
 

@@ -33,6 +33,7 @@ class Metadata(Struct):
     cwd: str | None = None
     workspace_root: str | None = None
     branch: str | None = None
+    provider: str | None = None
     model: str | None = None
     status: str | None = None
 

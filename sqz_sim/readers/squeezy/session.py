@@ -5,6 +5,7 @@ from collections import deque
 import msgspec
 from msgspec.structs import replace
 
+from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.dialogue import Dialogue, counted, media_item, usage_within
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, Deferral
@@ -120,6 +121,7 @@ class Session:
         model = self._request.model or self._metadata.model
         if step := self._dialogue.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply):
             step.opening, step.branch = self._deferral.opening, self._metadata.branch or ""
+            step.variant = variant_of(self._metadata.provider)
             step.restored_bytes = max(0, self._deferral.restored_bytes + self._results.restored_bytes)
         else:
             self._dialogue.unlogged_calls += bool(reply)
