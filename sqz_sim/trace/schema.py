@@ -201,6 +201,7 @@ class BlockRow(Struct, gc=False):
     last_line: Annotated[int, _count("Last line of a read, or 0")] = 0
     failed: Annotated[bool, _flag("The call failed or was denied")] = False
     carried: Annotated[bool, _flag("Sent again after a compaction or a change of history")] = False
+    needs_known: Annotated[bool, _flag("The needs that only this result can meet were looked for")] = False
 
 
 class ToolRow(Struct, gc=False):
@@ -221,6 +222,17 @@ class LinkRow(Struct, gc=False):
     newer_views: Annotated[int, _count("Views of the file that came after this one")] = 0
     path_bytes: Annotated[int, _count("Length of the file's path")] = 0
     reverted: Annotated[int, _row("requests", "The request at which the edit is undone, or the thread's end")] = 0
+
+
+class NeedRow(Struct, gc=False):
+    """One place in an earlier result that holds text which a call uses. Any one row of a need is enough to meet it."""
+
+    thread: Annotated[int, _THREAD]
+    call: Annotated[int, _row("blocks", "The tool call")]
+    need: Annotated[int, _count("Which of that call's needs this is, from 0")]
+    block: Annotated[int, _row("blocks", "The result that holds the text")]
+    start_byte: Annotated[int, _count("Start of the text in that result's body")]
+    end_byte: Annotated[int, _count("End of that text")]
 
 
 class TotalRow(Struct, gc=False):
@@ -252,6 +264,7 @@ TABLES: dict[str, type[Struct]] = {
     "blocks": BlockRow,
     "tools": ToolRow,
     "links": LinkRow,
+    "needs": NeedRow,
     "totals": TotalRow,
 }
 

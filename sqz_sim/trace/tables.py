@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_intdigest
@@ -27,6 +27,8 @@ class Piece(NamedTuple):
     rows: Mapping[str, bytes]
     """By table, as `schema.pack` gives them."""
     names: Mapping[int, str] = {}
+    items: Sequence[Any] = ()
+    """What each block was made from, with its content."""
 
 
 @dataclass
@@ -37,6 +39,7 @@ class Trace:
     blocks: Table
     tools: Table
     links: Table
+    needs: Table
     totals: Table
     names: dict[int, str] = field(default_factory=dict)
     """The text of each digest that may be shown."""

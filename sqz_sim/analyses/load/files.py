@@ -16,6 +16,7 @@ from sqz_sim.readers.recognition import belongs_with_siblings, subagent_folders
 from sqz_sim.readers.registry import readers
 from sqz_sim.store.layout import OWN_NAMES, is_store
 from sqz_sim.trace import Piece, Trace
+from sqz_sim.trace.needs.table import Removable, every_result, with_needs
 
 BATCH_BYTES = 16 * 2**20
 
@@ -112,11 +113,12 @@ def batches(units: Sequence[Unit]) -> list[list[Unit]]:
     return dealt
 
 
-def read_batch(units: Sequence[Unit], show_paths: bool) -> Trace:
+def read_batch(units: Sequence[Unit], show_paths: bool, removable: Removable = every_result) -> Trace:
     if hasattr(os, "posix_fadvise"):
         _read_ahead(units)
     with fixed_nesting(), collector_paused():
-        return Trace.of([piece for unit in units for piece in _read_unit(unit, show_paths)])
+        pieces = [piece for unit in units for piece in _read_unit(unit, show_paths)]
+        return with_needs(Trace.of(pieces), [item for piece in pieces for item in piece.items], removable)
 
 
 def _read_ahead(units: Sequence[Unit]) -> None:

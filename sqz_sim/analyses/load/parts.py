@@ -13,6 +13,7 @@ from sqz_sim.readers.registry import known_formats
 from sqz_sim.store.layout import Entry, read_manifest
 from sqz_sim.trace import FileStatus
 from sqz_sim.trace.ipc import Parcel
+from sqz_sim.trace.needs.table import Removable, every_result
 from sqz_sim.trace.outline import Outline, outline
 
 
@@ -37,9 +38,11 @@ def find_for(workers: Workers, roots: Sequence[Path], leave_out: Path | None = N
     return find(roots, leave_out)
 
 
-def read_logs(units: Sequence[Unit], show_paths: bool, workers: Workers) -> Iterator[Part]:
+def read_logs(
+    units: Sequence[Unit], show_paths: bool, workers: Workers, removable: Removable = every_result
+) -> Iterator[Part]:
     """Files keep the order of the units."""
-    tasks = [(batch, show_paths) for batch in batches(units) if batch]
+    tasks = [(batch, show_paths, removable) for batch in batches(units) if batch]
     return map(Part._make, workers.hold("Reading", _from_logs, tasks))
 
 
@@ -78,8 +81,8 @@ def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputErr
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 
-def _from_logs(units: Sequence[Unit], show_paths: bool) -> tuple[Parcel, Outline]:
-    trace = read_batch(units, show_paths)
+def _from_logs(units: Sequence[Unit], show_paths: bool, removable: Removable) -> tuple[Parcel, Outline]:
+    trace = read_batch(units, show_paths, removable)
     return Parcel(trace), outline(trace)
 
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from sqz_sim.core.errors import TooLargeError
-from sqz_sim.trace import Piece, digest
-from sqz_sim.trace.builder.conversation import Step, Total
+from sqz_sim.trace import Kind, Piece, digest
+from sqz_sim.trace.builder.conversation import Item, Step, Total
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.builder.thread import ThreadBuilder
 from sqz_sim.trace.builder.unmetered import requests_among
@@ -112,7 +112,10 @@ def _pack(thread: ThreadBuilder, row: ThreadRow) -> Piece:
         "tools": thread.opening.tools,
         "links": thread.links,
     }
-    return Piece({table: pack(table, rows) for table, rows in tables.items()})
+    # The agent tells its model the working folder, whether or not the log shows that.
+    opening = Item(Kind.SYSTEM, content=[thread.origin.project, thread.opening.shown.system])
+    items = [opening] * len(thread.opening.blocks) + thread.history.made_from
+    return Piece({table: pack(table, rows) for table, rows in tables.items()}, items=items)
 
 
 def _mend_times(requests: list[RequestRow]) -> None:

@@ -1,0 +1,65 @@
+"""The `needs` table of a trace that has just been read, from the content of its blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from sqz_sim.trace import Change, Kind, Mask, Piece, Trace
+from sqz_sim.trace.builder.conversation import Item
+from sqz_sim.trace.needs.find import Need, Text, needs_of
+from sqz_sim.trace.needs.quotes import plain_text
+from sqz_sim.trace.schema import NeedRow, pack
+
+Removable = Callable[[Trace], Mask]
+"""Gives the blocks that layers may cut. The search is limited to those, since it costs about as much as reading."""
+
+
+def every_result(trace: Trace) -> Mask:
+    results: Mask = trace.blocks["kind"] == Kind.TOOL_RESULT
+    return results
+
+
+def with_needs(trace: Trace, items: Sequence[Item], removable: Removable) -> Trace:
+    searched, threads = removable(trace), trace.blocks["thread"].data
+    rows = [
+        NeedRow(threads[call], call, number, *copy)
+        for call, needs in groupby(find_needs(trace, items, searched), lambda need: need.call)
+        for number, need in enumerate(needs)
+        for copy in need.copies
+    ]
+    trace.blocks.columns["needs_known"] = searched
+    return replace(trace, needs=Trace.of([Piece({"needs": pack("needs", rows)})]).needs)
+
+
+def text_of(item: Item) -> bytes:
+    content = item.content
+    return content if type(content) is bytes else plain_text(content).encode()
+
+
+def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator[Need]:
+    """Those that removing some of these results could leave unmet. `items` has the content of each block."""
+    if not removable.any():
+        return
+    blocks, requests = trace.blocks, trace.requests
+    starts_context = requests["history_change"] == Change.COMPACTION
+    starts_context[trace.thread_starts[:-1]] = True
+    context = starts_context.cumsum()[blocks["first"]]
+    in_history = blocks["kind"] > Kind.SYSTEM
+    history = np.flatnonzero(in_history)
+    history_context = context[history]
+    # After a rewind a request repeats calls of a reply that is not the last one.
+    is_new_call = (blocks["kind"] == Kind.TOOL_CALL) & ~blocks["carried"]
+    is_new_call &= (requests["history_change"] != Change.REWIND)[blocks["first"]]
+    openings = trace.starts("blocks")
+    for number in np.unique(context[removable]).tolist():
+        rows = history[history_context.searchsorted(number) : history_context.searchsorted(number, "right")]
+        opening = int(openings[blocks["thread"][rows[0]]])
+        texts = [] if in_history[opening] else [Text(opening, -1, len(requests), text_of(items[opening]))]
+        columns = (rows, blocks["first"][rows], blocks["end"][rows], removable[rows], is_new_call[rows])
+        for block, first, end, at_risk, is_call in zip(*(column.tolist() for column in columns), strict=True):
+            if (item := items[block]).content:
+                replaces = [edit.old.encode() for edit in item.use.edits if edit.old] if is_call and item.use else ()
+                texts.append(Text(block, first, end, text_of(item), at_risk, is_call, replaces))
+        yield from needs_of(texts)
