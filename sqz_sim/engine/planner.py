@@ -6,7 +6,9 @@ from collections.abc import Hashable, Sequence
 from itertools import chain
 from operator import itemgetter
 
-from sqz_sim.engine.gate import Answers, Forecast, Gate
+from sqz_sim.core.plugins import blaming
+from sqz_sim.engine.forecast import Answers, Forecast
+from sqz_sim.engine.gate import Gate
 from sqz_sim.engine.plan import Outcome, Plan
 from sqz_sim.layers.base import Layer, Models
 from sqz_sim.layers.context import Context
@@ -28,11 +30,13 @@ def _agents_own_stubs(trace: Trace) -> ByThread:
 
 
 class _ThreadStack:
-    """One thread with the layers that propose anything for it, and how it has come out under the gates so far."""
+    """One thread with the layers that propose anything for it, and how it has come out under each forecast so far."""
 
-    def __init__(self, thread: int, layers: Sequence[ByThread]) -> None:
+    def __init__(self, thread: int, stubs: ByThread, layers: Sequence[Proposals]) -> None:
         self.thread = thread
-        self.proposals = sorted(chain.from_iterable(layer[thread] for layer in layers), key=_request)
+        self.proposals = sorted(chain(stubs[thread], *(each.by_thread[thread] for each in layers)), key=_request)
+        self.gated = {each.layer.gated for each in layers if each.layer.clears_history}
+        """Empty if no layer clears history, so that the cache has no say in the outcome."""
         self.outcomes: list[tuple[Answers, Outcome]] = []
 
 
@@ -51,68 +55,67 @@ class Planner:
 
     def plan(self, layers: Sequence[Layer], models: Models, forecast: Forecast | None) -> Plan:
         """`forecast` is needed if any layer clears history."""
-        proposed = [(layer, found) for layer in layers if (found := self._proposed(layer, models))]
-        stack = tuple(id(found) for _, found in proposed)
+        proposed = [found for layer in layers if (found := self._proposed(layer, models)).by_thread]
+        stack = tuple(proposed)
         if stack not in self._stacks:
             self._stacks[stack] = self._sort_threads(proposed)
-        ungated, gated = self._stacks[stack]
-        outcomes = [self._outcome(each, forecast) for each in gated]
+        fixed, clearing = self._stacks[stack]
+        outcomes = [self._outcome(each, forecast) for each in clearing]
         key = (stack, *map(id, outcomes))
         if key not in self._plans:
-            self._plans[key] = Plan.of(self._trace, [ungated, *outcomes])
+            self._plans[key] = Plan.of(self._trace, [fixed, *outcomes])
         return self._plans[key]
 
-    def _proposed(self, layer: Layer, models: Models) -> ByThread:
+    def _proposed(self, layer: Layer, models: Models) -> Proposals:
         """Price tables share a layer's proposals if they agree on all that it looked at."""
         known = self._proposals[layer.made_from or id(layer)]
         found = next((each for each in known if each.hold_for(models)), None)
         if found is None:
             known.append(found := proposals_of(layer, self._trace, models))
-        return found.by_thread
+        return found
 
-    def _sort_threads(self, proposed: list[tuple[Layer, ByThread]]) -> tuple[Outcome, list[_ThreadStack]]:
-        """The joined outcome of the threads that no gate bears on, and the others."""
-        active: dict[int, list[ByThread]] = defaultdict(list)
-        for _, by_thread in proposed:
-            for thread in by_thread:
-                active[thread].append(by_thread)
-        clearing = {thread for layer, by_thread in proposed if layer.clears_history for thread in by_thread}
-        ungated, gated = [], []
+    def _sort_threads(self, proposed: list[Proposals]) -> tuple[Outcome, list[_ThreadStack]]:
+        """The joined outcome of the threads in which nothing is cleared, and the other threads."""
+        active: dict[int, list[Proposals]] = defaultdict(list)
+        for layer in proposed:
+            for thread in layer.by_thread:
+                active[thread].append(layer)
+        stacks = []
         for thread, layers in active.items():
-            key = (thread, *map(id, layers))
-            stack = self._thread_stacks.get(key) or self._thread_stacks.setdefault(
-                key, _ThreadStack(thread, [self._stubs, *layers])
-            )
-            if thread in clearing:
-                gated.append(stack)
-            else:
-                ungated.append(self._outcome(stack, None))
-        return Outcome.joined(ungated), gated
+            if (key := (thread, *layers)) not in self._thread_stacks:
+                self._thread_stacks[key] = _ThreadStack(thread, self._stubs, layers)
+            stacks.append(self._thread_stacks[key])
+        fixed = [self._outcome(stack, None) for stack in stacks if not stack.gated]
+        return Outcome.joined(fixed), [stack for stack in stacks if stack.gated]
 
     def _outcome(self, stack: _ThreadStack, forecast: Forecast | None) -> Outcome:
         for answers, outcome in stack.outcomes:
             if forecast is None or forecast.agrees(answers):
                 return outcome
         context = Context(self._blocks, self._starts[stack.thread], self._starts[stack.thread + 1])
-        gate = Gate(context, forecast) if forecast else None
+        gate = Gate(context, forecast, stack.gated) if forecast else None
         judged = context.start
         for request, apply, arguments, layer in stack.proposals:
             if gate and request > judged:
                 gate.advance(judged, request)
             context.request = judged = request
             context.layer = layer
-            apply(context, *arguments)
+            try:
+                apply(context, *arguments)
+            except Exception:
+                with blaming(f"The layer `{layer and layer.name}`"):
+                    raise
         if gate:
             gate.advance(judged, context.end)
         outcome = Outcome(
-            array("d", chain.from_iterable(context.edits)).tobytes(),
-            context.rewrites,
-            context.tails,
-            context.summary_calls,
-            context.extra_requests,
-            context.stable_openings,
-            gate.ran if gate else [],
-            gate.waited if gate else [],
+            edits=array("d", chain.from_iterable(context.edits)).tobytes(),
+            rewrites=context.rewrites,
+            tails=context.tails,
+            summary_calls=context.summary_calls,
+            extra_requests=context.extra_requests,
+            stable_openings=context.stable_openings,
+            ran=gate.ran if gate else [],
+            waited=gate.waited if gate else [],
         )
         stack.outcomes.append((gate.answers if gate else [], outcome))
         return outcome

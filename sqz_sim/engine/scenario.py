@@ -13,7 +13,7 @@ from sqz_sim.cache.keep_alive import keep_alive
 from sqz_sim.cache.observed import Marks, shared_prefixes, still_warm
 from sqz_sim.cache.reads import Sizes, Split, entry_tokens, served, split
 from sqz_sim.core.settings import GateSettings
-from sqz_sim.engine.gate import Forecast
+from sqz_sim.engine.forecast import Forecast, possibly_cached
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.layers.base import Layer
@@ -55,18 +55,26 @@ class Scenario:
     def plan(self, layers: Sequence[Layer], gate: GateSettings) -> Plan:
         provider = self.provider
         if gate not in self._forecasts and any(layer.clears_history for layer in layers):
-            self._forecasts[gate] = Forecast.of(
-                self.chain,
-                self.windows,
-                self.entries,
-                provider.prices,
-                provider.shared,
-                self._losses.survivor,
-                self.recording.places,
-                provider.models.may_rewrite,
-                gate,
-            )
+            self._forecasts[gate] = self._forecast(gate)
         return self.recording.planner.plan(layers, provider.models, self._forecasts.get(gate))
+
+    def _forecast(self, gate: GateSettings) -> Forecast:
+        provider, chain, long = self.provider, self.chain, self.windows.long
+        expected = chain.lanes.prompt.take(self.entries, mode="clip") * (self.entries >= 0)
+        shared = provider.shared.only(still_warm(chain, long, provider.shared.requests))
+        expected[shared.requests] = shared.tokens * (shared.tokens > chain.lanes.opening[shared.requests])
+        return Forecast(
+            chain,
+            self.windows,
+            self.recording.places,
+            entries=self.entries,
+            expected=expected,
+            possible=possibly_cached(self.recording.trace, chain, long, provider.observed.windfalls.requests),
+            survivor=self._losses.survivor,
+            prices=provider.prices,
+            may_rewrite=provider.models.may_rewrite,
+            settings=gate,
+        )
 
     def tokens(self, plan: Plan) -> Tokens:
         long, lanes = self.windows.long, self.chain.lanes

@@ -73,4 +73,5 @@ class Layer(ABC):
 def assumptions_of(layer: Layer, trace: Trace) -> list[str]:
     """Empty only if the saving is measured."""
     stated = layer.assumptions(trace)
-    return [stated] if isinstance(stated, str) else stated
+    found = [stated] if isinstance(stated, str) else list(stated)
+    return found or ["The model does as well without what this layer removes."] * (not layer.lossless)

@@ -36,11 +36,14 @@ class Context(Prompt):
         """The agent's own stub points at this block, so it has to bring whatever the block has lost."""
         self._keep(block)
         if block in self._cut and not self.is_compacted(block):
-            self._grow(stub, self.blocks.tokens[block] - self.tokens_now(block))
+            self._grow(stub, max(0, self.blocks.tokens[block] - self.tokens_now(block)))
             self._keep(stub)
 
-    def shrink(self, block: int, body_bytes: int, lossless: bool = False) -> bool:
-        """Send a new result with a smaller body. Refused if it is no smaller, or if something points at it."""
+    def shrink(self, block: int, body_bytes: int, lossless: bool = False, returned_bytes: int = 0) -> bool:
+        """Send a new result with a smaller body. Refused if it is no smaller, or if something points at it.
+
+        The model then fetches `returned_bytes` of it. No client knows that in advance, so it refuses nothing.
+        """
         self._require_new(block)
         self._require_result(block)
         if body_bytes >= self.body_bytes(block) or block in self._kept:
@@ -48,7 +51,7 @@ class Context(Prompt):
         self._reshaped.add(block)
         if not lossless:
             self._cut.add(block)
-        self._resize(block, max(0, int(body_bytes)))
+        self._resize(block, max(0, int(body_bytes)) + max(0, int(returned_bytes)))
         return True
 
     def clear(
@@ -67,7 +70,7 @@ class Context(Prompt):
         until = min(self.blocks.end[block], self.end if until is None else until)
         if block in self._kept or until <= self.request or self.is_compacted(block):
             return
-        start, end = span or (0, 0)
+        start, end = (max(0, int(span[0])), min(int(span[1]), self.blocks.body_bytes[block])) if span else (0, 0)
         note_bytes = max(0, int(note_bytes))
         clearing = Clearing(start, end, note_bytes, until, from_tokens, self.layer.gated)
         if span:
@@ -114,7 +117,7 @@ class Context(Prompt):
 
     def resize_opening(self, tokens: int, span: tuple[int, int], until: int, rewrites: bool = False) -> None:
         """Make a span of the opening's tokens longer or shorter. It `rewrites` if that opening was already sent."""
-        self.edits.append((self.request, until, tokens, *span))
+        self.edits.append((self.request, until, max(tokens, span[0] - span[1]), *span))
         if rewrites:
             self.rewrites.append((self.request, OPENING))
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sqz_sim.core.errors import InputError
+from sqz_sim.core.plugins import blaming
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.trace import Trace
 
@@ -32,7 +33,8 @@ class Proposals:
 def proposals_of(layer: Layer, trace: Trace, models: Models) -> Proposals:
     read: set[str] = set()
     watched = _watched(models, read)
-    proposals = list(layer.propose(trace, watched))
+    with blaming(f"The layer `{layer.name}`"):
+        proposals = list(layer.propose(trace, watched))
     still_held = weakref.ref(watched)
     del watched
     # A layer that keeps `models` may look at any of it later.

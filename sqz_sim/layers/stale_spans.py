@@ -16,7 +16,7 @@ from sqz_sim.trace import Ints, LinkKind, Mask, Table, Trace
 class StaleSpans(Layer):
     name = "stale-spans"
     summary = "Clear text that an edit replaced from older reads of the file"
-    in_all = lossless = clears_history = gated = True
+    in_all = clears_history = gated = True
 
     keep_recent: Count = 5
     note_bytes: Count = 110
@@ -26,6 +26,9 @@ class StaleSpans(Layer):
         views = {kept: f"all but a file's newest {kept} views" for kept in (self.keep_recent, 2)}
         views[0] = "every view of a file"
         return {f"Clear edited-away text from {which}": {"keep_recent": kept} for kept, which in views.items()}
+
+    def assumptions(self, trace: Trace) -> list[str]:
+        return ["The model has no use for the old text of lines that it has since replaced."]
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         links, blocks = trace.links, trace.blocks

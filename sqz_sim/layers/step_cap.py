@@ -17,7 +17,7 @@ _ERROR, _RETRIEVAL, _OTHER = range(3)
 class StepCap(Layer):
     name = "step-cap"
     summary = "Hold back tool output beyond a cap for each step, until the model asks for it"
-    in_all = lossless = True
+    in_all = True
 
     cap_bytes: Count = 50_000
     stub_bytes: Count = 272
@@ -28,9 +28,10 @@ class StepCap(Layer):
         caps = (self.cap_bytes * times for times in (1, 2, 4))
         return {f"Cap each step's tool output at {cap:,} bytes": {"cap_bytes": cap} for cap in caps}
 
-    def break_even_share(self, gross_usd: float, net_usd: float) -> float:
+    def break_even_share(self, gross_usd: float, net_usd: float) -> float | None:
         # The gross saving falls in a straight line to nothing as the share that comes back rises to all.
-        return max(0.0, self.returned_share + (1 - self.returned_share) * net_usd / gross_usd)
+        share = self.returned_share
+        return max(0.0, share + (1 - share) * net_usd / gross_usd) if gross_usd > 0 else None
 
     def plausible(self) -> dict[str, tuple[float, float]]:
         return {"returned_share": (0, 1)}
@@ -66,7 +67,7 @@ class StepCap(Layer):
         used, held = 0, False
         for *_, size, block in ranked:
             returned = int(context.body_bytes(block) * self.returned_share)
-            if used + size > self.cap_bytes and context.shrink(block, self.stub_bytes + returned):
+            if used + size > self.cap_bytes and context.shrink(block, self.stub_bytes, returned_bytes=returned):
                 size, held = self.stub_bytes, True
             used += size
         if held and self.returned_share:

@@ -121,8 +121,11 @@ def test_layers_that_save_the_same_tokens_are_not_both_advised(tmp_path):
 
 def test_assumptions_are_the_users_and_are_never_searched(tmp_path):
     logs = save(tmp_path, *[loud] * 6)
-    assert advise(logs).changes[0].settings == {"layers.step-cap.enabled": True, "layers.step-cap.cap_bytes": 50_000}
-    assert advise(logs, settings={"layers": {"step-cap": {"returned_share": 1}}}).changes == []
+    capped = {"layers.step-cap.enabled": True, "layers.step-cap.cap_bytes": 50_000}
+    assert capped in [each.settings for each in advise(logs).lossy]
+    assert "step-cap" not in [
+        each.name for each in advise(logs, settings={"layers": {"step-cap": {"returned_share": 1}}}).lossy
+    ]
     knobs = [*options.layer_knobs(as_settings(), True), *options.layer_knobs(as_settings(), False)]
     searched = {key.rpartition(".")[2] for knob in knobs for option in knob.options for key in option.keys}
     assert searched == {"enabled", "cap_bytes", "keep_recent", "window_share", "at_tokens"}

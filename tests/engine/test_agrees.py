@@ -71,7 +71,14 @@ def test_layers_stacked(tmp_path):
         compare(case, ["short", case.random.choice(("off", "long", "auto", "mixed"))], layers, detail=False)
 
     for_seeds(60, check)
-    wanted = {"clearing paid its way", "thinking is bound", "revert", "reordering undone", "stub delivered in full"}
+    wanted = {
+        "clearing paid its way",
+        "cache in doubt",
+        "thinking is bound",
+        "revert",
+        "reordering undone",
+        "stub delivered in full",
+    }
     assert not wanted - set(+seen)
 
 

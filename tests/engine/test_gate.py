@@ -30,10 +30,31 @@ def test_it_counts_on_no_entry_that_has_expired():
     assert judged(chat, "long").gate.ran == 1
 
 
-@pytest.mark.parametrize(("mode", "pause"), [("off", 10), ("short", 301), ("long", 3601)])
-def test_a_clearing_is_free_when_the_cache_is_off_or_cold(mode, pause):
+@pytest.mark.parametrize(("mode", "pause"), [("off", 10), ("short", 600), ("long", 7200)])
+def test_a_clearing_is_free_when_the_cache_is_off_or_surely_cold(mode, pause):
     found = judged(overwritten(Chat().ask(), 5000).pause(pause).reply(), mode)
     assert (found.gate.ran, found.gate.waited, found.total.rebill_tokens) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(("mode", "pause"), [("short", 301), ("short", 599), ("long", 7199)])
+def test_a_cache_that_has_only_just_expired_counts_as_warm(mode, pause):
+    found = judged(overwritten(Chat().ask(), 5000).pause(pause).reply(), mode)
+    assert (found.gate.ran, found.gate.waited, found.total.net_usd) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(("cached", "ran"), [(0, 1), (12_000, 0)])
+def test_no_expiry_is_trusted_after_a_surprise_hit(cached, ran):
+    chat = Chat().ask(text(2000)).reply().pause(900).ask().reply(cached=cached).ask()
+    assert judged(overwritten(chat, 5000).pause(900).reply()).gate.ran == ran
+
+
+@pytest.mark.parametrize("gated", [True, False])
+def test_a_layer_chooses_whether_it_is_gated(gated):
+    own = {"stale-spans": {"keep_recent": 0, "gated": gated}}
+    (row,) = (
+        on_paper(overwritten(Chat().ask(), 5000).reply(), "short", "stale-spans", of=own).attribution("short").layers
+    )
+    assert (row.gated, row.alone.rebill_tokens) == (gated, 0 if gated else 5081)
 
 
 def test_the_gate_is_worth_the_loss_that_it_avoids():

@@ -105,6 +105,50 @@ def test_a_function_can_clear_a_result_and_pay_for_a_request(logs):
     assert (total.gross_tokens, total.extra_requests) == (2 * output["tokens"], 1)
 
 
+@pytest.mark.parametrize("span", [None, (0, 10**9), (-(10**9), 4000)])
+def test_a_layer_cannot_clear_more_than_a_block_holds(logs, span):
+    output = block_of(logs, "tool_result")
+    clear = Proposal(2, Context.clear, (output["block"], -50, span))
+    assert saving(logs, Listed([clear], clears_history=True)).gross_tokens == 2 * output["tokens"]
+
+
+@pytest.mark.parametrize(("declared", "basis"), [({}, "assumed"), ({"lossless": True}, "measured")])
+def test_a_layer_is_assumed_unless_it_declares_itself_lossless(logs, declared, basis):
+    found = sqz.replay(logs, cache="off", layers=type("Mine", (Listed,), declared)([])).attribution("off")
+    assert (found.basis, found.layers[0].basis) == (basis, basis)
+
+
+@pytest.mark.parametrize(("declared", "rebills"), [({}, True), ({"gated": True}, False)])
+def test_a_layer_is_gated_only_if_it_says_so(logs, declared, rebills):
+    clear = Proposal(3, Context.clear, (block_of(logs, "tool_result")["block"], 3900))
+    layer = type("Mine", (Listed,), declared)([clear], clears_history=True)
+    (row,) = sqz.replay(logs, cache="short", layers=layer).attribution("short").layers
+    assert (row.gated, row.alone.rebill_tokens > 0) == (not rebills, rebills)
+
+
+@pytest.mark.parametrize("looks", ["as it proposes", "later"])
+def test_each_price_table_gets_proposals_for_its_own_model(logs, looks):
+    class Padding(sqz.Layer):
+        name = "padding"
+
+        def propose(self, trace, models):
+            if looks == "later":
+                return [Proposal(0, lambda context: context.add_tail(models.context_tokens[0] // 1000, 1))]
+            return [Proposal(0, Context.add_tail, (models.context_tokens[0] // 1000, 1))]
+
+    tables = ["claude-haiku-4-5", "claude-opus-4-6"]
+    result = sqz.replay(logs, cache="off", layers=Padding(), prices=tables)
+    assert [result.attribution("off", table).total.net_tokens for table in tables] == [-200, -1000]
+
+
+@pytest.mark.parametrize("proposals", [(1 / 0 for _ in "x"), [Proposal(1, lambda context: 1 / 0)]])
+def test_a_failure_names_the_layer_and_the_line(logs, proposals):
+    with pytest.raises(
+        sqz.InputError, match=r"The layer `mine` failed at .*test_custom.py, line \d+: ZeroDivisionError"
+    ):
+        saving(logs, Listed(proposals))
+
+
 def test_two_layers_cannot_take_more_than_a_block_has(logs):
     asked = block_of(logs, "user")
     cut = [Proposal(0, Context.add, (asked["block"], -asked["tokens"] + 1))]

@@ -42,6 +42,13 @@ def test_the_saving_is_gone_at_the_break_even_share():
     assert 0.85 < share < 0.92
 
 
+def test_the_cap_does_not_know_what_will_come_back():
+    chat = step(shell("make", text(14_000)))
+    most, everything = (saving(chat, "step-cap", returned_share=share) for share in (0.9, 1))
+    assert (everything.gross_tokens, everything.extra_requests) == (-68, 1)
+    assert everything.net_usd < most.net_usd < 0
+
+
 def test_the_agents_own_stub_brings_back_what_was_held():
     chat = step(read("a.py", text(14_000))).ask().reply(read("a.py", "File unchanged since last read. ")).reply()
     # Of the three requests that carry the read, the last needs it whole.

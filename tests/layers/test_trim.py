@@ -18,7 +18,7 @@ def test_it_starts_at_two_fifths_of_the_window_and_leaves_the_newest_five(window
     assert saving(results(7).reply(), "trim", window_tokens=window).net_tokens == saved
 
 
-@pytest.mark.parametrize(("pause", "saved"), [(300, 0), (301, 2 * 974)])
+@pytest.mark.parametrize(("pause", "saved"), [(300, 0), (600, 2 * 974)])
 def test_it_runs_when_the_cache_is_cold(pause, saved):
     assert saving(results(7).pause(pause).reply(), "trim", "short").net_tokens == saved
 

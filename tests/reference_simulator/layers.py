@@ -87,7 +87,7 @@ class Results:
         for target in [old for old in before if read_of(old) == read_of(block) and old.text != UNCHANGED][-1:]:
             self.pinned.add(target)
             if target in self.cut:
-                self.delivered_again[block] = target.tokens - self.tokens(target)
+                self.delivered_again[block] = max(0, target.tokens - self.tokens(target))
                 self.pinned.add(block)
                 self.seen["stub delivered in full"] += 1
 
@@ -131,7 +131,8 @@ class Results:
         room, held = settings.cap_bytes, False
         for block in sorted(results, key=priority):
             words, stub = self.current(block), note("held back", settings.stub_bytes)
-            if len(words) > room and self._replace(block, stub + words[: int(len(words) * settings.returned_share)]):
+            if len(words) > room and self._replace(block, stub):
+                self.text[block] += words[: int(len(words) * settings.returned_share)]
                 self.cut.add(block)
                 words, held = stub, True
                 self.seen["held back"] += 1

@@ -47,6 +47,8 @@ class Request:
     history: list
     new: list
     compacted: bool
+    cut: bool
+    """A compaction or a rewind took away part of the prompt before."""
     opening: list = field(default_factory=list)
     catalogue: tuple = ()
     """The tools and skills whose definitions the opening holds."""
@@ -88,7 +90,8 @@ def requests_of(story, trace):
         sent_by[reply[0]["requestId"]] = len(lines), history
         time_s = datetime.fromisoformat(reply[0]["timestamp"]).timestamp()
         usage, front = story.usage(number, reply), story.fronts[number]
-        requests.append(Request(number, message["model"], time_s, usage, front, history, new, asked_by is None))
+        cut = any(block not in before for last in requests[-1:] for block in last.history)
+        requests.append(Request(number, message["model"], time_s, usage, front, history, new, asked_by is None, cut))
     for request in requests:
         (_shown_opening if story.captured else _unseen_opening)(request, requests, trace)
         recorded = (count for name, count in request.usage.items() if name.endswith("input_tokens"))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from types import SimpleNamespace
 
 from reference_simulator.cache import AnyPrefix, Breakpoints, moved, opening_of, place
@@ -54,6 +54,10 @@ class Simulator:
         return [sum((sent.bill for sent in run), Counter()) for run in runs]
 
 
+def _names(front):
+    return {tool["name"] for tool in front.tools}
+
+
 def _provider(table, request):
     return table.rules_of(request.model).provider
 
@@ -94,7 +98,10 @@ class _Run:
             attached = self.opening.attached.get(block, [])
             words = self.results.current(block) + "".join(piece.text for piece in attached)
             pieces.append(Piece(block, words, self.results.tokens(block) + size(attached)))
-            assert 0 <= self.results.tokens(block) <= block.tokens or block in self.results.delivered_again
+            assert 0 <= self.results.tokens(block) <= block.tokens or block in (
+                *self.results.delivered_again,
+                *self.results.cut,
+            )
         if self.results.stale_edits.intersection(request.history):
             prose = ratios_for(rules_for(request.model).tokenizer).prose
             tail += round(self.own["stale-spans"].tail_bytes / prose)
@@ -112,7 +119,8 @@ class _Run:
             return
         reclaimed = sum(results.tokens(block) - results.tokens(block, words) for block, words in texts.items())
         earliest = min(texts, key=request.history.index)
-        rebilled = size(bare.cached) - bare.if_changed.get(earliest, size(bare.cached)) - reclaimed
+        lost = size(bare.cached) - bare.if_changed.get(earliest, size(bare.cached))
+        rebilled = max(lost, self._lost_if_warm(request, earliest)) - reclaimed
         card = self.table.card(request.model, self.table.scaled(request.model, size(request.pieces)))
         written = card.cache_write_long if window == "long" else card.cache_write_short
         premium = (written if self.table.rules_of(request.model).breakpoints else card.input) - card.cache_read
@@ -123,6 +131,27 @@ class _Run:
         self.seen["clearing paid its way"] += settings.gate.enabled and rebilled * premium > 0
         results.clear(clearings)
         self.rewritten |= {*self.previous, request.model} if earliest.first < request.number else set()
+
+    def _lost_if_warm(self, request, block):
+        """What changing a block would cost if the provider still held all that the client cannot be sure is gone."""
+        previous, rules = self.previous.get(request.model), self.table.rules_of(request.model)
+        if not (self.windows[request.number] and previous and block.first <= previous.number):
+            return 0
+        since = self.requests[previous.number : request.number + 1]
+        if any(after.cut or _names(before.front) != _names(after.front) for before, after in pairwise(since)):
+            return 0
+        window_s = rules.long_s if self.windows[previous.number] == "long" else rules.short_s
+        firsts = {each.model: each for each in reversed(self.requests)}.values()
+        surprised = any(
+            self.events[each.number].windfall for each in self.requests[: request.number] if each not in firsts
+        )
+        if request.time_s - self.touched_s[request.model] >= 2 * window_s and not surprised:
+            return 0
+        if size(self.bare[request.number].cached) >= size(previous.pieces):
+            return 0
+        self.seen["cache in doubt"] += 1
+        before = request.history[: request.history.index(block)] * (not rules.breakpoints)
+        return size(previous.pieces) - size(request.opening) - size(before)
 
     def _cache(self, model):
         rules, extend = self.table.rules_of(model), self.settings.cache.short_to_long == "extend"
