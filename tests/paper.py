@@ -8,7 +8,7 @@ import msgspec
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core import rules
-from sqz_sim.trace.builder import assemble
+from sqz_sim.trace.builder import sizes
 
 _FOUR_BYTES = dict.fromkeys(("prose", "call", "read", "output", "definition", "overall"), 4.0) | {"framing_tokens": 0}
 
@@ -18,13 +18,13 @@ def on_paper(chat, mode="off", layers="none", prices="recorded", **settings):
     tokenizers = rules._providers().tokenizers
     flat = {name: msgspec.structs.replace(ratios, **_FOUR_BYTES) for name, ratios in tokenizers.items()}
     settings = {"layers" if key == "of" else key: value for key, value in settings.items()}
-    assemble._sizer.cache_clear()
+    sizes.sizer_for.cache_clear()
     try:
         with tempfile.TemporaryDirectory() as folder, mock.patch.dict(tokenizers, flat):
             path = chat.save(Path(folder))
             return replay(path, cache=mode, layers=layers, prices=prices, settings=settings, workers=1)
     finally:
-        assemble._sizer.cache_clear()
+        sizes.sizer_for.cache_clear()
 
 
 def saving(chat, layers, mode="off", gate=None, **own):
