@@ -1,4 +1,6 @@
-"""Which model to bill, where a log names both the one that was asked for and the one that answered."""
+"""Which model and host to bill, where a log names several."""
+
+from sqz_sim.core.serving import variant_of
 
 
 def answering_model(asked: str | None, answered: str | None) -> str | None:
@@ -11,3 +13,7 @@ def answering_model(asked: str | None, answered: str | None) -> str | None:
 def host_prefix(model: str | None) -> str:
     """LiteLLM and Harbor write a model as `provider/name`."""
     return model.partition("/")[0] if model and "/" in model else ""
+
+
+def first_known_host(*names: str | None) -> str | None:
+    return next((name for name in names if variant_of(name)), None)

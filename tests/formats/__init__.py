@@ -22,6 +22,7 @@ class Writer(NamedTuple):
     write: Callable[[Conversation], bytes]
     layout: str = "lines"
     """`lines` for one JSON value a line, `document` for one in all, or `binary`."""
+    has_text: bool = True
 
 
 def all_writers():

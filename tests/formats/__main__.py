@@ -8,7 +8,7 @@ from formats.conversation import conversation
 FOLDER = Path(__file__).resolve().parents[2] / "fixtures" / "formats"
 FILES = (
     "claude-code.jsonl", "codex.jsonl", "api-responses-stored.jsonl", "squeezy.jsonl", "atif.json", "pi.jsonl",
-    "opencode.json", "gemini-cli.json",
+    "opencode.json", "gemini-cli.json", "litellm-spend.json",
 )  # fmt: skip
 
 

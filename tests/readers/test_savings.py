@@ -11,7 +11,7 @@ from formats.conversation import conversation
 from sqz_sim.analyses.replay import replay
 
 TALK = conversation()
-WRITERS = {writer.file_name: writer for writer in all_writers()}
+WRITERS = {writer.file_name: writer for writer in all_writers() if writer.has_text}
 # Not `deferred-tools`: it works on each agent's own tool definitions, which are no part of the conversation.
 LAYERS = ("receipts", "diff-reads", "step-cap", "stale-spans")
 USD_A_MILLION = {"input": 2.5, "cached": 0.25, "output": 15}

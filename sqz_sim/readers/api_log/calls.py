@@ -10,11 +10,11 @@ from xxhash import xxh3_64_intdigest
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.api_log.content import Block, BlockMaker, Message, Parsed
 from sqz_sim.readers.api_log.openings import Front, front_of
-from sqz_sim.readers.api_log.records import Blobs, Record, Request, records_of
+from sqz_sim.readers.api_log.records import SESSION_ID, Blobs, Record, Request, records_of, session_in
 from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.api_log.threads import Call, Threader
 from sqz_sim.readers.dialogue import counted
-from sqz_sim.readers.models import answering_model, host_prefix
+from sqz_sim.readers.models import answering_model, first_known_host, host_prefix
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import Source
 from sqz_sim.trace import Kind
@@ -23,7 +23,6 @@ from sqz_sim.trace.builder.conversation import Step
 T = TypeVar("T")
 
 _UNBILLED_PATH = re.compile(r"/(?:count_tokens|count-tokens|input_tokens|embeddings|moderations)\b")
-_SESSION = re.compile(r"(?:^|session(?:_id\W+|_))([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _BLOB_REFERENCE = re.compile(rb'\{\s*"__claude_tap_blob_ref__".*?"hash"\s*:\s*"([^"]+)"', re.DOTALL)
 _MALFORMED = (msgspec.DecodeError, AttributeError, LookupError, TypeError, UnicodeError, RecursionError)
 # No tokenizer comes near this, so usage that implies it was made up by a stand-in server.
@@ -134,16 +133,14 @@ class CallLog:
 def _session(request: Request) -> str:
     """Only an id is taken, since these fields can hold anything."""
     named: Any = request.metadata.get("user_id") if isinstance(request.metadata, dict) else None
-    found = _SESSION.search(named) if isinstance(named, str) and "session" in named else None
-    found = found or _SESSION.match(str(request.prompt_cache_key))
-    return found[1] if found else ""
+    cache_key = SESSION_ID.match(str(request.prompt_cache_key))
+    return session_in(named) or (cache_key[1] if cache_key else "")
 
 
 def _variant(record: Record, request: Request, response: Response) -> str:
     envelope, usage = record.request or record, response.usage or AnyUsage()
     address = record.upstream_base_url or record.api_base or envelope.url or ""
-    hosts = address, record.custom_llm_provider, host_prefix(request.model)
-    host = next((host for host in hosts if variant_of(host)), None)
+    host = first_known_host(address, record.custom_llm_provider, host_prefix(request.model))
     asked_tier = request.service_tier if request.service_tier != "standard_only" else None
     return variant_of(host, response.service_tier or usage.service_tier or asked_tier, usage.speed, usage.inference_geo)
 

@@ -12,6 +12,7 @@ from sqz_sim.readers.source import SQLITE_MAGIC, Source, epoch_ms
 Blobs = dict[str, Raw]
 """Large values that claude-tap stores once, by their hash."""
 
+SESSION_ID = re.compile(r"(?:^|session(?:_id\W+|_))([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _BUNDLE_MARK = b'"__claude_tap_compact_trace__"'
 _DOCUMENT_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:(\[)|\{[ \t]*\r?\n)")
 
@@ -80,6 +81,12 @@ class _Blob(Struct):
 class _Bundle(Struct):
     records: list[Raw]
     blobs: dict[str, _Blob] = {}
+
+
+def session_in(user: Any) -> str:
+    """Claude Code writes its session's id into the name of the user."""
+    found = SESSION_ID.search(user) if isinstance(user, str) and "session" in user else None
+    return found[1] if found else ""
 
 
 def is_true(flag: Any) -> bool:

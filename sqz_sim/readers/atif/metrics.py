@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from sqz_sim.readers.openai_usage import AnyUsage, disjoint_usage
-from sqz_sim.readers.opencode.messages import reasoning_is_on_top
+from sqz_sim.readers.opencode_usage import reasoning_is_on_top
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
 

@@ -1,13 +1,10 @@
 """The parts of OpenCode's sessions and messages that bear on the bill."""
 
-import re
 from typing import Any, Literal
 
 from msgspec import Raw, Struct, field
 
 from sqz_sim.readers.source import Tokens
-
-_REASONING_INSIDE_OUTPUT = re.compile(r"0\.|1\.[0-3]\.")
 
 
 class _Location(Struct, gc=False):
@@ -109,8 +106,3 @@ class Info(Struct, gc=False, rename={"model": "modelID", "provider": "providerID
 class Message(Struct, gc=False):
     info: Info
     parts: list[Part] = []
-
-
-def reasoning_is_on_top(version: str, output: int, reasoning: int) -> bool:
-    """Early versions count reasoning inside the output."""
-    return reasoning > output or not _REASONING_INSIDE_OUTPUT.match(version)
