@@ -1,13 +1,14 @@
 """Short ways to look at the trace that a reader gave."""
 
 from sqz_sim.analyses.load.files import Unit, read_batch
+from sqz_sim.readers.files import Reading
 from sqz_sim.trace import Change, Kind, Trace
 
 _BILLED = ["input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens", "output_tokens"]
 
 
 def read_together(paths, named=True):
-    return read_batch([Unit(tuple(paths), named, 0)], show_paths=False)
+    return read_batch([Unit(tuple(paths), named, 0)], Reading())
 
 
 def read_file(path, named=True):

@@ -19,6 +19,7 @@ def advise(
     no_config: Annotated[bool, Option("--no-write-config", help="Write no file of settings.")] = False,
     config: options.Config = None,
     tools: options.Tools = None,
+    model: options.Model = None,
     json: options.Json = None,
     markdown: options.Markdown = None,
     session: options.Session = None,
@@ -45,7 +46,7 @@ def advise(
     select = sqz_sim.Selection(session, branch, since, until)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, False, pool)
+        transcripts = load_paths(paths, model, False, pool)
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
         advice = sqz_sim.advise(transcripts, settings=settings, select=select, workers=pool)
     outputs.write(advice, config="" if no_config else config_text(advice, settings))

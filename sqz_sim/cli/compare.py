@@ -19,6 +19,7 @@ def compare(
     layers: options.Layers = None,
     config: options.Config = None,
     tools: options.Tools = None,
+    model: options.Model = None,
     html: options.Html = "squeezy-compare.html",
     no_html: options.NoHtml = False,
     json: options.Json = None,
@@ -52,7 +53,7 @@ def compare(
     named = [file for side in sides for file in options.files_named_in(side)]
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, show_paths, pool)
+        transcripts = load_paths(paths, model, show_paths, pool)
         outputs.protect([*transcripts.files, config, base, head, *named])
         comparison = sqz_sim.compare(
             transcripts,

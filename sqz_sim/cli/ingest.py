@@ -15,6 +15,7 @@ from sqz_sim.cli.loading import announce_usual_folders, workers_for
 def ingest(
     store: Annotated[Path, Option(metavar="DIR", help="A store, or a new or empty folder to make one in.")],
     paths: options.Paths = None,
+    model: options.Model = None,
     show_paths: Annotated[
         bool, Option("--show-paths", help="Also keep the names of files, projects and branches.")
     ] = False,
@@ -35,7 +36,9 @@ def ingest(
 
     announce_usual_folders(paths, show_paths)
     with workers_for(workers, scheduler) as pool:
-        done = sqz_sim.ingest(paths or None, store=store, show_paths=show_paths, workers=pool, on_wait=on_wait)
+        done = sqz_sim.ingest(
+            paths or None, store=store, model=model, show_paths=show_paths, workers=pool, on_wait=on_wait
+        )
     troubles = {"not transcripts": done.ignored_files, "unreadable": done.unreadable_files}
     others = "".join(f", {count:,} {what}" for what, count in troubles.items() if count)
     print(f"Files: {done.read_files:,} read, {done.unchanged_files:,} unchanged{others}")

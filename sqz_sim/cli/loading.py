@@ -48,6 +48,6 @@ def announce_usual_folders(paths: list[Path] | None, show_paths: bool) -> None:
         print(f"Found the usual log folders of: {', '.join(dict.fromkeys(names))}", file=sys.stderr)
 
 
-def load_paths(paths: list[Path] | None, show_paths: bool, workers: "Workers") -> "Transcripts":
+def load_paths(paths: list[Path] | None, model: str | None, show_paths: bool, workers: "Workers") -> "Transcripts":
     announce_usual_folders(paths, show_paths)
-    return sqz_sim.load(paths or None, show_paths=show_paths, workers=workers)
+    return sqz_sim.load(paths or None, model=model, show_paths=show_paths, workers=workers)

@@ -17,6 +17,7 @@ Paths = Annotated[
 Layers = Annotated[str | None, Option(metavar="all|none|NAME,...", help=_LAYERS)]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Tools = Annotated[Path | None, Option(metavar="FILE", help="Tool definitions (JSON) for logs that hold none.")]
+Model = Annotated[str | None, Option(metavar="ID", help="The model that answered, for logs that do not name it.")]
 Html = Annotated[str | None, Option(metavar="FILE", help="Where to write the HTML report.")]
 NoHtml = Annotated[bool, Option("--no-html", help="Write no HTML report.")]
 Json = Annotated[str | None, Option("--json", metavar="FILE|-", help="Write the result as JSON.")]

@@ -21,6 +21,7 @@ def replay(
     ] = None,
     config: options.Config = None,
     tools: options.Tools = None,
+    model: options.Model = None,
     html: options.Html = "squeezy-report.html",
     no_html: options.NoHtml = False,
     json: options.Json = None,
@@ -49,7 +50,7 @@ def replay(
     check_request(settings, **asked)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, show_paths, pool)
+        transcripts = load_paths(paths, model, show_paths, pool)
         tables = map(str.strip, prices.split(",")) if prices else ()
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings), *tables])
         result = sqz_sim.replay(transcripts, settings=settings, select=select, workers=pool, **asked)

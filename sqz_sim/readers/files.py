@@ -3,44 +3,59 @@
 import os
 import stat
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from sqz_sim.core.errors import InputError, TooLargeError
+from sqz_sim.readers.lookalikes import understood
 from sqz_sim.readers.recognition import is_structured, recognise
 from sqz_sim.readers.registry import Joiner, Reader, known_formats
 from sqz_sim.readers.source import Source
-from sqz_sim.trace import FileStatus, Piece, digest
+from sqz_sim.trace import UNKNOWN_MODEL, FileStatus, Piece, digest
 from sqz_sim.trace.builder.assemble import build_threads
 from sqz_sim.trace.builder.conversation import Step, Total
 from sqz_sim.trace.schema import FileRow, pack
 
 
-def read_alone(path: Path, named: bool, show_paths: bool) -> list[Piece]:
+class Reading(NamedTuple):
+    """The options that decide what a file gives."""
+
+    show_paths: bool = False
+    model: str | None = None
+    """The model of the requests whose log names none."""
+
+
+def read_alone(path: Path, named: bool, reading: Reading) -> list[Piece]:
     """A file that the user `named` must be a transcript. One found in a folder is counted if it is not."""
-    return _read(path, named, show_paths, lambda reader, source: reader.read(source))
+    return _read(path, named, reading, _records_of)
 
 
-def read_together(paths: Iterable[Path], named: bool, show_paths: bool) -> list[Piece]:
+def _records_of(reader: Reader, source: Source) -> Iterable[Step | Total]:
+    records = reader.read(source)
+    return understood(records, source, reader.name) if is_structured(source.head()) else records
+
+
+def read_together(paths: Iterable[Path], named: bool, reading: Reading) -> list[Piece]:
     """Like `read_alone` on each, but a format's fragments are joined into conversations across the files."""
     joiners: dict[str, Joiner] = {}
     joined: dict[str, list[str]] = {}
 
     def join(reader: Reader, source: Source) -> Iterable[Step | Total]:
         if reader.joiner is None:
-            return reader.read(source)
+            return _records_of(reader, source)
         joiners.setdefault(reader.name, reader.joiner()).add(source)
         joined.setdefault(reader.name, []).append(str(source.path.absolute()))
         return ()
 
-    pieces = [piece for path in paths for piece in _read(path, named, show_paths, join)]
+    pieces = [piece for path in paths for piece in _read(path, named, reading, join)]
     for name, locations in joined.items():
-        pieces += build_threads(joiners[name].steps(), name, digest(min(locations)), show_paths)
+        pieces += _threads(joiners[name].steps(), name, digest(min(locations)), reading)
     return pieces
 
 
 def _read(
-    path: Path, named: bool, show_paths: bool, steps_of: Callable[[Reader, Source], Iterable[Step | Total]]
+    path: Path, named: bool, reading: Reading, steps_of: Callable[[Reader, Source], Iterable[Step | Total]]
 ) -> list[Piece]:
     location = str(path.absolute())
     row, source, threads, names = FileRow(digest(location), FileStatus.IGNORED), Source(path), [], {}
@@ -50,7 +65,7 @@ def _read(
             os.listdir(path)  # noqa: PTH208
             raise InputError(f"{path}: a link back to a folder above it. Remove the link.")
         if reader := recognise(source):
-            threads = build_threads(steps_of(reader, source), reader.name, row.path, show_paths)
+            threads = _threads(steps_of(reader, source), reader.name, row.path, reading)
         # Prose or code that only quotes a log's keys is no transcript.
         if reader and (threads or is_structured(source.head())):
             row.status, row.source = FileStatus.READ, digest(reader.name)
@@ -68,9 +83,21 @@ def _read(
         cause = "a file beside it cannot be read" if before else said.partition(". ")[0]
         row.status, row.source = FileStatus.UNREADABLE, digest(cause)
         names[row.source] = cause
-    if show_paths:
+    if reading.show_paths:
         names[row.path] = location.encode(errors="replace").decode()
     return [*threads, Piece({"files": pack("files", [row])}, names)]
+
+
+def _threads(steps: Iterable[Step | Total], source: str, path: int, reading: Reading) -> list[Piece]:
+    return build_threads(_of_model(steps, reading.model) if reading.model else steps, source, path, reading.show_paths)
+
+
+def _of_model(steps: Iterable[Step | Total], model: str) -> Iterator[Step | Total]:
+    """Named before the builder sees them, since sizes depend on the model's tokenizer."""
+    for step in steps:
+        if step.model == UNKNOWN_MODEL:
+            step.model = model
+        yield step
 
 
 def _refusal(error: Exception, source: Source) -> str:

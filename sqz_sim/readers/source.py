@@ -50,6 +50,8 @@ class Source:
         self.skipped_lines = 0
         self.first_skipped_line = 0
         self.skipped_usage = 0
+        self.billed_elsewhere = False
+        """Set by a reader that passes over counts on purpose, since another log holds those requests."""
         self._repaired = 0
         self._heads: dict[int, bytes] = {}
 

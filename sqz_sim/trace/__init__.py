@@ -2,9 +2,10 @@
 
 from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, Shows, ThreadKind
 from sqz_sim.trace.table import Array, Ints, Mask, Table
-from sqz_sim.trace.tables import Piece, Trace, digest
+from sqz_sim.trace.tables import UNKNOWN_MODEL, Piece, Trace, digest
 
 __all__ = [
+    "UNKNOWN_MODEL",
     "Action",
     "Array",
     "Change",

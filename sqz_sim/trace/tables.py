@@ -14,6 +14,8 @@ from sqz_sim.trace.schema import TABLES, columns, dtype
 from sqz_sim.trace.table import Ints, Mask, Table
 
 _BY_THREAD = [table for table in TABLES if "thread" in columns(table)]
+UNKNOWN_MODEL = "unknown"
+"""Stands for the model of a request whose log names none."""
 
 
 def digest(text: str) -> int:
@@ -80,6 +82,12 @@ class Trace:
 
     def name(self, label: int) -> str:
         return self.names.get(int(label), "")
+
+    def name_unknown_model(self, model: str) -> None:
+        self.names[digest(model)] = model
+        for table in (self.table(name) for name in TABLES if "model" in columns(name)):
+            labels = table["model"]
+            table.columns["model"] = np.where(labels == digest(UNKNOWN_MODEL), np.uint64(digest(model)), labels)
 
     def checksum(self) -> str:
         checksum = xxh3_64(ascii(sorted(self.names.items())).encode())

@@ -9,6 +9,7 @@ from sqz_sim.analyses.load.transcripts import Paths, roots_of
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.readers.files import Reading
 from sqz_sim.store.layout import FORMAT_VERSION, Manifest, checked_files, part_files
 from sqz_sim.store.writing import opened
 from sqz_sim.trace import FileStatus, Table, Trace
@@ -33,12 +34,14 @@ def ingest(
     paths: Paths = None,
     *,
     store: PathLike,
+    model: str | None = None,
     show_paths: bool = False,
     workers: Workers | int | None = None,
     on_wait: Callable[[], object] = lambda: None,
 ) -> Ingested:
     """Add new and changed logs, or other stores, to a store. Nothing that it already holds is lost.
 
+    `model` is kept as the model of the requests whose log names none.
     With `show_paths` the store also keeps the names of files, projects and branches.
     `on_wait` is called if another ingest has to finish first.
     """
@@ -53,7 +56,7 @@ def ingest(
                 )
             for entry in writer.manifest.parts:
                 checked_files(folder, entry)
-            update = Update(folder, writer, show_paths, pool)
+            update = Update(folder, writer, Reading(show_paths, model), pool)
             new = update.read(found)
             entries = update.write(new)
             if not any(entry.requests for entry in entries):

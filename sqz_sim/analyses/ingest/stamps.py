@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from sqz_sim.analyses.load.files import Unit
+from sqz_sim.readers.files import Reading
 from sqz_sim.readers.recognition import companions
 from sqz_sim.store.layout import FORMAT_VERSION, MANIFEST
 from sqz_sim.trace import digest
@@ -26,15 +27,17 @@ def hex_of(number: int) -> str:
 class Stamper:
     """A stamp covers all that decides what is read: the files, those beside them, the options and our version."""
 
-    def __init__(self, show_paths: bool) -> None:
-        self._reading = (version("squeezy-sim"), FORMAT_VERSION, show_paths)
+    def __init__(self, reading: Reading) -> None:
+        self._reading = (version("squeezy-sim"), FORMAT_VERSION, reading.show_paths)
+        self._model = hex_of(digest(reading.model)) if reading.model else ""
         self._state_of_matches = cache(_state_of_matches)
 
     def of_unit(self, unit: Unit) -> str:
         return self.of([(_states([path]), self._companions(path)) for path in unit.paths])
 
     def of(self, state: object) -> str:
-        return hex_of(digest(repr((self._reading, state))))
+        """The model comes last, so that a stamp without one is the start of it: leaving it out later undoes nothing."""
+        return hex_of(digest(repr((self._reading, state)))) + self._model
 
     def _companions(self, path: Path) -> list[int]:
         return [self._state_of_matches(folder, pattern) for folder, pattern in companions(path)]

@@ -11,6 +11,7 @@ from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
 from sqz_sim.analyses.load.files import Found, Unit
 from sqz_sim.analyses.load.parts import Part, read_logs, read_stores
 from sqz_sim.core.workers import Workers
+from sqz_sim.readers.files import Reading
 from sqz_sim.store.layout import FORMAT_VERSION, Entry
 from sqz_sim.store.merging import Reread, merge
 from sqz_sim.store.writing import Writer
@@ -21,12 +22,12 @@ PART_REQUESTS = 4000
 
 
 class Update:
-    def __init__(self, store: Path, writer: Writer, show_paths: bool, workers: Workers) -> None:
-        self._store, self._writer, self._show_paths, self._workers = store, writer, show_paths, workers
+    def __init__(self, store: Path, writer: Writer, reading: Reading, workers: Workers) -> None:
+        self._store, self._writer, self._reading, self._workers = store, writer, reading, workers
         self._old = writer.manifest.parts
         self._known = {path: stamp for entry in self._old for path, stamp in entry.stamps.items()}
         self._stamps = dict(self._known)
-        self._stamper = Stamper(show_paths)
+        self._stamper = Stamper(reading)
         self._read_with: dict[str, str] = {}
         """For each file of a unit, the first: a thread may span them all."""
         self.unchanged = 0
@@ -36,22 +37,25 @@ class Update:
 
         def differs(entry: Entry) -> bool:
             seen.update(entry.stamps)
-            return any(self._known.get(path) != self._stamper.of(stamp) for path, stamp in entry.stamps.items())
+            return not all(self._has(path, self._stamper.of(stamp)) for path, stamp in entry.stamps.items())
 
-        stored = read_stores(found.stores, self._show_paths, self._workers, differs)
+        stored = read_stores(found.stores, self._reading, self._workers, differs)
         taken = {path: self._stamper.of(stamp) for each in stored for path, stamp in each.entry.stamps.items()}
         self._stamps |= taken
         self.unchanged += len(seen - taken.keys())
-        logged = list(read_logs([unit for unit in found.units if self._changed(unit)], self._show_paths, self._workers))
+        logged = list(read_logs([unit for unit in found.units if self._changed(unit)], self._reading, self._workers))
         for files in (part.outline.files for part in logged):
             for path in files["path"][files["status"] == FileStatus.UNREADABLE].tolist():
                 self._stamps[hex_of(path)] = RETRY
         return [each.part for each in stored] + logged
 
+    def _has(self, path: str, stamp: str) -> bool:
+        return self._known.get(path, RETRY).startswith(stamp)
+
     def _changed(self, unit: Unit) -> bool:
         """Stamped before it is read, so that a log which grows meanwhile is read again next time."""
         stamp, keys = self._stamper.of_unit(unit), list(map(path_key, unit.paths))
-        if all(self._known.get(key) == stamp for key in keys):
+        if all(self._has(key, stamp) for key in keys):
             self.unchanged += len(keys)
             return False
         self._stamps |= dict.fromkeys(keys, stamp)
@@ -73,7 +77,9 @@ class Update:
         tasks = []
         for old, parts in _groups(stale, new):
             own = {int(path, 16): rereads[path] for entry in old for path in entry.stamps if path in rereads}
-            tasks.append((self._store, old, own, self._workers.reach(part.held for part in parts), self._show_paths))
+            tasks.append(
+                (self._store, old, own, self._workers.reach(part.held for part in parts), self._reading.show_paths)
+            )
         on_disk = {entry.name: entry.checksums for entry in self._old}
         gone = {entry.name for entry in stale}
         entries = {entry.name: entry for entry in self._old if entry.name not in gone}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.errors import InputError
-from sqz_sim.readers.files import read_alone, read_together
+from sqz_sim.readers.files import Reading, read_alone, read_together
 from sqz_sim.readers.limits import fixed_nesting
 from sqz_sim.readers.recognition import belongs_with_siblings, subagent_folders
 from sqz_sim.readers.registry import readers
@@ -113,11 +113,11 @@ def batches(units: Sequence[Unit]) -> list[list[Unit]]:
     return dealt
 
 
-def read_batch(units: Sequence[Unit], show_paths: bool, removable: Removable = every_result) -> Trace:
+def read_batch(units: Sequence[Unit], reading: Reading, removable: Removable = every_result) -> Trace:
     if hasattr(os, "posix_fadvise"):
         _read_ahead(units)
     with fixed_nesting(), collector_paused():
-        pieces = [piece for unit in units for piece in _read_unit(unit, show_paths)]
+        pieces = [piece for unit in units for piece in _read_unit(unit, reading)]
         return with_needs(Trace.of(pieces), [item for piece in pieces for item in piece.items], removable)
 
 
@@ -129,7 +129,7 @@ def _read_ahead(units: Sequence[Unit]) -> None:
             os.posix_fadvise(file.fileno(), 0, BATCH_BYTES, os.POSIX_FADV_WILLNEED)
 
 
-def _read_unit(unit: Unit, show_paths: bool) -> list[Piece]:
+def _read_unit(unit: Unit, reading: Reading) -> list[Piece]:
     if len(unit.paths) > 1:
-        return read_together(unit.paths, unit.named, show_paths)
-    return read_alone(unit.paths[0], unit.named, show_paths)
+        return read_together(unit.paths, unit.named, reading)
+    return read_alone(unit.paths[0], unit.named, reading)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Held, Workers
+from sqz_sim.readers.files import Reading
 from sqz_sim.readers.registry import known_formats
 from sqz_sim.store.layout import Entry, read_manifest
 from sqz_sim.trace import FileStatus
@@ -39,16 +40,16 @@ def find_for(workers: Workers, roots: Sequence[Path], leave_out: Path | None = N
 
 
 def read_logs(
-    units: Sequence[Unit], show_paths: bool, workers: Workers, removable: Removable = every_result
+    units: Sequence[Unit], reading: Reading, workers: Workers, removable: Removable = every_result
 ) -> Iterator[Part]:
     """Files keep the order of the units."""
-    tasks = [(batch, show_paths, removable) for batch in batches(units) if batch]
+    tasks = [(batch, reading, removable) for batch in batches(units) if batch]
     return map(Part._make, workers.hold("Reading", _from_logs, tasks))
 
 
 def read_stores(
     stores: Sequence[Path],
-    show_paths: bool,
+    reading: Reading,
     workers: Workers,
     wanted: Callable[[Entry], bool] = lambda _: True,
     meanwhile: Callable[[], object] = lambda: None,
@@ -61,7 +62,7 @@ def read_stores(
     done: dict[tuple[Path, str], Part] = {}
     listed = listing()
     while missing := [key for key in listed if key not in done]:
-        pending = workers.hold("Reading stores", _from_store, [(key[0], listed[key], show_paths) for key in missing])
+        pending = workers.hold("Reading stores", _from_store, [(key[0], listed[key], reading) for key in missing])
         meanwhile()
         try:
             for key, part in zip(missing, pending, strict=True):
@@ -81,13 +82,15 @@ def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputErr
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 
-def _from_logs(units: Sequence[Unit], show_paths: bool, removable: Removable) -> tuple[Parcel, Outline]:
-    trace = read_batch(units, show_paths, removable)
+def _from_logs(units: Sequence[Unit], reading: Reading, removable: Removable) -> tuple[Parcel, Outline]:
+    trace = read_batch(units, reading, removable)
     return Parcel(trace), outline(trace)
 
 
-def _from_store(store: Path, entry: Entry, show_paths: bool) -> tuple[Parcel, Outline]:
+def _from_store(store: Path, entry: Entry, reading: Reading) -> tuple[Parcel, Outline]:
     from sqz_sim.store.parquet import read_part
 
-    trace = read_part(store, entry, show_paths)
+    trace = read_part(store, entry, reading.show_paths)
+    if reading.model:
+        trace.name_unknown_model(reading.model)
     return Parcel(trace), outline(trace)

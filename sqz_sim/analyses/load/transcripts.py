@@ -13,6 +13,7 @@ from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.unitemised import hints
+from sqz_sim.readers.files import Reading
 from sqz_sim.store.layout import MANIFEST, part_files
 from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.index import Index
@@ -75,16 +76,19 @@ class Transcripts:
         return f"<Transcripts: threads {index.thread_starts[-1]:,}, requests {requests:,}, copies {copies:,}>"
 
 
-def load(paths: Paths = None, *, show_paths: bool = False, workers: Workers | int | None = None) -> Transcripts:
+def load(
+    paths: Paths = None, *, model: str | None = None, show_paths: bool = False, workers: Workers | int | None = None
+) -> Transcripts:
     """Read files, folders and stores, or with none the agents' usual folders.
 
+    `model` is the id of the model that answered wherever a log does not name one.
     Paths, projects and branches are kept only as digests unless `show_paths` is set.
     """
-    roots = roots_of(paths)
+    roots, reading = roots_of(paths), Reading(show_paths, model)
     with using(workers) as pool:
         units, stores = find_for(pool, roots)
-        stored = read_stores(stores, show_paths, pool, meanwhile=(lambda: None) if units else _import_ahead)
-        pending = read_logs(units, show_paths, pool)
+        stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
+        pending = read_logs(units, reading, pool)
         _import_ahead()
         logged = list(pending)
     parts = [each.part for each in stored] + logged

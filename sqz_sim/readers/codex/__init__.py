@@ -16,6 +16,7 @@ _MARK = re.compile(
     rb'"type"\s*:\s*"(?:session_meta|response_item|turn_context|event_msg)"\s*(?:,\s*"(?:payload|timestamp|ordinal)"|})'
     rb'|\{"record_type":\s*"state"\}'
 )
+_FORK = re.compile(rb'"(?:forked_from_id|subagent_history_start_ordinal)"\s*:\s*["\d]')
 
 
 def recognises(head: bytes) -> bool:
@@ -33,6 +34,8 @@ def read(source: Source) -> list[Step]:
     if not steps and rollout.unlogged_calls:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
         return Rollout(source.path, estimate=True).read(Source(source.path).records(Line, matters))
+    # A fork that has made no request of its own holds only a copy of its parent's counts.
+    source.billed_elsewhere = not steps and _FORK.search(source.head()) is not None
     return steps
 
 
