@@ -12,7 +12,7 @@ from sqz_sim.readers.lookalikes import understood
 from sqz_sim.readers.recognition import is_structured, recognise
 from sqz_sim.readers.registry import Joiner, Reader, known_formats
 from sqz_sim.readers.source import Source
-from sqz_sim.trace import UNKNOWN_MODEL, FileStatus, Piece, digest
+from sqz_sim.trace import FileStatus, Piece, digest, is_unknown_model
 from sqz_sim.trace.builder.assemble import build_threads
 from sqz_sim.trace.builder.conversation import Step, Total
 from sqz_sim.trace.schema import FileRow, pack
@@ -95,7 +95,7 @@ def _threads(steps: Iterable[Step | Total], source: str, path: int, reading: Rea
 def _of_model(steps: Iterable[Step | Total], model: str) -> Iterator[Step | Total]:
     """Named before the builder sees them, since sizes depend on the model's tokenizer."""
     for step in steps:
-        if step.model == UNKNOWN_MODEL:
+        if is_unknown_model(step.model):
             step.model = model
         yield step
 

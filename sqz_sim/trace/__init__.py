@@ -2,10 +2,9 @@
 
 from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, Shows, ThreadKind
 from sqz_sim.trace.table import Array, Ints, Mask, Table
-from sqz_sim.trace.tables import UNKNOWN_MODEL, Piece, Trace, digest
+from sqz_sim.trace.tables import Piece, Trace, digest, is_unknown_model
 
 __all__ = [
-    "UNKNOWN_MODEL",
     "Action",
     "Array",
     "Change",
@@ -20,4 +19,5 @@ __all__ = [
     "ThreadKind",
     "Trace",
     "digest",
+    "is_unknown_model",
 ]

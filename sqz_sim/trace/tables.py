@@ -14,8 +14,11 @@ from sqz_sim.trace.schema import TABLES, columns, dtype
 from sqz_sim.trace.table import Ints, Mask, Table
 
 _BY_THREAD = [table for table in TABLES if "thread" in columns(table)]
-UNKNOWN_MODEL = "unknown"
-"""Stands for the model of a request whose log names none."""
+
+
+def is_unknown_model(name: str) -> bool:
+    """Whether it stands for a model that the log does not name. `AGENT-unknown-model` keeps an agent's rules."""
+    return name == "unknown" or name.endswith("-unknown-model")
 
 
 def digest(text: str) -> int:
@@ -84,10 +87,11 @@ class Trace:
         return self.names.get(int(label), "")
 
     def name_unknown_model(self, model: str) -> None:
+        unknown = np.array([label for label, name in self.names.items() if is_unknown_model(name)], np.uint64)
         self.names[digest(model)] = model
         for table in (self.table(name) for name in TABLES if "model" in columns(name)):
             labels = table["model"]
-            table.columns["model"] = np.where(labels == digest(UNKNOWN_MODEL), np.uint64(digest(model)), labels)
+            table.columns["model"] = np.where(np.isin(labels, unknown), np.uint64(digest(model)), labels)
 
     def checksum(self) -> str:
         checksum = xxh3_64(ascii(sorted(self.names.items())).encode())

@@ -16,7 +16,7 @@ COUNTS = {"inputTokens": 900, "outputTokens": 20}
 LOOKALIKES = {
     "other-keys": as_lines([ASKED, {"uuid": "b", "parentUuid": "a", "type": "assistant", "message": {"used": COUNTS}}]),
     "other-type": as_lines([ASKED, {"uuid": "b", "parentUuid": "a", "type": "answer", "used": COUNTS}]),
-    "codex": re.sub(rb'"(token_count|message|function_call)"', rb'"new_\1"', WRITERS["codex.jsonl"].write(TALK)),
+    "codex": re.sub(rb'"(info|response_item)"', rb'"new_\1"', WRITERS["codex.jsonl"].write(TALK)),
     "gemini-cli": WRITERS["gemini-cli.jsonl"].write(TALK).replace(b'"gemini"', b'"other"'),
     "pi": WRITERS["pi.jsonl"].write(TALK).replace(b'"type":"message"', b'"type":"turn"'),
 }
