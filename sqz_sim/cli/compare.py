@@ -13,8 +13,10 @@ from sqz_sim.cli.outputs import Outputs
 
 def compare(
     paths: options.Paths = None,
-    base: Annotated[str, Option(metavar="MODE|FILE", help="A cache mode, or a TOML file of settings.")] = "off",
-    head: Annotated[str, Option(metavar="MODE|FILE", help="What to judge against the base.")] = "auto",
+    base: Annotated[
+        str, Option(metavar="MODE|FILE", help="The side to measure against: a cache mode, or a TOML file of settings.")
+    ] = "off",
+    head: Annotated[str, Option(metavar="MODE|FILE", help="The side to judge.")] = "auto",
     fail_over: FailOver = None,
     layers: options.Layers = None,
     config: options.Config = None,

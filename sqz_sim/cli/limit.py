@@ -10,9 +10,7 @@ from sqz_sim.core.errors import InputError
 if TYPE_CHECKING:
     from sqz_sim.analyses.threshold import Check
 
-FailOver = Annotated[
-    str | None, Option(metavar="5%|$2", help="Exit with 1 if head costs more than base by over this much.")
-]
+FailOver = Annotated[str | None, Option(metavar="5%|$2", help="Exit with 1 if the cost rises by over this much.")]
 
 _FIXES = {
     "unpriced": "Leave out the transcripts of the models that the report names, or upgrade for newer prices.",
@@ -24,5 +22,5 @@ def enforce(check: "Check | None") -> None:
     if check and check.reason:
         raise InputError(f"--fail-over {check.limit} cannot be checked ({check.reason}). {_FIXES[check.outcome]}")
     if check and check.outcome == "over":
-        print(f"squeezy-sim: head costs more than base by over {check.limit}.", file=sys.stderr)
+        print(f"squeezy-sim: the cost rose by over {check.limit}.", file=sys.stderr)
         raise Exit(1)

@@ -282,6 +282,8 @@ class Inputs(Struct, kw_only=True):
     """Requests by model."""
     start: str | None
     end: str | None
+    filters: dict[str, str] = {}
+    """Those of `session`, `branch`, `since` and `until` that were given. A branch goes by its digest."""
     spread_requests: int = 0
     """Of the estimated requests, those whose counts are their part of a stated total, by size."""
     spread_output_tokens: int = 0

@@ -8,13 +8,15 @@ from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.core.errors import InputError
 
-# By the name of the value's type: the module that has its `terminal`, `markdown` and `html` functions.
-_WRITERS = {
+# By the name of the value's type: the module that has its `TITLE` and `blocks(value, form)`.
+_REPORTS = {
     "Result": "sqz_sim.report.replay",
     "Comparison": "sqz_sim.report.changes.comparison",
     "Advice": "sqz_sim.report.advice",
     "Diff": "sqz_sim.report.changes.diff",
 }
+# By form: the module that has `write(title, blocks)`. Each is imported only when used, as that is most of its time.
+_WRITERS = {"html": "sqz_sim.report.page", "markdown": "sqz_sim.report.markdown", "terminal": "sqz_sim.report.terminal"}
 
 
 def render(value: object, form: str = "html") -> str:
@@ -24,12 +26,13 @@ def render(value: object, form: str = "html") -> str:
 
 def encoded(value: object, form: str) -> bytes:
     """As UTF-8. A page is made as bytes, since nearly all of it is a script of 5 MB."""
-    if type(value).__name__ not in _WRITERS:
+    if type(value).__name__ not in _REPORTS:
         raise InputError(
             f"Cannot render a `{type(value).__name__}`. Give what replay, compare, diff or advise returns."
         )
-    if require_one_of("form", form, ("html", "markdown", "json", "terminal")) == "json":
+    if require_one_of("form", form, (*_WRITERS, "json")) == "json":
         return msgspec.json.encode(value) + b"\n"
     with collector_paused():
-        document: str | bytes = getattr(import_module(_WRITERS[type(value).__name__]), form)(value)
+        report = import_module(_REPORTS[type(value).__name__])
+        document: str | bytes = import_module(_WRITERS[form]).write(report.TITLE, report.blocks(value, form))
     return document.encode() if isinstance(document, str) else document

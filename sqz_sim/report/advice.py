@@ -9,25 +9,11 @@ from sqz_sim.report.blocks import Block, Bullets, Headline, Note, Section
 from sqz_sim.report.numbers import count, dollars, local_time, share
 from sqz_sim.report.text import listed, names
 
-_TITLE = "squeezy-sim advise"
+TITLE = "squeezy-sim advise"
 
 
-def terminal(advice: Advice) -> str:
-    from sqz_sim.report.terminal import terminal
-
-    return terminal([block for group in _groups(advice) for block in ("", *group)][1:])
-
-
-def markdown(advice: Advice) -> str:
-    from sqz_sim.report.markdown import markdown
-
-    return markdown(_TITLE, [block for group in _groups(advice) for block in group])
-
-
-def html(advice: Advice) -> bytes:
-    from sqz_sim.report.page import page
-
-    return page(_TITLE, "", [block for group in _groups(advice) for block in group])
+def blocks(advice: Advice, form: str) -> list[Block]:
+    return [block for group in _groups(advice) for block in ("", *group)]
 
 
 def _groups(advice: Advice) -> Iterator[list[Block]]:

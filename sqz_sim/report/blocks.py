@@ -4,7 +4,7 @@ A plain string is a paragraph. Put anything from a log through `text.name` first
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -15,26 +15,44 @@ Tone = Literal["", "good", "bad", "muted"]
 """Colour only repeats what the words or the sign already say."""
 
 
+class Bar(NamedTuple):
+    """Drawn in a cell, in HTML. Lengths are shares of the cell's width, and colours are classes of the style sheet."""
+
+    parts: Sequence[tuple[str, float]]
+    zero: float | None = None
+    """Where the axis is, for a bar that has a direction. A negative length goes left from it."""
+
+
 class Cell(Struct, gc=False):
     text: str
     tone: Tone = ""
-    bar: float | None = None
-    """From 0 to 1: the length of a bar drawn in the cell, in HTML."""
+    bar: Bar | None = None
     detail: str = ""
     """A second, smaller line, in HTML."""
+    value: float | None = None
+    """What to sort by, where the text is not a plain figure."""
+
+
+Row: TypeAlias = Sequence[str | Cell]
 
 
 class Table(Struct):
+    """In HTML it sorts, and a long one folds and filters."""
+
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Row]
     text_columns: int = 1
     """This many columns hold words and are set left. The rest hold figures and are set right."""
-    strong_row: int | None = None
-    """The index of a row to stand out, such as a total."""
+    total: Row | None = None
+    """A last row that stands out, and stays last."""
+    explained: bool = False
+    """The first column's details are shown in every form."""
+    lead: bool = False
+    """The picture on the first screen: large, and in a fixed order."""
 
 
 class Headline(Struct):
-    """The answer in one sentence."""
+    """The answer in a sentence or two."""
 
     text: str
 
@@ -49,18 +67,28 @@ class Bullets(Struct):
     items: Sequence[str]
 
 
+class Terms(Struct):
+    """What the words just above mean."""
+
+    meanings: Mapping[str, str]
+
+
+class Legend(Struct):
+    """HTML only: what each colour of the bars stands for."""
+
+    labels: Mapping[str, str]
+
+
 class Card(Struct):
     label: str
     figure: str
     sentence: str
     tone: Tone = ""
     tag: str = ""
-    unit: str = ""
-    """A word or two after the figure, such as `saved`."""
 
 
 class Cards(Struct):
-    """The headline figures. Outside HTML each is a label and its sentence, so the sentence must stand alone."""
+    """The figures that matter most. Outside HTML each is one line: its label, figure, tag and sentence."""
 
     cards: Sequence[Card]
 
@@ -70,6 +98,8 @@ class Section(Struct):
     blocks: Sequence["Block"]
     folded: bool = False
     """Closed until clicked, in HTML and Markdown."""
+    link: str = ""
+    """A word for the page's contents."""
 
 
 class Chart(Struct):
@@ -79,6 +109,25 @@ class Chart(Struct):
     description: str
 
 
+class Sketch(Struct):
+    """Markdown only: a bar chart that GitHub draws."""
+
+    title: str
+    bars: Sequence[tuple[str, float]]
+
+
+class Drawn(Struct):
+    """HTML only: filled in by the script's function of this name, from the page's data."""
+
+    name: str
+
+
+class Data(Struct):
+    """HTML only, among the outermost blocks: the JSON that `Drawn` blocks are made from."""
+
+    json: bytes
+
+
 class Columns(Struct):
     """HTML only: blocks side by side, where there is room."""
 
@@ -86,6 +135,8 @@ class Columns(Struct):
 
 
 class Switch(Struct):
+    """HTML only, among the outermost blocks: a choice in the page's header."""
+
     key: str
     label: str
     options: Sequence[str]
@@ -99,8 +150,18 @@ class View(Struct):
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = str | Headline | Table | Note | Bullets | Cards | Section | Chart | Columns | View
+_EveryForm: TypeAlias = str | Headline | Table | Note | Bullets | Terms | Cards | Section
+Block: TypeAlias = _EveryForm | Sketch | Legend | Chart | Drawn | Data | Columns | Switch | View
 
 
-def tone_of_saving(saved: float | None) -> Tone:
-    return "" if not saved else "good" if saved > 0 else "bad"
+def tone_of_change(change: float | None) -> Tone:
+    """A fall in the bill is good."""
+    return "" if not change else "good" if change < 0 else "bad"
+
+
+def bars_of_changes(changes: Sequence[float | None]) -> list[Bar]:
+    """On one axis: falls go left of it, and rises right."""
+    sizes = [change or 0 for change in changes]
+    low, high = min([0, *sizes]), max([0, *sizes])
+    span = high - low or 1
+    return [Bar([(tone_of_change(size), size / span)], zero=-low / span) for size in sizes]

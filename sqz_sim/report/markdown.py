@@ -1,9 +1,10 @@
 """Writes blocks as GitHub Markdown, short enough for a pull-request comment."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 
-from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Headline, Note, Section, Table
+from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Headline, Note, Row, Section, Sketch, Table, Terms
 from sqz_sim.report.text import label, spans
 
 MAX_BYTES = 8000
@@ -15,9 +16,11 @@ _BROKEN_LINK = "\\g<0>\N{ZERO WIDTH SPACE}"
 # In a code span nothing links, mentions or renders. But a pipe still ends a table cell, and not every renderer
 # looks for code spans before tags.
 _LOOKALIKES = str.maketrans("|<>", "\N{BROKEN BAR}\u2039\u203a")
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9 .,()+-]")
+_CHART_STYLE = {"themeVariables": {"xyChart": {"plotColorPalette": "#1f83c3"}}}
 
 
-def markdown(title: str, blocks: Iterable[Block]) -> str:
+def write(title: str, blocks: Iterable[Block]) -> str:
     """Blocks that would pass the limit are left out, and the document says so. Put the most important first."""
     parts = [f"### {inline(title)}"]
     room = MAX_BYTES - len(parts[0].encode()) - len(_CUT_SHORT) - 4
@@ -45,12 +48,21 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
                 yield inline(block)
             case Headline():
                 yield f"**{inline(block.text)}**"
-            case Note():
+            case Note() if block.text:
                 yield f"<sub>{inline(block.text)}</sub>"
+            case Terms():
+                meanings = (f"**{inline(term)}:** {inline(text)}" for term, text in block.meanings.items())
+                yield f"<sub>{' '.join(meanings)}</sub>"
             case Bullets() if block.items:
                 yield "\n".join(f"- {inline(item)}" for item in block.items)
             case Cards():
-                yield "\n".join(f"- **{inline(card.label)}:** {inline(card.sentence)}" for card in block.cards)
+                yield "\n".join(
+                    f"- **{inline(f'{card.label}: {card.figure}')}**{inline(f' ({card.tag})') * bool(card.tag)}. "
+                    + inline(card.sentence)
+                    for card in block.cards
+                )
+            case Sketch():
+                yield _mermaid(block)
             case Table():
                 yield _table(block)
             case Section():
@@ -62,9 +74,38 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
 
 
 def _table(table: Table) -> str:
+    def cells(row: Row) -> list[str]:
+        texts = [inline(cell.text if isinstance(cell, Cell) else cell) for cell in row]
+        if table.explained and isinstance(row[0], Cell) and row[0].detail:
+            texts[0] += f"<br><sub>{inline(row[0].detail)}</sub>"
+        return texts
+
     rule = [":--" if column < table.text_columns else "--:" for column in range(len(table.columns))]
-    lines = [[inline(column) for column in table.columns], rule]
-    for number, row in enumerate(table.rows):
-        cells = [inline(cell.text if isinstance(cell, Cell) else cell) for cell in row]
-        lines.append([f"**{cell}**" if cell and number == table.strong_row else cell for cell in cells])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    lines = [cells(table.columns), rule, *map(cells, table.rows)]
+    if table.total:
+        lines.append([cell and f"**{cell}**" for cell in cells(table.total)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _mermaid(sketch: Sketch) -> str:
+    labels: list[str] = []
+    for text, _ in sketch.bars:
+        # Mermaid has no escapes, and draws bars that share a label on top of each other.
+        plain = _NOT_PLAIN.sub("_", text.replace("`", ""))
+        labels.append(f"{plain} ({len(labels) + 1})" if plain in labels else plain)
+    values = [value for _, value in sketch.bars]
+    lines = [
+        "```mermaid",
+        f"%%{{init: {json.dumps(_CHART_STYLE | {'xyChart': {'width': 700, 'height': 90 + 36 * len(values)}})}}}%%",
+        "xychart-beta horizontal",
+        f"  x-axis {json.dumps(labels)}",
+        f'  y-axis "{_NOT_PLAIN.sub("_", sketch.title)}" 0 --> {_decimal(1.05 * max(values) or 1)}',
+        f"  bar [{', '.join(map(_decimal, values))}]",
+        "```",
+    ]
+    return "\n".join(lines)
+
+
+def _decimal(value: float) -> str:
+    """Mermaid reads no exponents."""
+    return f"{value:.6f}".rstrip("0").rstrip(".")

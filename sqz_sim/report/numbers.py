@@ -1,4 +1,4 @@
-"""The one way that each kind of figure is written. Figures are rounded here and nowhere else."""
+"""The one way that each kind of figure is written. `assets/tables.js` does the same for what the page draws itself."""
 
 from datetime import datetime
 
@@ -32,8 +32,18 @@ def change(usd: float | None, fraction: float | None) -> str:
     return dollars(usd, signed=True) + ("" if fraction is None else f" ({share(fraction, signed=True)})")
 
 
-def tokens(number: float, *, signed: bool = False) -> str:
+def effect(change: float | None, fraction: float | None = None) -> str:
+    """A change in the bill, in words that need no key to the sign: `saves $1.20 (4.0%)`."""
+    if not change:
+        return NOT_KNOWN if change is None else "no change"
+    size = dollars(abs(change)) + ("" if fraction is None else f" ({share(abs(fraction))})")
+    return f"{'saves' if change < 0 else 'adds'} {size}"
+
+
+def tokens(number: float | None, *, signed: bool = False) -> str:
     """Exact below 100,000, then such as `412k`, `7.31M` or `1.20B`."""
+    if number is None:
+        return NOT_KNOWN
     size = abs(number)
     if size < 100_000:
         digits = f"{size:,.0f}"
@@ -61,6 +71,11 @@ def local_time(iso: str | None) -> str:
         return datetime.fromisoformat(iso).astimezone().strftime("%Y-%m-%d %H:%M") if iso else NOT_KNOWN
     except (ValueError, OverflowError, OSError):
         return NOT_KNOWN
+
+
+def period(start: str | None, end: str | None) -> str:
+    """The local days, or nothing if the logs have no times."""
+    return " to ".join(dict.fromkeys(local_time(time).partition(" ")[0] for time in (start, end) if time))
 
 
 def _sign(number: float, signed: bool) -> str:

@@ -2,9 +2,8 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from hashlib import sha256
-from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,17 @@ import msgspec
 from jinja2 import Environment, Template
 from markupsafe import Markup
 
-from sqz_sim.report.blocks import Block, Cell, Figure, Switch, Table, View
-from sqz_sim.report.text import printable, spans
+from sqz_sim.report.blocks import Block, Data, Figure, Section, Switch, View
+from sqz_sim.report.page_tables import table_html, words
 
 _ASSETS = Path(__file__).with_name("assets")
+# They share one scope, and each uses only those before it.
+_SCRIPTS = ("tables.js", "page.js", "sessions.js")
 
 
-def page(title: str, subtitle: str, blocks: Sequence[Block], switches: Sequence[Switch] = ()) -> bytes:
+def write(title: str, blocks: Sequence[Block]) -> bytes:
+    switches = [block for block in blocks if isinstance(block, Switch)]
+    data = next((block.json for block in blocks if isinstance(block, Data)), b"")
     figures: dict[bytes, int] = {}
     chosen = {switch.key: switch.chosen for switch in switches}
 
@@ -30,13 +33,15 @@ def page(title: str, subtitle: str, blocks: Sequence[Block], switches: Sequence[
         return any(chosen[key] != option for key, option in view.when.items())
 
     macros: Any = template().make_module({"figure_number": figure_number, "is_hidden": is_hidden})
-    body = macros.body(subtitle, blocks, switches)
-    scripts = [(_ASSETS / "page.js").read_bytes(), *([_plotly()] if figures else [])]
+    links = [block.link for block in blocks if isinstance(block, Section) and block.link]
+    body = macros.body(blocks, links, switches)
+    scripts = [b"".join((_ASSETS / name).read_bytes() for name in _SCRIPTS), *([_plotly()] if figures or data else [])]
     hashes = " ".join(f"'sha256-{b64encode(sha256(script).digest()).decode()}'" for script in scripts)
     head = macros.head(title, hashes, Markup((_ASSETS / "page.css").read_text("utf-8")))
-    data = b",".join(figures).replace(b"<", b"\\u003c")
+    held = b'{"figures":[%b],"data":%b}' % (b",".join(figures), data or b"null")
+    parts = [head.encode(), body.encode(), b'<script type="application/json" id="held">']
+    parts += [held.replace(b"<", b"\\u003c"), b"</script>"]
     # Scripts come last, so that the words are on screen while plotly is still being parsed.
-    parts = [head.encode(), body.encode(), b'<script type="application/json" id="figures">[', data, b"]</script>"]
     for script in scripts:
         parts += [b"\n<script>", script, b"</script>"]
     return b"".join([*parts, b"\n</body></html>\n"])
@@ -54,37 +59,9 @@ def template() -> Template:
     environment = Environment(autoescape=True, trim_blocks=True, optimized=False)
     compiled = environment.from_string((_ASSETS / "page.html").read_text("utf-8"))
     compiled.globals.update(
-        words=lru_cache(maxsize=1024)(lambda text: Markup(_words(text))),
-        rows=_rows,
+        words=lambda text: Markup(words(text)),
+        table=lambda block: Markup(table_html(block)),
         kind=lambda block: type(block).__name__,
         when=lambda view: " ".join(f"{key}={option}" for key, option in view.when.items()),
     )
     return compiled
-
-
-@lru_cache(maxsize=4096)
-def _words(text: str) -> str:
-    if "`" not in text:
-        return escape(printable(text))
-    return "".join(f"<code>{escape(part)}</code>" if is_name else escape(part) for part, is_name in spans(text))
-
-
-def _rows(table: Table) -> Markup:
-    """Built here, since cells are most of a page and a template takes several times as long over each."""
-    sides = ["word" if column < table.text_columns else "num" for column in range(len(table.columns))]
-    heads = "".join(f'<th class="{side}">{_words(text)}</th>' for side, text in zip(sides, table.columns, strict=True))
-    lines = [f"<thead><tr>{heads}</tr></thead>"]
-    for number, row in enumerate(table.rows):
-        start = '<tr class="strong">' if number == table.strong_row else "<tr>"
-        lines.append(f"{start}{''.join(map(_cell, row, sides))}</tr>")
-    return Markup("\n".join(lines))
-
-
-def _cell(cell: str | Cell, side: str) -> str:
-    if isinstance(cell, str):
-        return f'<td class="{side}">{_words(cell)}</td>'
-    detail = f"<small>{_words(cell.detail)}</small>" if cell.detail else ""
-    if cell.bar is None:
-        return f'<td class="{side} {cell.tone}">{_words(cell.text)}{detail}</td>'
-    bar = f'<i><b style="width:{max(0.0, cell.bar):.1%}"></b></i>'
-    return f'<td class="{side} bar {cell.tone}"><div>{bar}<span>{_words(cell.text)}</span></div>{detail}</td>'

@@ -6,19 +6,23 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Headline, Note, Section, Table
+from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Headline, Note, Section, Table, Terms
 from sqz_sim.report.text import spans
 
 MAX_WIDTH = 100
 _STYLES = {"": "", "good": "cyan", "bad": "yellow", "muted": "dim"}
 
 
-def terminal(blocks: Iterable[Block]) -> str:
-    """Nothing is put between blocks: an empty string is a blank line."""
+def write(title: str, blocks: Iterable[Block]) -> str:
+    """A blank line sets off each table, section and row of cards. An empty string is one too. No title is shown."""
     console = Console()
+    lines: list[Text] = []
+    for line in _lines(blocks, console):
+        if line.plain or (lines and lines[-1].plain):
+            lines.append(line)
     with console.capture() as captured:
-        console.print(Text("\n").join(_lines(blocks, console)), soft_wrap=True)
-    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+        console.print(Text("\n").join(lines), soft_wrap=True)
+    return "".join(line.rstrip() + "\n" for line in captured.get().rstrip().splitlines())
 
 
 def _lines(blocks: Iterable[Block], console: Console) -> Iterator[Text]:
@@ -27,40 +31,54 @@ def _lines(blocks: Iterable[Block], console: Console) -> Iterator[Text]:
             yield Text.assemble((" " * len(lead) if number else lead, "bold"), line)
 
     for block in blocks:
+        if isinstance(block, Table | Section | Cards):
+            yield Text()
         match block:
             case str():
                 yield from wrapped(_text(block))
             case Headline():
                 yield from wrapped(_text(block.text, "bold"))
-            case Note():
+            case Note() if block.text:
                 yield from wrapped(_text(block.text, "dim"))
+            case Terms():
+                yield from wrapped(_text(" ".join(f"{term}: {text}" for term, text in block.meanings.items()), "dim"))
             case Bullets():
                 for item in block.items:
                     yield from wrapped(_text(item), "- ")
             case Cards():
-                indent = max(len(card.label) for card in block.cards) + 2
+                indent = max(len(_text(card.label)) for card in block.cards) + 2
                 for card in block.cards:
-                    sentence = _text(card.sentence)
-                    sentence.highlight_words([card.figure], f"bold {_STYLES[card.tone]}")
-                    yield from wrapped(sentence, card.label.ljust(indent))
+                    rest = _text(f"{f' ({card.tag})' * bool(card.tag)}. {card.sentence}")
+                    line = Text.assemble(_text(card.figure, f"bold {_STYLES[card.tone]}"), rest)
+                    yield from wrapped(line, _text(card.label).plain.ljust(indent))
             case Table():
-                yield from _table(block)
+                for line, detail in _table(block, console.width):
+                    yield line
+                    yield from wrapped(_text(detail, "dim"), "  ") if detail else ()
             case Section():
                 yield from wrapped(_text(block.title, "bold"))
-                yield from _lines(block.blocks, console)
+                inner = list(_lines(block.blocks, console))
+                yield from inner[1:] if inner and not inner[0].plain else inner
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text("".join(part for part, _ in spans(text)), style)
+    return Text("".join(part for part, _ in spans(text)).replace(" \N{RIGHTWARDS ARROW} ", "->"), style)
 
 
-def _table(table: Table) -> Iterator[Text]:
-    """Padded here, since a rich table would cut or fold figures to fit a narrow window."""
-    rows = [[_text(column, "dim") for column in table.columns]]
-    for row in table.rows:
-        rows.append([_text(cell.text, _STYLES[cell.tone]) if isinstance(cell, Cell) else _text(cell) for cell in row])
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
-    for number, cells in enumerate(rows, -1):
+def _table(table: Table, room: int) -> Iterator[tuple[Text, str]]:
+    """Each line, and what explains it. Padded here, since a rich table would cut figures to fit a narrow window."""
+    body = [*table.rows, *filter(None, [table.total])]
+    halves = [text.rpartition(" ")[::2] if text.replace(" ", "").isalpha() else ("", text) for text in table.columns]
+    # Headings take two lines where one would be too wide.
+    for heads in ([table.columns], list(zip(*halves, strict=True))):
+        rows = [[Cell(text, "muted") for text in line] for line in heads]
+        rows += [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in body]
+        texts = [[_text(cell.text, _STYLES[cell.tone]) for cell in row] for row in rows]
+        widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*texts, strict=True)]
+        if sum(widths) + 2 * len(widths) - 2 <= room:
+            break
+    for row, cells in zip(rows, texts, strict=True):
         for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
             cell.align("left" if column < table.text_columns else "right", width)
-        yield Text("  ", "bold" if number == table.strong_row else "").join(cells)
+        style = "bold" if table.total and row is rows[-1] else ""
+        yield Text("  ", style).join(cells), row[0].detail * table.explained

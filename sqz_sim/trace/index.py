@@ -34,6 +34,7 @@ class Index:
         """The outlines' columns, with `thread` and the columns of that thread."""
         self.original: Mask = originals(self.requests).to_numpy()
         selected = self.requests.with_columns(selected=selection.matches(self.names)).select("selected")
+        self.filters = selection.described()
         self.billed: Mask = self.original & selected.collect().to_series().to_numpy()
         settled = Reconciliation(Table.concat([each.totals for each in outlines]), self.requests, self.original)
         self.amendments = settled.amendments

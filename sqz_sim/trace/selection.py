@@ -29,6 +29,13 @@ class Selection:
         if session == "":
             raise InputError("--session is empty. Give a session's id, or its start.")
 
+    def described(self) -> dict[str, str]:
+        """For a report, so a branch goes by its digest."""
+        times = {"since": self.since, "until": self.until}
+        given = {"session": self.session, "branch": self.branch and f"{digest(self.branch):016x}"[:8]}
+        given |= {key: time.astimezone().strftime("%Y-%m-%d %H:%M") for key, time in times.items() if time}
+        return {key: value for key, value in given.items() if value}
+
     def matches(self, names: dict[int, str]) -> "pl.Expr":
         """Over requests with their threads' columns. `names` has the sessions' ids."""
         import polars as pl

@@ -7,60 +7,67 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from sqz_sim.analyses.compare.sessions import SessionChange, ThreadChange, changed_sessions, paired_threads
 from sqz_sim.analyses.compare.sides import Side, both_sides
-from sqz_sim.analyses.intervals import Interval, Verdict, interval_over_work
+from sqz_sim.analyses.intervals import Interval, interval_over_work
+from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings
 from sqz_sim.analyses.replay import replay
+from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
+from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
-from sqz_sim.engine.result import SCHEMA_VERSION, Bill, Inputs, Result, brief
+from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, Result, Unitemised, brief
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
 
+Verdict = Literal["saves", "costs", "no change", "unpriced"]
 
-class SideBill(Bill, kw_only=True):
+
+class SideBill(ItemisedBill, kw_only=True):
+    name: str
+    """The mode, or the file's name."""
     cache: str
     layers: list[str]
     config: str | None
     """The side's own file, only with `--show-paths`."""
-
-
-class ThreadChange(Struct, kw_only=True):
-    id: str
-    session: str
-    kind: str
-    start: str | None
-    requests: int
-    change: Change
+    layered: Layered
 
 
 class Comparison(Struct, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     kind: Literal["compare"] = "compare"
     verdict: Verdict
+    """On these transcripts."""
+    other_work: Literal["saves", "costs", "inconclusive"]
+    """What the interval says of other work like them."""
     change: Change
     interval: Interval
     fail_over: Check | None
     base: SideBill
     head: SideBill
-    recorded: Bill
+    recorded: ItemisedBill
+    prices: str
     changed_settings: list[SettingChange]
     priced_threads: int
     affected_threads: list[ThreadChange]
     """Every one whose bill moved, largest change first."""
+    priced_sessions: int
+    changed_sessions: list[SessionChange]
     at_least: bool
     skipped_lines: int
     unpriced_models: list[str]
     inputs: Inputs
+    unitemised: Unitemised | None
     assumptions: list[str]
     price_source: str
     price_date: str
 
     def __repr__(self) -> str:
-        bills = f"{self.base.cache} {brief(self.base.usd)}, {self.head.cache} {brief(self.head.usd)}"
+        bills = f"{self.base.name} {brief(self.base.usd)}, {self.head.name} {brief(self.head.usd)}"
         return f"<Comparison: {bills}; {self.verdict}; threads affected {len(self.affected_threads):,}>"
 
 
@@ -86,59 +93,55 @@ def compare(
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
             transcripts = load(transcripts, show_paths=show_paths, workers=pool)
-        asked: dict[str, Any] = {"prices": [RECORDED], "select": select, "detail": False, "workers": pool}
+        asked: dict[str, Any] = {"prices": [RECORDED], "select": select, "workers": pool}
         before, after = (replay(transcripts, cache=[side.cache.mode], settings=side, **asked) for side in sides)
-    bills = _bill(before, base if show_paths else None), _bill(after, head if show_paths else None)
+    if not before.replayable:
+        raise InputError(" ".join(["These logs give a bill and no requests to replay.", *before.inputs.hints]))
+    names = side_names(base, head, whole_paths=show_paths)
+    bills = _bill(before, names[0], base if show_paths else None), _bill(after, names[1], head if show_paths else None)
     total = change(bills[0].usd, bills[1].usd)
-    threads = _paired(before, after)
+    threads = paired_threads(before, after)
     interval = interval_over_work(
         [(each.session, each.change.base_usd or 0, each.change.head_usd or 0) for each in threads]
     )
     unpriced_share = before.inputs.unpriced_requests / before.recorded.requests
     return Comparison(
-        verdict=interval.verdict,
+        verdict=_verdict(total.usd),
+        other_work=interval.verdict,
         change=total,
         interval=interval,
         fail_over=threshold.check(total, unpriced_share) if threshold else None,
         base=bills[0],
         head=bills[1],
-        recorded=msgspec.convert(before.recorded, Bill, from_attributes=True),
+        recorded=itemised(before.recorded),
+        prices=RECORDED,
         changed_settings=changed_settings(*map(_shown, sides)),
         priced_threads=len(threads),
         affected_threads=sorted(
             (each for each in threads if each.change.usd), key=lambda each: (-abs(each.change.usd or 0), each.id)
         ),
+        priced_sessions=len({each.session for each in threads}),
+        changed_sessions=changed_sessions(before, after),
         at_least=before.at_least,
         skipped_lines=before.skipped_lines,
         unpriced_models=before.unpriced_models,
         inputs=before.inputs,
+        unitemised=before.unitemised,
         assumptions=_assumptions(sides, (before, after)),
         price_source=before.price_source,
         price_date=before.price_date,
     )
 
 
-def _bill(result: Result, side: Side | None) -> SideBill:
-    scenario = result.scenario(result.mode, result.layers)
+def _verdict(usd: float | None) -> Verdict:
+    return "unpriced" if usd is None else "saves" if usd < 0 else "costs" if usd > 0 else "no change"
+
+
+def _bill(result: Result, name: str, side: Side | None) -> SideBill:
+    layered = layered_of(result, result.mode, RECORDED)
     config = None if not isinstance(side, str | os.PathLike) or side == result.mode else str(side)
-    figures = {name: getattr(scenario, name) for name in Bill.__struct_fields__}
-    return SideBill(cache=result.mode, layers=result.layers, config=config, **figures)
-
-
-def _paired(before: Result, after: Result) -> list[ThreadChange]:
-    """Both results hold the same threads in the same order, which comes from the recorded bill."""
-    return [
-        ThreadChange(
-            id=thread.id,
-            session=thread.session,
-            kind=thread.kind,
-            start=thread.start,
-            requests=thread.requests,
-            change=change(thread.usd[before.mode][1], twin.usd[after.mode][1]),
-        )
-        for thread, twin in zip(before.threads, after.threads, strict=True)
-        if thread.usd
-    ]
+    figures = msgspec.structs.asdict(layered.with_layers)
+    return SideBill(name=name, cache=result.mode, layers=result.layers, config=config, layered=layered, **figures)
 
 
 def _shown(settings: Settings) -> dict[str, Any]:
@@ -158,6 +161,5 @@ def _assumptions(sides: Iterable[Settings], results: Iterable[Result]) -> list[s
             found.append("`off` is hypothetical: a provider here has no switch for its cache.")
         if attribution := result.attribution(result.mode):
             found += [f"`{name}` is unavailable on these models." for name in attribution.unavailable]
-            if attribution.basis == "assumed":
-                found.append("Part of what the layers do is assumed, not measured. `replay` says which part.")
+            found += [f"`{row.layer}`: {text}" for row in attribution.layers for text in row.assumptions]
     return list(dict.fromkeys(found))

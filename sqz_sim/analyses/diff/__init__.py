@@ -8,10 +8,14 @@ from msgspec import Struct
 
 from sqz_sim.analyses.diff.gaps import Gaps, gaps_between
 from sqz_sim.analyses.diff.saved import Saved, SavedScenario, open_saved
+from sqz_sim.analyses.layered import ItemisedBill, Layered
 from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings, without_noise
+from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.engine.result import SCHEMA_VERSION, Bill, Result, brief
+
+_COUNTS = [name for name in Bill.__struct_fields__ if "usd" not in name and name != "weighted_tokens"]
 
 
 class DearerParts(Struct, kw_only=True):
@@ -41,11 +45,19 @@ class ScenarioChange(Struct, kw_only=True):
     change: Change
 
 
-class RecordedBill(Bill, kw_only=True):
+class RecordedBill(ItemisedBill, kw_only=True):
+    name: str
+    """Of the file, without its folder."""
     usd_per_request: float | None
     unpriced_models: list[str]
     price_list: str | None
     price_tables: list[str]
+    models: list[str]
+    start: str | None
+    end: str | None
+    filters: dict[str, str]
+    layered: Layered | None
+    """Under a mode that both sides hold, if there is one."""
 
 
 class Diff(Struct, kw_only=True):
@@ -83,7 +95,9 @@ def diff(base: Result | PathLike, head: Result | PathLike, *, fail_over: str | N
     before, after = _opened(base), _opened(head)
     total = change(before.recorded.usd, after.recorded.usd)
     settings = changed_settings(before.settings, after.settings) if before.settings and after.settings else []
-    gaps = gaps_between(before, after)
+    names = side_names(base, head)
+    gaps = gaps_between(before, after, names)
+    mode = next((mode for mode in (after.mode, *after.modes[::-1]) if mode in {*before.modes} & {*after.modes}), None)
     return Diff(
         change=total,
         comparable=not gaps.reasons,
@@ -91,11 +105,11 @@ def diff(base: Result | PathLike, head: Result | PathLike, *, fail_over: str | N
         prompt_change=change(before.recorded.input_usd, after.recorded.input_usd) if gaps.only_output else None,
         parts=None if gaps.reasons else _parts(before, after),
         fail_over=_check(threshold, total, gaps, (before, after)) if threshold else None,
-        base=_bill(before),
-        head=_bill(after),
+        base=_bill(before, names[0], mode),
+        head=_bill(after, names[1], mode),
         scenarios=_scenarios(before, after),
         changed_settings=settings,
-        warnings=[*_mismatches(before, after, settings), *_omissions("Base", before), *_omissions("Head", after)],
+        warnings=[*_mismatches(before, after, settings), *_omissions(names[0], before), *_omissions(names[1], after)],
     )
 
 
@@ -105,14 +119,20 @@ def _opened(source: Result | PathLike) -> Saved:
     return open_saved(as_path(source))
 
 
-def _bill(side: Saved) -> RecordedBill:
+def _bill(side: Saved, name: str, mode: str | None) -> RecordedBill:
     usd, requests = side.recorded.usd, side.priced_requests
     return RecordedBill(
         **msgspec.structs.asdict(side.recorded),
+        name=name,
         usd_per_request=usd / requests if usd is not None and requests else None,
         unpriced_models=side.unpriced_models,
         price_list=side.price_list,
         price_tables=side.price_tables,
+        models=list(side.inputs.models),
+        start=side.inputs.start,
+        end=side.inputs.end,
+        filters=side.inputs.filters,
+        layered=side.layered(mode) if mode else None,
     )
 
 
@@ -169,7 +189,7 @@ def _scenarios(before: Saved, after: Saved) -> list[ScenarioChange]:
 def _mismatches(before: Saved, after: Saved, settings: list[SettingChange]) -> list[str]:
     lists = before.price_list, after.price_list
     runs = [{(row.cache, frozenset(row.layers)) for row in side.scenarios} for side in (before, after)]
-    counts = [msgspec.structs.replace(side.recorded, usd=None, input_usd=None) for side in (before, after)]
+    counts = [[getattr(side.recorded, name) for name in _COUNTS] for side in (before, after)]
     warnings = []
     if all(lists) and lists[0] != lists[1]:
         warnings.append(
@@ -192,11 +212,11 @@ def _mismatches(before: Saved, after: Saved, settings: list[SettingChange]) -> l
 def _omissions(name: str, side: Saved) -> list[str]:
     models, inputs = side.unpriced_models, side.inputs
     sentences = {
-        f"{name} used a model that has no price. Its dollars leave those requests out.": models,
-        f"{name}'s logs leave some usage out, so its true bill is higher.": side.at_least and not models,
-        f"{name} skipped input. Lines: {side.skipped_lines:,}; unreadable files: {inputs.unreadable_files:,}.": (
+        f"`{name}` used a model that has no price. Its dollars leave those requests out.": models,
+        f"The logs of `{name}` leave some usage out, so the true bill is higher.": side.at_least and not models,
+        f"`{name}` skipped input. Lines: {side.skipped_lines:,}; unreadable files: {inputs.unreadable_files:,}.": (
             side.skipped_lines or inputs.unreadable_files
         ),
-        f"{name} has requests with no usage, which are sized from their bytes.": inputs.estimated_requests,
+        f"`{name}` has requests with no usage, which are sized from their bytes.": inputs.estimated_requests,
     }
     return [sentence for sentence, applies in sentences.items() if applies]

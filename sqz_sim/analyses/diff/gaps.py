@@ -23,11 +23,11 @@ class _Gap(NamedTuple):
     """Of the side's bill that it stands for, roughly."""
 
 
-_PLACEHOLDERS = "placeholder output counts"
+_PLACEHOLDERS = "replies whose true length is missing"
 _UNPRICED = "requests with no price"
 
 
-def gaps_between(base: Saved, head: Saved) -> Gaps:
+def gaps_between(base: Saved, head: Saved, names: tuple[str, str]) -> Gaps:
     output_share = max(map(_output_share, (base, head)))
     before, after = _gaps(base, output_share), _gaps(head, output_share)
     reasons, doubt = {}, 0.0
@@ -35,16 +35,16 @@ def gaps_between(base: Saved, head: Saved) -> Gaps:
         ours, theirs = before[kind], after[kind]
         difference = abs(ours.share - theirs.share)
         if difference > (_TWO_SIDED if ours.cases and theirs.cases else _ONE_SIDED):
-            reasons[kind] = f"{kind}: {ours.cases:,} in base and {theirs.cases:,} in head"
+            reasons[kind] = f"{kind}: {ours.cases:,} in `{names[0]}` and {theirs.cases:,} in `{names[1]}`"
         doubt += difference
     # A price that is not known could be anything, however few the requests.
     if set(base.unpriced_models) != set(head.unpriced_models):
         reasons.setdefault(_UNPRICED, "one side uses a model with no price that the other does not")
     elif base.recorded.usd is None or head.recorded.usd is None:
         reasons.setdefault(_UNPRICED, "no request has a price")
-    for name, side, gaps, other in (("base", base, before, head), ("head", head, after, base)):
+    for name, side, gaps, other in ((names[0], base, before, head), (names[1], head, after, base)):
         if side.at_least and not other.at_least and not any(gap.cases for gap in gaps.values()):
-            reasons[name] = f"only {name}'s logs leave some usage out"
+            reasons[name] = f"only the logs of `{name}` leave some usage out"
     return Gaps(list(reasons.values()), doubt, set(reasons) == {_PLACEHOLDERS})
 
 

@@ -6,16 +6,18 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from sqz_sim.analyses.layered import ItemisedBill, Layered, layered
 from sqz_sim.core.datafiles import read_text
 from sqz_sim.core.errors import InputError
 from sqz_sim.engine.result import SCHEMA_VERSION, Bill
+from sqz_sim.pricing.tables import RECORDED
 
 _MAX_FIGURE = 10**18
 _Count = Annotated[int, Meta(ge=0, le=_MAX_FIGURE)]
 _HOW = "Make one with `squeezy-sim replay PATH --json FILE`."
 
 
-class SavedScenario(Bill, kw_only=True):
+class SavedScenario(ItemisedBill, kw_only=True):
     cache: str
     layers: list[str]
     prices: str
@@ -29,18 +31,49 @@ class SavedInputs(Struct):
     placeholder_outputs: _Count = 0
     unlogged_calls: _Count = 0
     missing_subagents: _Count = 0
+    models: dict[str, _Count] = {}
+    start: str | None = None
+    end: str | None = None
+    filters: dict[str, str] = {}
+
+
+class SavedLayer(Struct):
+    layer: str
+    summary: str = ""
+    basis: str = ""
+    gated: bool | None = None
+
+
+class SavedAttribution(Struct):
+    cache: str
+    prices: str
+    layers: list[SavedLayer] = []
+    cache_layers: list[SavedLayer] = []
 
 
 class Saved(Struct, kw_only=True):
-    recorded: Bill
+    recorded: ItemisedBill
     skipped_lines: _Count
     unpriced_models: list[str]
     scenarios: list[SavedScenario]
+    mode: str = ""
+    attributions: list[SavedAttribution] = []
     at_least: bool = False
     inputs: SavedInputs = msgspec.field(default_factory=SavedInputs)
     settings: dict[str, Any] | None = None
     price_source: str | None = None
     price_date: str | None = None
+
+    @property
+    def modes(self) -> list[str]:
+        """Those replayed without layers at recorded prices."""
+        return [row.cache for row in self.scenarios if row.prices == RECORDED and not row.layers]
+
+    def layered(self, cache: str) -> Layered:
+        found = (row for row in self.attributions if (row.cache, row.prices) == (cache, RECORDED))
+        return layered(
+            self.scenarios, cache, RECORDED, [each for row in found for each in row.layers + row.cache_layers]
+        )
 
     @property
     def price_list(self) -> str | None:

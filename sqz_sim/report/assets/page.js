@@ -1,59 +1,54 @@
-"use strict";
-(() => {
-  const all = (selector) => [...document.querySelectorAll(selector)];
-  const switches = all("header select");
-  const drawnWidths = new Map();
-  let figures;
+// The switches, the charts, and printing.
+const switches = all("header select");
+const held = JSON.parse(document.getElementById("held").textContent);
+const charts = new WeakMap();
+// What fills each `Drawn` block, by its name, given the index of each switch's option.
+const drawers = {};
 
-  document.documentElement.classList.add("scripted");
+document.documentElement.classList.add("scripted");
 
-  function draw(chart) {
-    const width = chart.clientWidth;
-    if (!width || drawnWidths.get(chart) === width) return;
-    drawnWidths.set(chart, width);
-    const { data, layout } = structuredClone(figures[chart.dataset.figure]);
-    const font = { ...layout.font, family: getComputedStyle(chart).fontFamily };
-    Plotly.newPlot(chart, data, { ...layout, font, width }, { displayModeBar: false, showTips: false });
-    // With a view box, the chart scales to the paper without being drawn again.
-    for (const svg of chart.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${width} ${layout.height}`);
-    chart.querySelectorAll(".trace.scatter").forEach(dropCrowdedLabels);
-  }
+function chart(figure, description) {
+  const made = element("div", { className: "chart", role: "img", ariaLabel: description });
+  charts.set(made, { figure });
+  return made;
+}
 
-  // Earlier labels matter more, so they are the ones that stay on a narrow screen.
-  function dropCrowdedLabels(lane) {
-    const kept = [];
-    for (const label of lane.querySelectorAll(".textpoint")) {
-      const box = label.getBoundingClientRect();
-      if (kept.some((other) => box.left < other.right + 6 && other.left < box.right + 6)) label.remove();
-      else kept.push(box);
-    }
-  }
+function plot(frame) {
+  const [state, width] = [charts.get(frame), frame.clientWidth];
+  if (!width || state.width === width) return;
+  state.width = width;
+  const { data, layout } = structuredClone(state.figure);
+  const font = { ...layout.font, family: getComputedStyle(frame).fontFamily };
+  Plotly.newPlot(frame, data, { ...layout, font, width }, { displayModeBar: false, showTips: false });
+  // With a view box, the chart scales to the paper without being drawn again.
+  for (const svg of all(".main-svg", frame)) svg.setAttribute("viewBox", `0 0 ${width} ${layout.height}`);
+}
 
-  // One chart a task, so that the page scrolls and answers while they are drawn.
-  function drawShown() {
-    if (figures) for (const chart of all(".chart")) if (chart.clientWidth) setTimeout(draw, 0, chart);
-  }
+// One chart a task, so that the page scrolls and answers while they are drawn.
+function plotShown() {
+  for (const frame of all(".chart")) if (frame.clientWidth) setTimeout(plot, 0, frame);
+}
 
-  function showViews() {
-    const chosen = switches.map((select) => `${select.name}=${select.selectedIndex}`);
-    for (const view of all(".view")) view.hidden = !view.dataset.when.split(" ").every((part) => chosen.includes(part));
-    drawShown();
-  }
+function refresh() {
+  const chosen = Object.fromEntries(switches.map((select) => [select.name, select.selectedIndex]));
+  const holds = (condition) => Object.entries(chosen).some((pair) => pair.join("=") === condition);
+  for (const view of all(".view")) view.hidden = !view.dataset.when.split(" ").every(holds);
+  for (const frame of all("[data-drawn]")) frame.replaceChildren(...drawers[frame.dataset.drawn](chosen));
+  plotShown();
+}
 
-  for (const select of switches) {
-    select.disabled = false;
-    select.addEventListener("change", showViews);
-  }
-  addEventListener("resize", drawShown);
-  addEventListener("toggle", drawShown, true);
-  addEventListener("beforeprint", () => {
-    const closed = all("details:not([open])");
-    for (const details of closed) details.open = true;
-    all(".chart").forEach(draw);
-    addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
-  });
-  addEventListener("DOMContentLoaded", () => {
-    figures = JSON.parse(document.getElementById("figures").textContent);
-    showViews();
-  });
-})();
+addEventListener("DOMContentLoaded", () => {
+  all(".table").forEach(enliven);
+  for (const frame of all("[data-figure]")) charts.set(frame, { figure: held.figures[frame.dataset.figure] });
+  for (const select of switches) Object.assign(select, { disabled: false, onchange: refresh });
+  addEventListener("resize", plotShown);
+  addEventListener("toggle", plotShown, true);
+  refresh();
+});
+
+addEventListener("beforeprint", () => {
+  const closed = all("details:not([open])");
+  for (const details of closed) details.open = true;
+  all(".chart").forEach(plot);
+  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
+});

@@ -1,81 +1,80 @@
 """The blocks that a comparison and a diff both have."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import msgspec
-
+from sqz_sim.analyses.layered import ItemisedBill, Layered
 from sqz_sim.analyses.measures import Change, SettingChange
 from sqz_sim.analyses.threshold import Check
-from sqz_sim.engine.result import Bill
 from sqz_sim.report import numbers
-from sqz_sim.report.blocks import Block, Card, Cell, Note, Section, Table, Tone, tone_of_saving
+from sqz_sim.report.blocks import Block, Card, Cell, Note, Row, Section, Table, tone_of_change
+from sqz_sim.report.numbers import dollars, tokens
+from sqz_sim.report.parts.bills import KINDS, tokens_by_kind, usd_by_kind
+from sqz_sim.report.parts.layers import best_and_worst, layer_blocks
 from sqz_sim.report.text import name
 
-_TOKENS = {
-    "Uncached tokens": "input_tokens",
-    "Cache reads": "cache_read_tokens",
-    "Short writes": "cache_write_short_tokens",
-    "Long writes": "cache_write_long_tokens",
-    "Output tokens": "output_tokens",
-}
+Sides = tuple[str, str]
+"""What the two sides are called, the one measured against first. Each has been through `text.name`."""
 
 
-def tone(usd: float | None) -> Tone:
-    return tone_of_saving(usd and -usd)
-
-
-def against_base(change: Change) -> str:
-    """Such as `costs $1.20 (4.0%) more than base`."""
+def against(change: Change, sides: Sides) -> str:
+    """Such as `auto costs $1.20 (4.0%) more than off`."""
     if not change.usd:
-        return "costs the same as base" if change.usd == 0 else "cannot be priced against base"
-    share = "" if change.share is None else f" ({numbers.share(abs(change.share))})"
-    return f"costs {numbers.dollars(abs(change.usd))}{share} {'more' if change.usd > 0 else 'less'} than base"
+        return f"{sides[1]} {'costs the same as' if change.usd == 0 else 'cannot be priced against'} {sides[0]}"
+    size = numbers.effect(change.usd, change.share).partition(" ")[2]
+    return f"{sides[1]} costs {size} {'more' if change.usd > 0 else 'less'} than {sides[0]}"
 
 
 def change_cells(change: Change) -> list[Cell]:
-    moved = Cell(numbers.change(change.usd, change.share), tone(change.usd))
-    return [Cell(numbers.dollars(change.base_usd)), Cell(numbers.dollars(change.head_usd)), moved]
+    moved = Cell(numbers.change(change.usd, change.share), tone_of_change(change.usd), value=change.usd)
+    return [Cell(dollars(change.base_usd)), Cell(dollars(change.head_usd)), moved]
 
 
-def bills(base: Bill, head: Bill, change: Change) -> Section:
-    def row(label: str, before: int, after: int) -> list[str | Cell]:
-        return [label, numbers.tokens(before), numbers.tokens(after), numbers.tokens(after - before, signed=True)]
+def bills(before: ItemisedBill, after: ItemisedBill, change: Change, sides: Sides) -> Section:
+    sizes, costs = [tokens_by_kind(before), tokens_by_kind(after)], [usd_by_kind(before), usd_by_kind(after)]
 
-    rows = [row("Requests", base.requests, head.requests)]
-    rows += [row(label, getattr(base, field), getattr(head, field)) for label, field in _TOKENS.items()]
-    rows.append(["Bill", *change_cells(msgspec.structs.replace(change, share=None))])
-    return Section("The two bills", [Table(["", "Base", "Head", "Change"], rows, strong_row=len(rows) - 1)])
+    def row(title: str, old: int, new: int, kind: str = "") -> Row:
+        usd = [""] * 3
+        if kind and all(costs):
+            usd = [*(dollars(cost[kind]) for cost in costs), dollars(costs[1][kind] - costs[0][kind], signed=True)]
+        texts = tokens(old), tokens(new), tokens(new - old, signed=True)
+        return [title, *(Cell(text, detail=detail) for text, detail in zip(texts, usd, strict=True))]
+
+    rows = [row("Requests", before.requests, after.requests)]
+    rows += [row(title, sizes[0][kind], sizes[1][kind], kind) for kind, title in KINDS.items()]
+    table = Table(["", *sides, "Change"], rows, total=["Cost", *change_cells(change)])
+    return Section("Both bills, by kind of token", [table], link="Tokens")
 
 
-def settings(changes: Sequence[SettingChange], most: int = 50) -> Section:
+def layers(found: Mapping[str, Layered | None], *, by_kind: bool) -> list[Section]:
+    """A table for each side that has layers, by the words that say which it is."""
+    return [
+        Section(f"Each layer alone, {which}", [Note(best_and_worst(side)), *layer_blocks(side, by_kind=by_kind)])
+        for which, side in found.items()
+        if side and side.layers
+    ]
+
+
+def settings(changes: Sequence[SettingChange], sides: Sides, most: int = 50) -> list[Block]:
     def shown(value: object) -> str:
         if value is None:
             return "not set"
         return name(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
     rows = [[name(each.name), shown(each.base), shown(each.head)] for each in changes[:most]]
-    table: Block = Table(["Setting", "Base", "Head"], rows, text_columns=3) if rows else "None."
-    return Section("Changed settings", [table, *more(len(changes) - most)])
+    table = Table(["Setting", *sides], rows, text_columns=3)
+    return [Section("Settings that differ", [table, more(len(changes) - most)], link="Settings")] if rows else []
 
 
-def more(count: int) -> list[Block]:
-    return [Note(f"And {count:,} more, which the JSON lists.")] if count > 0 else []
+def more(count: int, what: str = "more") -> Note:
+    return Note(f"And {count:,} {what}, which the JSON lists." * (count > 0))
 
 
 def limit_cards(check: Check | None, change: Change) -> list[Card]:
     if check is None:
         return []
-    allowed = f" ({numbers.dollars(check.allowed_usd)})" if check.limit.endswith("%") else ""
-    moved = numbers.change(change.usd, change.share)
-    if check.outcome == "unpriced":
-        sentence = f"Not checked: requests with no price could hide a rise of over {check.limit}."
-        return [Card("Limit", "Not checked", sentence, "bad")]
-    figure = check.outcome.capitalize()
-    sentence = f"{figure} the limit: the change is {moved}, and a rise of {check.limit}{allowed} is allowed."
-    return [Card("Limit", figure, sentence, "bad" if check.outcome == "over" else "good")]
-
-
-def spaced(blocks: Sequence[Block]) -> list[Block]:
-    """With a blank line between, for a terminal."""
-    return [each for block in blocks for each in ("", block)][1:]
+    if check.reason:
+        return [Card("Limit", "not checked", f"The limit of {check.limit} says nothing here: {check.reason}.", "bad")]
+    allowed = check.limit + f" ({dollars(check.allowed_usd)})" * check.limit.endswith("%")
+    sentence = f"The change is {numbers.change(change.usd, change.share)}, and a rise of {allowed} is allowed."
+    return [Card("Limit", check.outcome, sentence, "bad" if check.outcome == "over" else "good")]

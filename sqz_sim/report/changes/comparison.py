@@ -1,161 +1,113 @@
-"""A comparison in each form: the change, what caused it and where, and last the verdict."""
+"""A comparison in each form: the change and the verdict, each side's layers, and the sessions that moved."""
 
-from typing import cast
+from msgspec.structs import replace
 
-from sqz_sim.analyses.compare import Comparison, SideBill, ThreadChange
+from sqz_sim.analyses.compare import Comparison, SideBill
 from sqz_sim.analyses.intervals import MIN_SESSIONS
-from sqz_sim.engine.result import Result
-from sqz_sim.report import numbers
-from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Cell, Columns, Headline, Note, Section, Table
+from sqz_sim.analyses.layered import itemised
+from sqz_sim.report.blocks import (
+    Block,
+    Bullets,
+    Card,
+    Cards,
+    Cell,
+    Headline,
+    Note,
+    Row,
+    Section,
+    Table,
+    bars_of_changes,
+    tone_of_change,
+)
 from sqz_sim.report.changes import common
-from sqz_sim.report.markdown import markdown as as_markdown
-from sqz_sim.report.replay import trust
-from sqz_sim.report.terminal import terminal as as_terminal
-from sqz_sim.report.text import listed, name
+from sqz_sim.report.numbers import count, dollars, local_time, share, tokens
+from sqz_sim.report.parts import bills, inputs
+from sqz_sim.report.text import label, name
 
-_TITLE = "squeezy-sim compare"
-_BRIEF_THREADS, _PAGE_THREADS = 5, 12
+TITLE = "squeezy-sim compare"
+_BRIEF_SESSIONS, _PAGE_SESSIONS = 5, 10_000
 # Enough of an id for `--session`, which takes the start of one.
 _SESSION_LETTERS = 13
 
 
-def terminal(comparison: Comparison) -> str:
-    return as_terminal(common.spaced(_brief(comparison)))
+def blocks(comparison: Comparison, form: str) -> list[Block]:
+    base, head, on_page = comparison.base, comparison.head, form == "html"
+    sides = name(base.name), name(head.name)
+    found = {f"with {sides[1]}": head.layered, f"with {sides[0]}": base.layered}
+    layers = common.layers(found, by_kind=on_page)
+    first = [*_opening(comparison, sides), *common.settings(comparison.changed_settings, sides)]
+    first += [*(replace(each, link="Layers") for each in layers[:1]), _sessions(comparison, sides, on_page)]
+    guesses = Bullets([*comparison.assumptions, inputs.provenance(comparison)])
+    rest = [Section("Assumptions", [guesses], link="Assumptions")]
+    if form != "terminal":
+        rest += [common.bills(itemised(base), itemised(head), comparison.change, sides), *layers[1:]]
+    return [*first, *(replace(each, folded=not on_page) for each in (rest[::-1] if on_page else rest))]
 
 
-def markdown(comparison: Comparison) -> str:
-    return as_markdown(_TITLE, _brief(comparison))
-
-
-def html(comparison: Comparison) -> bytes:
-    from sqz_sim.report.page import page
-
-    blocks = [
-        *_opening(comparison),
-        Columns([common.settings(comparison.changed_settings), _bills(comparison)]),
-        _threads(comparison, _by_direction(comparison.affected_threads)),
-        _assumptions(comparison),
-        Section(f"Verdict: {comparison.verdict}", [_reason(comparison)]),
+def _opening(comparison: Comparison, sides: common.Sides) -> list[Block]:
+    base, head, change = comparison.base, comparison.head, comparison.change
+    lines = [line for side in (base, head) for line in bills.without_and_with(_title(side), side.layered)]
+    totals = f": {dollars(change.head_usd)} against {dollars(change.base_usd)}" * bool(change.usd)
+    about = [
+        f"A coding agent's logs, replayed both ways: {inputs.scope(comparison, comparison.recorded.requests)}.",
+        f"Priced as {name(comparison.prices)}, which is an estimate." * (comparison.prices != "recorded"),
+        bills.mode_meanings(base.cache, head.cache),
+        bills.LAYERS * bool(base.layers or head.layers),
     ]
-    requests, threads = comparison.recorded.requests, comparison.priced_threads
-    scope = f"compare: {numbers.count(requests, 'request')}, {numbers.count(threads, 'priced thread')}"
-    return page(_TITLE, scope, blocks)
-
-
-def _brief(comparison: Comparison) -> list[Block]:
     return [
-        *_opening(comparison),
-        common.settings(comparison.changed_settings),
-        _bills(comparison),
-        _threads(comparison, _largest(comparison.affected_threads)),
-        _assumptions(comparison),
-        _reason(comparison),
-        Headline(f"Verdict: {comparison.verdict}"),
+        Headline(f"{common.against(change, sides)} on these logs{totals}."),
+        Note(" ".join(filter(None, about))),
+        *bills.side_by_side(lines, bills.Line("As in the logs", itemised(comparison.recorded))),
+        Cards([_verdict(comparison, sides), *common.limit_cards(comparison.fail_over, change)]),
+        Note(_other_work(comparison, sides)),
+        Note(" ".join(inputs.gaps(comparison, all_priced=comparison.prices != "recorded"))),
     ]
 
 
-def _opening(comparison: Comparison) -> list[Block]:
-    base, head = comparison.base, comparison.head
-    cards = [
-        _side("Base", base, None),
-        _side("Head", head, base),
-        _interval(comparison),
-        *common.limit_cards(comparison.fail_over, comparison.change),
-    ]
-    # A comparison describes its input in the same fields as a result.
-    gaps = trust.gaps(cast(Result, comparison))
-    headline = Headline(f"On these transcripts, head {common.against_base(comparison.change)}.")
-    return [headline, Cards(cards), *([" ".join(gaps)] if gaps else [])]
+def _title(side: SideBill) -> str:
+    return f"Cache {name(side.cache)}" if side.name == side.cache else f"{name(side.name)}, cache {name(side.cache)}"
 
 
-def _side(label: str, bill: SideBill, other: SideBill | None) -> Card:
-    layers = f"the layers {listed(list(map(name, bill.layers)))}" if bill.layers else "no layers"
-    if other and bill.layers and other.layers == bill.layers:
-        layers = "the same layers"
-    source = f", from {name(bill.config)}" if bill.config else ""
-    usd = numbers.dollars(bill.usd)
-    return Card(label, usd, f"{usd} with cache mode {name(bill.cache)} and {layers}{source}.", tag=bill.cache)
-
-
-def _interval(comparison: Comparison) -> Card:
-    interval, verdict = comparison.interval, comparison.verdict
-    sessions = numbers.count(interval.sessions, "session")
-    if interval.method is None:
-        has = comparison.priced_threads
-        sentence = f"Inconclusive for other work: an interval takes {MIN_SESSIONS} priced threads, and this has {has}."
-        return Card("Verdict", verdict.capitalize(), sentence, "muted")
-    bounds = f"{numbers.share(interval.low, signed=True)} to {numbers.share(interval.high, signed=True)}"
-    threads = numbers.count(comparison.priced_threads, "thread")
-    work = "work like this" if interval.over == "sessions" else "more of this same work"
-    sentence = f"{verdict.capitalize()}: {bounds} on {work} (95% interval, paired over {threads} in {sessions})."
-    tone = "muted" if verdict == "inconclusive" else common.tone(comparison.change.usd)
-    return Card("Verdict", verdict.capitalize(), sentence, tone)
-
-
-def _reason(comparison: Comparison) -> str:
-    usd, interval = comparison.change.usd, comparison.interval
-    direction = "dearer" if usd and usd > 0 else "cheaper"
+def _verdict(comparison: Comparison, sides: common.Sides) -> Card:
+    base, head, usd = comparison.base, comparison.head, comparison.change.usd
+    changed = comparison.changed_sessions
     if usd is None:
-        reason = "No request has a price."
-    elif not comparison.affected_threads:
-        reason = "No thread's bill moved, so these transcripts do not tell the two apart."
-    elif comparison.verdict != "inconclusive":
-        reason = f"Head is {direction} across the whole interval."
+        sentence = f"No request has a price. {sides[1]} sends {tokens(head.prompt_tokens)} tokens"
+        sentence += f", and {sides[0]} {tokens(base.prompt_tokens)}."
+    elif not usd:
+        sentence = "The sessions' changes cancel out." if changed else "These logs do not tell the two apart."
     else:
-        here = f"Head is {direction} here" if usd else "The changes cancel out here"
-        few = f"{numbers.count(comparison.priced_threads, 'thread')} cannot speak for other work"
-        reason = f"{here}, but {few if interval.method is None else 'the interval reaches zero'}."
-    return reason
+        moved, priced = sum((each.change.usd or 0) * usd > 0 for each in changed), comparison.priced_sessions
+        where = f"{moved:,} of {priced:,} sessions" if priced > 1 else "the one session"
+        sentence = f"{sides[1]} is {'cheaper' if usd < 0 else 'dearer'} than {sides[0]} in {where}."
+        sentence += " The figures compared are those with layers." * bool(base.layers and head.layers)
+    return Card("Verdict", comparison.verdict, sentence, tone_of_change(usd), "on these logs")
 
 
-def _bills(comparison: Comparison) -> Section:
-    section = common.bills(comparison.base, comparison.head, comparison.change)
-    recorded = (
-        f"{numbers.dollars(comparison.recorded.usd)} for {numbers.count(comparison.recorded.requests, 'request')}"
-    )
-    note = Note(f"Both are replays, with any requests that layers add. As recorded: {recorded}.")
-    return Section(section.title, [*section.blocks, note])
+def _other_work(comparison: Comparison, sides: common.Sides) -> str:
+    interval = comparison.interval
+    if not comparison.changed_sessions:
+        return ""
+    if interval.method is None:
+        return f"To say what this means for other work takes {MIN_SESSIONS} sessions or more."
+    work = "other work like this" if interval.over == "sessions" else "more of this same work"
+    bounds = f"{share(interval.low, signed=True)} to {share(interval.high, signed=True)}"
+    outlook = {"saves": "should save too", "costs": "should cost more"}.get(interval.verdict, "could go either way")
+    sessions = count(interval.sessions, "session")
+    return f"On {work}, {sides[1]} {outlook}: a change of {bounds} (95% interval, from {sessions})."
 
 
-def _threads(comparison: Comparison, tables: list[Block]) -> Section:
-    affected = comparison.affected_threads
-    dearer, unchanged = sum(map(_is_dearer, affected)), comparison.priced_threads - len(affected)
-    counts = f"{len(affected) - dearer:,} cheaper, {dearer:,} dearer, {unchanged:,} unchanged."
-    return Section("Threads affected", [counts, *(tables if affected else [])])
-
-
-def _is_dearer(thread: ThreadChange) -> bool:
-    return (thread.change.usd or 0) > 0
-
-
-def _largest(threads: list[ThreadChange]) -> list[Block]:
-    rows: list[list[str | Cell]] = [
-        [_session(thread), thread.kind, numbers.local_time(thread.start), *common.change_cells(thread.change)]
-        for thread in threads[:_BRIEF_THREADS]
-    ]
-    table = Table(["Session", "Thread", "Start", "Base", "Head", "Change"], rows, text_columns=3)
-    return [table, *common.more(len(threads) - len(rows))]
-
-
-def _by_direction(threads: list[ThreadChange]) -> list[Block]:
-    """Side by side, so that a few dearer threads are not buried under many cheaper ones."""
-    sections = []
-    for title, dearer in (("Cheaper", False), ("Dearer", True)):
-        found = [thread for thread in threads if _is_dearer(thread) == dearer]
-        rows: list[list[str | Cell]] = []
-        for thread in found[:_PAGE_THREADS]:
-            base, head, moved = common.change_cells(thread.change)
-            which = Cell(_session(thread), detail=f"{thread.kind}, {numbers.local_time(thread.start)}")
-            rows.append([which, Cell(moved.text, moved.tone, detail=f"{base.text} to {head.text}")])
-        if rows:
-            sections.append(Section(title, [Table(["Session", "Change"], rows), *common.more(len(found) - len(rows))]))
-    return [Columns(sections)]
-
-
-def _session(thread: ThreadChange) -> str:
-    return name(thread.session[:_SESSION_LETTERS])
-
-
-def _assumptions(comparison: Comparison) -> Section:
-    prices = f"Each request is priced as its own model ({comparison.price_source}, checked {comparison.price_date})."
-    return Section("Assumptions", [Bullets([*comparison.assumptions, prices])], folded=True)
+def _sessions(comparison: Comparison, sides: common.Sides, on_page: bool) -> Section:
+    changed = comparison.changed_sessions
+    shown = changed[: _PAGE_SESSIONS if on_page else _BRIEF_SESSIONS]
+    dearer = sum((each.change.usd or 0) > 0 for each in changed)
+    counts = f"{len(changed) - dearer:,} cheaper, {dearer:,} dearer, {comparison.priced_sessions - len(changed):,}"
+    rows: list[Row] = []
+    for each, bar in zip(shown, bars_of_changes([each.change.usd for each in shown]), strict=True):
+        before, after, moved = common.change_cells(each.change)
+        which = name(each.session) if on_page else name(each.session[:_SESSION_LETTERS])
+        title = Cell(which, detail=local_time(each.start) if each.start else "")
+        rows.append([title, label(each.cause, 80), before, after, replace(moved, bar=bar)])
+    table = Table(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
+    rest = common.more(len(changed) - len(shown), "more with smaller changes")
+    return Section("Sessions that changed", [f"{counts} unchanged.", *[table] * bool(rows), rest], link="Sessions")

@@ -1,99 +1,126 @@
 """A diff in each form: the change, and how much of it is more work and how much dearer work."""
 
+from msgspec.structs import replace
+
 from sqz_sim.analyses.diff import Diff, RecordedBill
-from sqz_sim.report import numbers
-from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Cell, Columns, Headline, Note, Section, Table
+from sqz_sim.analyses.layered import itemised
+from sqz_sim.report.blocks import (
+    Block,
+    Bullets,
+    Card,
+    Cards,
+    Cell,
+    Headline,
+    Note,
+    Row,
+    Section,
+    Table,
+    bars_of_changes,
+    tone_of_change,
+)
 from sqz_sim.report.changes import common
-from sqz_sim.report.markdown import markdown as as_markdown
-from sqz_sim.report.terminal import terminal as as_terminal
+from sqz_sim.report.numbers import dollars
+from sqz_sim.report.parts import bills, inputs
 from sqz_sim.report.text import name, names
 
-_TITLE = "squeezy-sim diff"
+TITLE = "squeezy-sim diff"
 _BRIEF_ROWS, _PAGE_ROWS = 10, 200
 
 
-def terminal(diff: Diff) -> str:
-    return as_terminal(common.spaced(_brief(diff)))
+def blocks(diff: Diff, form: str) -> list[Block]:
+    on_page, sides = form == "html", (name(diff.base.name), name(diff.head.name))
+    most = _PAGE_ROWS if on_page else _BRIEF_ROWS
+    found = {
+        f"in {name(side.name)} with the cache {name(side.layered.cache)}": side.layered
+        for side in (diff.head, diff.base)
+        if side.layered
+    }
+    layers = common.layers(found, by_kind=on_page)
+    kinds = common.bills(itemised(diff.base), itemised(diff.head), diff.change, sides)
+    warnings = [Section("Warnings", [Bullets(diff.warnings), *_prices(diff, sides)], link="Warnings")]
+    first = [*_opening(diff, sides), *warnings * bool(diff.warnings), *_parts(diff)]
+    first += [replace(each, link="Layers") for each in layers[:1]]
+    last = [*common.settings(diff.changed_settings, sides, most), *_replays(diff, sides, most)]
+    if form == "terminal":
+        return [*first, kinds, *last]
+    return [*first, *(replace(each, folded=not on_page) for each in (*layers[1:], kinds)), *last]
 
 
-def markdown(diff: Diff) -> str:
-    return as_markdown(_TITLE, _brief(diff))
+def _opening(diff: Diff, sides: common.Sides) -> list[Block]:
+    both = diff.base, diff.head
+    lines = [bills.Line(f"{name(side.name)}, as in its logs", itemised(side)) for side in both]
+    about = "Two runs of a coding agent, each at the API list prices of its own models."
+    if replays := [(side.name, side.layered) for side in both if side.layered]:
+        lines += [
+            line
+            for title, found in replays
+            for line in bills.without_and_with(f"{name(title)}, cache {name(found.cache)}", found)
+        ]
+        about += f" Each is also replayed. {bills.mode_meanings(*(found.cache for _, found in replays))}"
+        about += f" {bills.LAYERS}" * any(found.stack for _, found in replays)
+    cards = [*map(_side, both), *common.limit_cards(diff.fail_over, diff.change)]
+    gaps = Bullets([f"{reason[0].upper()}{reason[1:]}." for reason in diff.incomparable_reasons])
+    return [Headline(_headline(diff, sides)), gaps, Note(about), *bills.side_by_side(lines), Cards(cards)]
 
 
-def html(diff: Diff) -> bytes:
-    from sqz_sim.report.page import page
-
-    columns = Columns([_parts(diff), common.bills(diff.base, diff.head, diff.change)])
-    return page(_TITLE, "diff: two recorded bills", [*_opening(diff), columns, *_details(diff, _PAGE_ROWS)])
-
-
-def _brief(diff: Diff) -> list[Block]:
-    return [
-        *_opening(diff),
-        _parts(diff),
-        common.bills(diff.base, diff.head, diff.change),
-        *_details(diff, _BRIEF_ROWS),
-    ]
-
-
-def _opening(diff: Diff) -> list[Block]:
-    headline = f"Head {common.against_base(diff.change)}"
+def _headline(diff: Diff, sides: common.Sides) -> str:
+    if not diff.comparable:
+        prompts = f" Without output, {common.against(diff.prompt_change, sides)}." if diff.prompt_change else ""
+        return f"{sides[1]} cannot be compared with {sides[0]}: their logs have different gaps.{prompts}"
+    headline = common.against(diff.change, sides)
     if (parts := diff.parts) and (parts.more_work_usd or parts.dearer_work_usd):
         work = (
-            (parts.more_work_usd, "more" if parts.more_work_usd > 0 else "less"),
+            (parts.more_work_usd, "more" if parts.more_work_usd > 0 else "fewer"),
             (parts.dearer_work_usd, "dearer" if parts.dearer_work_usd > 0 else "cheaper"),
         )
-        headline += ": " + ", ".join(f"{numbers.dollars(usd, signed=True)} from {how} work" for usd, how in work if usd)
-    cards = [_side("Base", diff.base), _side("Head", diff.head), *common.limit_cards(diff.fail_over, diff.change)]
-    warnings = [Section("Warnings", [Bullets(diff.warnings), *_prices(diff)])] if diff.warnings else []
-    return [Headline(f"{headline}."), Cards(cards), *warnings]
+        headline += ": " + ", ".join(f"{dollars(usd, signed=True)} from {how} requests" for usd, how in work if usd)
+    return f"{headline}."
 
 
-def _side(label: str, bill: RecordedBill) -> Card:
-    usd = numbers.dollars(bill.usd)
-    each = "" if bill.usd_per_request is None else f", at {numbers.dollars(bill.usd_per_request)} a priced request"
-    unpriced = f" No price for {names(bill.unpriced_models)}." if bill.unpriced_models else ""
-    return Card(label, usd, f"{usd} recorded for {numbers.count(bill.requests, 'request')}{each}.{unpriced}")
+def _side(bill: RecordedBill) -> Card:
+    sentence = f"{inputs.work(bill.requests, bill.models, bill.start, bill.end, bill.filters)}."
+    sentence += "" if bill.usd_per_request is None else f" A priced request costs {dollars(bill.usd_per_request)}."
+    sentence += f" No price for {names(bill.unpriced_models)}." * bool(bill.unpriced_models)
+    return Card(name(bill.name), dollars(bill.usd), sentence)
 
 
-def _prices(diff: Diff) -> list[Block]:
-    sides = diff.base, diff.head
+def _prices(diff: Diff, sides: common.Sides) -> list[Block]:
+    both = diff.base, diff.head
     rows = []
     if diff.base.price_list != diff.head.price_list:
-        rows.append(["Price list", *(name(side.price_list) if side.price_list else "not recorded" for side in sides)])
+        rows.append(["Price list", *(name(side.price_list) if side.price_list else "not recorded" for side in both)])
     if diff.base.price_tables != diff.head.price_tables:
-        rows.append(["Price tables", *(names(side.price_tables, most=5) or "none" for side in sides)])
-    return [Table(["", "Base", "Head"], rows, text_columns=3)] if rows else []
+        rows.append(["Price tables", *(names(side.price_tables, most=5) or "none" for side in both)])
+    return [Table(["", *sides], rows, text_columns=3)] if rows else []
 
 
-def _parts(diff: Diff) -> Section:
-    title, parts = "More work, or dearer work", diff.parts
-    if parts is None:
-        return Section(title, ["The change cannot be split without a known count of priced requests on both sides."])
-    found = {"Amount of work: number of requests": parts.more_work_usd}
-    if parts.dearer:
-        found["Cost of work: prompt size"] = parts.dearer.prompt_size_usd
-        found["Cost of work: price of a prompt token"] = parts.dearer.prompt_rate_usd
-        found["Cost of work: output"] = parts.dearer.output_usd
+def _parts(diff: Diff) -> list[Block]:
+    if (parts := diff.parts) is None:
+        return []
+    found = [("Number of requests", "more or less work, at the earlier cost of a request", parts.more_work_usd)]
+    if dearer := parts.dearer:
+        found += [
+            ("Size of a prompt", "tokens sent in each request", dearer.prompt_size_usd),
+            ("Price of a token sent", "moves with cache hits, models and list prices", dearer.prompt_rate_usd),
+            ("Output", "the cost of each reply", dearer.output_usd),
+        ]
     else:
-        found["Cost of work: price of a request"] = parts.dearer_work_usd
-    largest = max(map(abs, found.values()))
-    rows: list[list[str | Cell]] = [
-        [label, Cell(numbers.dollars(usd, signed=True), common.tone(usd), abs(usd) / largest if usd else None)]
-        for label, usd in found.items()
+        found.append(("Cost of a request", "", parts.dearer_work_usd))
+    sizes = [*(usd for *_, usd in found), diff.change.usd]
+    cells = [
+        Cell(dollars(usd, signed=True), tone_of_change(usd), bar)
+        for usd, bar in zip(sizes, bars_of_changes(sizes), strict=True)
     ]
-    rows.append(["Change", Cell(numbers.dollars(diff.change.usd, signed=True), common.tone(diff.change.usd))])
-    note = Note("The price of a prompt token moves with cache hits, models and list prices.")
-    return Section(title, [Table(["Part", "Dollars"], rows, strong_row=len(found)), *[note] * bool(parts.dearer)])
+    rows = [[Cell(title, detail=detail), cell] for (title, detail, _), cell in zip(found, cells, strict=False)]
+    table = Table(["Cause", "Change in cost"], rows, total=["In all", cells[-1]])
+    return [Section("Why the cost moved", [table], link="Causes")]
 
 
-def _details(diff: Diff, most: int) -> list[Block]:
-    blocks: list[Block] = [common.settings(diff.changed_settings, most)] if diff.changed_settings else []
-    rows: list[list[str | Cell]] = [
+def _replays(diff: Diff, sides: common.Sides, most: int) -> list[Block]:
+    rows: list[Row] = [
         [name(row.prices), name(row.cache), str(len(row.layers) or "none"), *common.change_cells(row.change)]
         for row in diff.scenarios[:most]
     ]
-    if rows:
-        table = Table(["Prices", "Cache", "Layers", "Base", "Head", "Change"], rows, text_columns=3)
-        blocks.append(Section("Replayed bills", [table, *common.more(len(diff.scenarios) - most)], folded=True))
-    return blocks
+    table = Table(["Prices", "Cache", "Layers", *sides, "Change"], rows, text_columns=3)
+    found: list[Block] = [table, common.more(len(diff.scenarios) - most)]
+    return [Section("Every replay that both hold", found, folded=True)] if rows else []

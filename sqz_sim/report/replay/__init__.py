@@ -1,23 +1,12 @@
-"""A replay's result in each form. Each imports only what it needs, since imports are most of the time taken."""
+"""A replay's result in each form."""
 
 from sqz_sim.engine.result import Result
+from sqz_sim.report.blocks import Block
+from sqz_sim.report.replay.full_page import page_blocks
+from sqz_sim.report.replay.summaries import markdown_blocks, terminal_blocks
+
+TITLE = "squeezy-sim cost report"
 
 
-def terminal(result: Result) -> str:
-    from sqz_sim.report.replay.summaries import terminal_blocks
-    from sqz_sim.report.terminal import terminal
-
-    return terminal(terminal_blocks(result))
-
-
-def markdown(result: Result) -> str:
-    from sqz_sim.report.markdown import markdown
-    from sqz_sim.report.replay.summaries import markdown_blocks
-
-    return markdown("squeezy-sim cost report", markdown_blocks(result))
-
-
-def html(result: Result) -> bytes:
-    from sqz_sim.report.replay.full_page import full_page
-
-    return full_page(result)
+def blocks(result: Result, form: str) -> list[Block]:
+    return {"terminal": terminal_blocks, "markdown": markdown_blocks, "html": page_blocks}[form](result)

@@ -1,24 +1,30 @@
-"""Why the work cost what it did, and where its tokens went."""
+"""Why the work cost what it did, and why the cache missed."""
 
 from collections.abc import Sequence
 
-from sqz_sim.engine.result import Breakdown, Cost, Miss, Result, Share
-from sqz_sim.report.blocks import Cell, Table
-from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, duration, local_time, share, tokens
-from sqz_sim.report.text import name
+from sqz_sim.engine.result import Breakdown, Cost, Result
+from sqz_sim.report.blocks import Bar, Cell, Row, Table
+from sqz_sim.report.numbers import NOT_KNOWN, dollars, share, tokens
 
-MAX_SHARES = 10
-
-_MEANINGS = {
-    "context re-sent": "every request carries the conversation so far",
-    "new content": "prompts, results and replies, the first time they are sent",
-    "cold starts": "a new thread fills the cache",
-    "expiries": "a pause outlasted the cache, so the context was paid for again",
-    "cache breaks": "compaction, changed model or tools, or no visible cause",
+MISS = "A miss is text that had been sent before, or opens a conversation, and was not read from the cache."
+MEANINGS = {
+    "context re-sent": "every request carries the whole conversation so far",
+    "new content": "prompts, tool results and replies, the first time they are sent",
     "output": "what the model wrote, thinking included",
-    "subagents": "all that subagents and side calls cost",
-    "unseen opening": "system prompt and tools, which the log leaves out",
-    "unseen": "later text that the log leaves out",
+    "subagents": "all that the agent's helpers and side calls cost",
+    "unitemised": "what the logs state and no request explains, and fees",
+    "cache breaks": "every other miss, such as after a summary or a change of model",
+    **dict.fromkeys(("cold start", "cold starts"), "a new conversation fills the cache"),
+    **dict.fromkeys(("expiry", "expiries"), "a pause outlasted the cache, so the text was paid for again"),
+    "model switch": "each model has its own cache",
+    "compaction": "the agent replaced its history with a summary",
+    "changed tools": "the list of tools, at the start of every prompt, changed",
+    "changed system text": "the instructions at the start of every prompt changed",
+    "rewind": "the conversation went back to an earlier point",
+    "history edited": "the agent changed or cleared earlier text",
+    "thinking dropped": "the model's earlier thinking left the prompt",
+    "window switch": "the text was written again, to be cached for longer",
+    "unexplained": "the log shows the miss, but no reason for it",
 }
 
 
@@ -26,54 +32,24 @@ def breakdown(result: Result, cache: str = "recorded", prices: str = "recorded")
     return next((row for row in result.breakdowns if (row.cache, row.prices) == (cache, prices)), None)
 
 
-def costs_table(heading: str, recorded: Sequence[Cost], replayed: tuple[str, Sequence[Cost]] | None = None) -> Table:
-    """The recorded bill's costs, dearest first, beside those of a replay, which is given with its title."""
+def costs_table(recorded: Sequence[Cost], replayed: tuple[str, Sequence[Cost]] | None = None) -> Table:
+    """The logs' costs, dearest first, beside those of a replay, which is given with its title."""
     priced = any(cost.usd is not None for cost in recorded)
     sizes = {cost.name: cost.usd or 0 if priced else cost.tokens for cost in recorded}
     others = {cost.name: _amount(cost) for cost in replayed[1]} if replayed else {}
     amounts = {cost.name: _amount(cost) for cost in recorded}
     largest, whole = max(sizes.values(), default=0) or 1, sum(sizes.values()) or 1
-    rows = []
+    rows: list[Row] = []
     for cause in sizes | others:
-        bar = Cell(amounts[cause], bar=sizes[cause] / largest) if cause in sizes else Cell("none", "muted")
-        row = [Cell(cause.capitalize(), detail=_MEANINGS.get(cause, "")), bar]
-        row.append(Cell(share(sizes[cause] / whole) if priced and cause in sizes else NOT_KNOWN, "muted"))
+        size = sizes.get(cause, 0)
+        row = [
+            Cell(cause.capitalize(), detail=MEANINGS.get(cause, "")),
+            Cell(amounts.get(cause, "none"), bar=Bar([("plain", max(0, size) / largest)])),
+            Cell(share(size / whole) if priced else NOT_KNOWN, "muted"),
+        ]
         rows.append([*row, others.get(cause) or Cell("none", "muted")] if replayed else row)
-    return Table([heading, "Recorded", "Share", *([replayed[0]] if replayed else [])], rows)
+    return Table(["Cause", "In the logs", "Share", *([replayed[0]] if replayed else [])], rows, explained=True)
 
 
 def _amount(cost: Cost) -> str:
     return f"{tokens(cost.tokens)} tokens" if cost.usd is None else dollars(cost.usd)
-
-
-def shares_table(heading: str, shares: Sequence[Share], whole: int, *, from_log: bool) -> Table:
-    """`whole` is the count of prompt tokens that each is a share of."""
-    shown = [(name(row.name) if from_log else row.name.capitalize(), row.tokens) for row in shares[:MAX_SHARES]]
-    if rest := shares[MAX_SHARES:]:
-        shown.append((count(len(rest), "other"), sum(row.tokens for row in rest)))
-    largest = max((size for _, size in shown), default=1)
-    rows: list[list[str | Cell]] = [
-        [
-            Cell(title, detail=_MEANINGS.get(title.lower(), "")),
-            Cell(tokens(size), bar=size / largest),
-            share(size / whole if whole else None),
-        ]
-        for title, size in shown
-    ]
-    return Table([heading, "Tokens", "Share"], rows)
-
-
-def misses_table(misses: Sequence[Miss]) -> Table:
-    rows = [
-        [
-            miss.cause.capitalize(),
-            name(miss.thread),
-            f"{miss.request:,}",
-            local_time(miss.time),
-            duration(miss.gap_s) if miss.gap_s else NOT_KNOWN,
-            tokens(miss.tokens),
-            dollars(miss.usd),
-        ]
-        for miss in misses
-    ]
-    return Table(["Cause", "Thread", "Request", "Time", "Gap before", "Tokens missed", "Extra cost"], rows, 2)

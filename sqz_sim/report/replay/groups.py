@@ -1,9 +1,7 @@
-"""The bill split by `--by`, and by thread."""
+"""The bill split by `--by`."""
 
-from collections.abc import Sequence
-
-from sqz_sim.engine.result import Result, Thread
-from sqz_sim.report.blocks import Block, Cell, Note, Table
+from sqz_sim.engine.result import Result
+from sqz_sim.report.blocks import Block, Note, Table
 from sqz_sim.report.numbers import count, dollars, local_time, tokens
 from sqz_sim.report.text import name
 
@@ -21,31 +19,13 @@ def group_blocks(result: Result, most: int, *, narrow: bool = False) -> list[Blo
         columns["Requests"] = [f"{group.recorded.requests:,}" for group in shown]
         columns["Tokens"] = [tokens(group.recorded.prompt_tokens) for group in shown]
     if priced:
-        columns["Recorded"] = [dollars(group.recorded.usd) for group in shown]
-        if not (narrow and result.layers):
+        columns["In the logs"] = [dollars(group.recorded.usd) for group in shown]
+        if result.replayable and not (narrow and result.layers):
             columns[name(result.mode)] = [dollars(group.without_layers_usd) for group in shown]
-        if result.layers:
+        if result.replayable and result.layers:
             columns[f"{name(result.mode)}+layers"] = [dollars(group.with_layers_usd) for group in shown]
     blocks: list[Block] = [Table(list(columns), list(zip(*columns.values(), strict=True)), text_columns=2)]
     if len(shown) < len(result.groups):
         which = f"{most} {'latest' if by_day else 'costliest'}"
         blocks.append(Note(f"These are the {which} of {count(len(result.groups), 'group')}. The JSON has them all."))
     return blocks
-
-
-def threads_table(result: Result, threads: Sequence[Thread], mode: str) -> Table:
-    """At recorded prices."""
-    replays = [name(mode), f"{name(mode)}+layers"][: 2 if result.layers else 1]
-    rows: list[list[str | Cell]] = [
-        [
-            Cell(name(thread.id), detail=thread.kind),
-            Cell(name(thread.session), detail=name(thread.source)),
-            local_time(thread.start),
-            f"{thread.requests:,}",
-            tokens(thread.prompt_tokens),
-            dollars(thread.recorded_usd),
-            *map(dollars, thread.usd.get(mode, (None, None))[: len(replays)]),
-        ]
-        for thread in threads
-    ]
-    return Table(["Thread", "Session", "Start", "Requests", "Tokens", "Recorded", *replays], rows, text_columns=2)

@@ -1,4 +1,4 @@
-"""What the figures rest on: the back-test, gaps in the input, and the settings."""
+"""What the figures rest on: a test of the replay against the logs, gaps in the input, and the settings."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,71 +6,65 @@ from typing import Any
 import msgspec
 
 from sqz_sim.engine.result import Backtest, Result, SkippedFile
-from sqz_sim.report.blocks import Table
+from sqz_sim.report.blocks import Block, Bullets, Columns, Note, Row, Section, Table
 from sqz_sim.report.numbers import count, share
-from sqz_sim.report.text import label, listed, name, names
+from sqz_sim.report.parts.inputs import gaps, provenance
+from sqz_sim.report.text import label, listed, name
 
-MAX_MODELS = 30
+MAX_MODELS = 200
 
 
-def gaps(result: Result) -> list[str]:
-    """All that was skipped, left unpriced or guessed at. Every form shows these."""
-    inputs = result.inputs
-    lacking = _counts(
-        (inputs.placeholder_outputs, "final output count"),
-        (inputs.unlogged_calls, "background call"),
-        (inputs.missing_subagents, "subagent"),
+def verdict(result: Result) -> str:
+    test = result.backtest
+    if test is None:
+        return "The replay is unchecked: no priced conversation in these logs used a cache."
+    side = "too high" if test.blind.total > 0 else "too low" if test.blind.total else "off"
+    return (
+        f"As a check, the logs were replayed with the cache settings that they really had. From sizes and times "
+        f"alone, the cost of the tokens sent comes out {share(abs(test.blind.total))} {side}. With hints from the "
+        f"logs, as every replay here has them, it is {share(abs(test.observed.total))} off."
     )
-    skipped = _counts(
-        (result.skipped_lines, "unreadable line"),
-        (inputs.unreadable_files, "unreadable file"),
-        (inputs.ignored_files, "non-transcript file"),
-    )
-    causes = sorted({row.cause for row in inputs.skipped if row.cause})
-    unpriced = f"{names(result.unpriced_models)} ({count(inputs.unpriced_requests, 'request')})"
-    sentences = {
-        f"Unpriced, and left out of the dollars: {unpriced}.": result.unpriced_models,
-        f"Skipped {skipped}.": skipped,
-        f"Unreadable: {'; '.join(label(cause, 200) for cause in causes)}.": causes,
-        f"The true bill is higher: the logs lack {lacking}.": lacking,
-        f"Sizes are estimated for {count(inputs.estimated_requests, 'request')} with no usage.": (
-            inputs.estimated_requests
-        ),
-        f"No pause is assumed before {count(inputs.untimed_requests, 'request')} with no time.": (
-            inputs.untimed_requests
-        ),
-        f"The filter leaves out {count(inputs.unselected_requests, 'request')}.": inputs.unselected_requests,
-    }
-    return [sentence for sentence, applies in sentences.items() if applies]
 
 
-def _counts(*found: tuple[int, str]) -> str:
-    return listed([count(number, noun) for number, noun in found if number])
+def trust_section(result: Result) -> Section:
+    blocks: list[Block] = [verdict(result)]
+    if test := result.backtest:
+        hints = (
+            "Hints are what no model can foresee: text that other work had already cached, and misses with no visible "
+            f"cause. They touch {share(test.event_request_share)} of requests and {share(test.event_cost_share)} of "
+            "the cost. This checks the cache on the logs' own models. It does not check the layers or other models."
+        )
+        blocks += [_backtest_table(test, result.backtest_by_source), Note(hints)]
+    inputs: list[Block] = [Bullets([_files_read(result), *gaps(result)])]
+    if result.inputs.skipped:
+        inputs.append(Section("Files with skipped input", [_skipped_table(result)], folded=True))
+    assumptions = Section("Assumptions", [Bullets([*result.assumptions, provenance(result)])])
+    blocks += [
+        Columns([assumptions, Section("Input", inputs)]),
+        Section("Models", [_models_table(result)], folded=True),
+        Section("Settings", [_settings_table(result)], folded=True),
+    ]
+    return Section("How far to trust this", blocks, link="Trust")
 
 
-def provenance(result: Result) -> str:
-    return f"Prices are from {result.price_source}, as of {result.price_date}."
-
-
-def files_read(result: Result) -> str:
+def _files_read(result: Result) -> str:
     inputs = result.inputs
     files = listed([count(number, f"{name(source)} file") for source, number in inputs.files.items()])
     copies = f" Found more than once, and billed once: {count(inputs.copied_requests, 'request')}."
     return f"Read {files or 'a store'}.{copies * bool(inputs.copied_requests)}"
 
 
-def backtest_table(total: Backtest, by_source: list[Backtest]) -> Table:
-    rows = []
-    for test in [total, *by_source] if len(by_source) > 1 else [total]:
-        title = "All" if test is total else name(test.source)
-        for how, errors in (("blind", test.blind), ("with observed events", test.observed)):
-            figures = [share(errors.total, signed=True), share(errors.median), share(errors.p90)]
-            rows.append([title, how, f"{test.threads:,}", *figures])
-    columns = ["Source", "Replay", "Threads", "Error in total", "Median thread", "90th percentile"]
-    return Table(columns, rows, text_columns=2, strong_row=0)
+def _backtest_table(total: Backtest, by_source: list[Backtest]) -> Table:
+    def row(title: str, test: Backtest) -> Row:
+        errors = share(test.blind.total, signed=True), share(test.blind.median), share(test.blind.p90)
+        return [title, f"{test.threads:,}", *errors, share(test.observed.total, signed=True)]
+
+    columns = ["Error of the replay", "Conversations", "In total", "On the median one", "9 in 10 are within"]
+    rows = [row(name(test.source), test) for test in by_source] if by_source[1:] else []
+    return Table([*columns, "In total, with hints"], rows, total=row("All logs", total))
 
 
-def skipped_table(result: Result) -> Table:
+def _skipped_table(result: Result) -> Table:
     rows = [[name(row.file), _skipped(row)] for row in result.inputs.skipped]
     return Table(["File", "Skipped"], rows, text_columns=2)
 
@@ -81,7 +75,7 @@ def _skipped(row: SkippedFile) -> str:
     return f"{count(row.skipped_lines, 'line')}, the first at line {row.first_line:,}"
 
 
-def models_table(result: Result) -> Table:
+def _models_table(result: Result) -> Table:
     models, unpriced = list(result.inputs.models.items()), set(result.unpriced_models)
     rows = [[name(model) + " (unpriced)" * (model in unpriced), f"{used:,}"] for model, used in models[:MAX_MODELS]]
     if rest := models[MAX_MODELS:]:
@@ -89,7 +83,7 @@ def models_table(result: Result) -> Table:
     return Table(["Model", "Requests"], rows)
 
 
-def settings_table(result: Result) -> Table:
+def _settings_table(result: Result) -> Table:
     return Table(["Section", "Settings"], list(_sections("", result.settings)), text_columns=2)
 
 
