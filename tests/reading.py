@@ -1,6 +1,7 @@
 """Short ways to look at the trace that a reader gave."""
 
 from sqz_sim.analyses.load.files import Unit, read_batch
+from sqz_sim.analyses.replay import replay
 from sqz_sim.readers.files import Reading
 from sqz_sim.trace import Change, Kind, Trace
 
@@ -18,6 +19,11 @@ def read_file(path, named=True):
 def bill(trace):
     """Each request's uncached input, reads, short writes, long writes and output."""
     return trace.requests[_BILLED].tolist()
+
+
+def recorded(path):
+    """The bill of a file or folder, with what its totals state."""
+    return replay(path, cache=["off"], layers=["none"], prices=["recorded"], workers=1).recorded
 
 
 def totals(trace):

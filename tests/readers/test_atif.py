@@ -2,7 +2,7 @@ import json
 
 import pytest
 from formats import as_document
-from reading import bill, prompt, read_corpus, results, totals
+from reading import bill, prompt, read_corpus, recorded, results, totals
 
 from sqz_sim.trace import ThreadKind, digest
 
@@ -156,3 +156,30 @@ def test_the_host_and_tier_are_passed_on(read):
     metrics = {"prompt_tokens": 1000, "extra": {"service_tier": "priority"}}
     trace = read(document(reply(0, metrics=metrics, model_name="azure/gpt-5.4")))
     assert trace.name(trace.requests["variant"][0]) == "host=azure,service_tier=priority"
+
+
+def final(prompt, output, **fields):
+    return {"final_metrics": {"total_prompt_tokens": prompt, "total_completion_tokens": output} | fields}
+
+
+def test_what_only_the_final_metrics_hold_is_billed_for_each_trial(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.json").write_bytes(document(user(name), reply(1000), **final(1300, 25)))
+    found = recorded(tmp_path)
+    assert (found.requests, found.input_tokens, found.output_tokens) == (2, 2600, 50)
+
+
+def test_final_metrics_are_spread_over_steps_that_have_no_prompt_count(read):
+    steps = [reply(0, metrics={"completion_tokens": output}) for output in (10, 30)]
+    stated = final(9000, 40, total_cached_tokens=4000, extra={"cache_write_tokens": 1000})
+    trace = read(document(user("a"), *steps, **stated))
+    assert totals(trace) == [4000, 4000, 1000, 0, 40]
+    assert trace.requests["output_tokens"].tolist() == [10, 30]
+
+
+def test_a_continuations_running_total_is_billed_once(tmp_path):
+    first = document(user("a"), reply(1000), continued_trajectory_ref="next.json", **final(1000, 5))
+    second = document(reply(0, is_copied_context=True), reply(500), session_id="one-cont-1", **final(1600, 10))
+    (tmp_path / "first.json").write_bytes(first)
+    (tmp_path / "next.json").write_bytes(second)
+    assert recorded(tmp_path).input_tokens == 1600

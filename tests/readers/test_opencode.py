@@ -8,7 +8,7 @@ import pytest
 from formats import as_document, as_lines
 from formats.conversation import conversation
 from formats.opencode import SCHEMA, database_of, insert, insert_version_2, run_events, session
-from reading import bill, changes, prompt, read_corpus, read_file, results, totals
+from reading import bill, changes, prompt, read_corpus, read_file, recorded, results, totals
 
 from sqz_sim.readers import opencode
 from sqz_sim.trace import Change, FileStatus, ThreadKind, digest
@@ -218,3 +218,22 @@ def test_a_run_may_log_a_tool_late_and_end_without_a_count(read):
     trace = read(as_lines(events))
     assert trace.requests[["input_tokens", "unlogged_calls"]].tolist() == [(100, 0), (200, 1)]
     assert results(trace)["first"].tolist() == [1]
+
+
+def test_what_only_the_sessions_total_holds_is_billed_once_beside_a_fork(tmp_path):
+    messages = flat_reply(0, 100), flat_reply(1, 200, model={"id": "gpt-5.4"})
+    (tmp_path / "b.json").write_bytes(flat_export(*messages, tokens={"input": 350, "output": 19, "reasoning": 4}))
+    (tmp_path / "a.json").write_bytes(flat_export(*messages, flat_reply(2, 400), id="ses_2", tokens={"input": 400}))
+    found = recorded(tmp_path)
+    assert (found.requests, found.input_tokens, found.output_tokens) == (3, 350 + 400, 19 + 4 + 7)
+
+
+def test_the_database_states_session_totals_too(tmp_path):
+    def add_totals(database, _):
+        for name in ("input", "output", "reasoning", "cache_read", "cache_write"):
+            database.execute(f"ALTER TABLE session ADD COLUMN tokens_{name} integer DEFAULT 1000000")
+        database.commit()
+
+    (tmp_path / "opencode.db").write_bytes(database_of(session(TALK), insert, add_totals))
+    found = recorded(tmp_path)
+    assert (found.cache_read_tokens, found.output_tokens) == (1_000_000, 2_000_000)

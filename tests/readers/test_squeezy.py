@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from formats import as_document, as_lines
 from formats.squeezy import LOST, compact, tape_lines
-from reading import bill, changes, prompt, read_file, results
+from reading import bill, changes, prompt, read_file, recorded, results
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.errors import InputError
@@ -224,11 +224,26 @@ def test_a_planners_call_and_a_lost_result_are_in_the_prompt(recording):
     assert prompt(recording.step(25_000).trace(), 1)[-2:] == [("TOOL_CALL", 10), ("TOOL_RESULT", 140_000 // 2)]
 
 
-def test_subagents_and_a_full_log_make_the_bill_a_floor(recording):
-    recording.step(100).event("subagent_completed", metrics={"provider": {"input_tokens": 50_000}})
-    recording.log("cost_decision", {"metrics": {"subagent_calls": 1}})
-    requests = recording.trace(status="truncated").requests
-    assert requests[["input_tokens", "unlogged_calls"]].tolist() == [(100, 2)]
+HAIKU_SUM = {"input_tokens": 50_000, "cached_input_tokens": 40_000}
+LEDGER = {"haiku": {"model": "claude-haiku-4-5", "main": {"input_tokens": 7}, "subagent": HAIKU_SUM}}
+
+
+@pytest.mark.parametrize("ledger", [{}, LEDGER], ids=["events", "ledger"])
+def test_a_subagents_sum_is_billed_once_at_its_own_model(recording, ledger):
+    recording.step(100).event("subagent_completed", model="claude-haiku-4-5", metrics={"provider": HAIKU_SUM})
+    recording.log("cost_decision", {"metrics": {"subagent_calls": 1, "model_ledger": ledger}})
+    assert recorded(recording.save()).input_usd == pytest.approx((100 * 3 + 10_000 * 1 + 40_000 * 0.1) / 1e6)
+    assert recording.trace().requests["unlogged_calls"].tolist() == [0]
+
+
+def test_a_subagent_with_no_sum_and_a_full_log_make_the_bill_a_floor(recording):
+    recording.step(100).log("cost_decision", {"metrics": {"subagent_calls": 1}})
+    assert recording.trace(status="truncated").requests["unlogged_calls"].tolist() == [2]
+
+
+def test_the_lost_end_of_a_full_log_is_billed_from_the_sessions_total(recording):
+    tape = recording.step(100).save(status="truncated", model=MODEL, metrics={"provider": {"input_tokens": 900}})
+    assert recorded(tape).input_tokens == 900
 
 
 def test_a_line_of_another_version_is_counted(recording, read):

@@ -8,7 +8,7 @@ from sqz_sim.readers.atif.steps import TrajectorySteps
 from sqz_sim.readers.atif.trajectory import Trajectory
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 NAME = "atif"
 
@@ -19,11 +19,12 @@ def recognises(head: bytes) -> bool:
     return _MARK.search(head) is not None
 
 
-def read(source: Source) -> list[Step]:
+def read(source: Source) -> list[Step | Total]:
     """The file's trajectory, then those that it embeds or names: its subagents' and its continuation."""
     root, folder = source.document(Trajectory), source.path.resolve().parent
     pending, opened = [(root, False)], {source.path.resolve()}
     steps: list[Step] = []
+    main_line: list[TrajectorySteps] = []
     for trajectory, is_subagent in pending:
         maker = TrajectorySteps(trajectory, source, root.session_id or "", is_subagent)
         embedded = trajectory.subagent_trajectories or []
@@ -39,7 +40,12 @@ def read(source: Source) -> list[Step]:
             except (OSError, ValueError, InputError):
                 missing += 1
         steps += maker.steps(missing)
-    return steps
+        main_line += [] if is_subagent else [maker]
+    # The total of a continuation that is read alone may count the files before it.
+    if not steps or main_line[0].has_copied_context:
+        return [*steps]
+    # Session ids are reused between trials, so the first request names the run.
+    return [*steps, *(maker.total(steps[0].key, steps[-1].time_ms) for maker in main_line)]
 
 
 def _open(folder: Path, name: str | None, opened: set[Path]) -> list[Trajectory]:

@@ -1,15 +1,19 @@
 """A step's token counts. Cache writes have no field of their own, so converters put them in `extra`."""
 
+import re
+from typing import Any
+
 from msgspec import Struct
 
 from sqz_sim.readers.openai_usage import AnyUsage, disjoint_usage
 from sqz_sim.readers.opencode_usage import reasoning_is_on_top
-from sqz_sim.readers.source import Tokens
+from sqz_sim.readers.source import Tokens, TokenSum
 from sqz_sim.trace.builder.conversation import Usage
 
 # Harbor passes on these agents' own counts, whose output lacks the reasoning and whose prompt lacks the writes.
 _REASONING_OUTSIDE = ("opencode", "opencode-v2", "mimo")
 _WRITES_OUTSIDE = (*_REASONING_OUTSIDE, "openclaw", "rovodev-cli")
+_WRITES = re.compile(r"(?:total_)?cache_(?:write|creation)(?:_input)?_tokens")
 
 
 class Extra(AnyUsage):
@@ -42,3 +46,16 @@ class Metrics(Struct, gc=False):
         if agent in _REASONING_OUTSIDE and reasoning_is_on_top(version * (agent == "opencode"), output, reasoning):
             output += reasoning
         return disjoint_usage(prompt, self.cached_tokens or extra.counts().read, written, long, output)
+
+
+class FinalMetrics(Struct, gc=False):
+    total_prompt_tokens: TokenSum | None = 0
+    total_cached_tokens: TokenSum | None = 0
+    total_completion_tokens: TokenSum | None = 0
+    extra: dict[str, Any] | None = None
+
+    def usage(self) -> Usage:
+        counts = (count for name, count in (self.extra or {}).items() if _WRITES.fullmatch(name))
+        prompt = self.total_prompt_tokens or 0
+        written = next((count for count in counts if isinstance(count, int) and 0 < count <= prompt), 0)
+        return disjoint_usage(prompt, self.total_cached_tokens or 0, written, 0, self.total_completion_tokens or 0)

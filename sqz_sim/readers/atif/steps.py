@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.atif.metrics import Extra
+from sqz_sim.readers.atif.metrics import Extra, FinalMetrics
 from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
 from sqz_sim.readers.codex_tools import unwrap
 from sqz_sim.readers.dialogue import Dialogue, carried, counted, media_item, result_with_media
@@ -15,7 +15,7 @@ from sqz_sim.readers.models import host_prefix
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
-from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 from sqz_sim.trace.definitions import Definition, definition
 
@@ -43,7 +43,12 @@ class TrajectorySteps:
         tools = tuple(map(_definition, (agent and agent.tool_definitions) or ()))
         self._opening = Opening("\n".join(_text(turn.message) for turn in system), tools)
         self._turns = turns[len(system) :]
-        self._metered = any(counted(self._usage(turn)) for turn in turns)
+        final = next(source.each([trajectory.final_metrics], FinalMetrics), None) if trajectory.has_totals() else None
+        self._stated = final.usage() if final else Usage()
+        usages = [usage for turn in turns if (usage := self._usage(turn))]
+        self._metered = any(usage.prompt or (usage.output and not self._stated.prompt) for usage in usages)
+        """Otherwise sizes come from the total, or are estimated."""
+        self.has_copied_context = any(turn.is_copied_context for turn in turns)
         self._dialogues: dict[str, Dialogue] = {}
         self._uses: dict[str | None, ToolUse] = {}
         self._so_far = digest(self._opening.system)
@@ -67,6 +72,18 @@ class TrajectorySteps:
                 dialogue.add(self._results(turn))
         return [step for dialogue in self._dialogues.values() for step in dialogue.finish()]
 
+    def total(self, run: str, time_ms: int | None) -> Total:
+        model = self._model or "unknown"
+        return Total(
+            origin=self._origin,
+            counter="final_metrics",
+            run=run,
+            model=model,
+            usage=self._stated,
+            time_ms=time_ms,
+            variant=variant_of(host_prefix(model)),
+        )
+
     def _dialogue(self, lane: str) -> Dialogue:
         if lane not in self._dialogues:
             origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=lane) if lane else self._origin
@@ -86,13 +103,15 @@ class TrajectorySteps:
         if turn.llm_call_count == 0 and not counted(usage):
             dialogue.add(reply)
         else:
-            shares = _shares(usage, turn.llm_call_count)
+            shares = _shares(usage, turn.llm_call_count) if self._metered else [None]
             for number, share in enumerate(shares, 1):
                 key = f"atif/{self._name}/{turn.step_id}/{number}/{self._so_far}/{usage}"
                 model, said = turn.model_name or self._model, reply if number == len(shares) else []
                 if step := dialogue.request(key, model, epoch_ms(turn.timestamp), share, said):
                     step.opening = self._opening if dialogue.origin is self._origin else None
                     step.variant = _variant(model, turn)
+                    step.logged_output = usage.output if usage and not share else 0
+                    step.searches = _extra(turn).searches() if number == 1 else 0
                 else:
                     # Converters log parallel calls as steps of their own, with the usage on the first.
                     dialogue.unlogged_calls += bool(turn.llm_call_count) or not turn.tool_calls
@@ -123,8 +142,12 @@ def _result(use: ToolUse, result: Result) -> list[Item]:
     return items
 
 
+def _extra(turn: Turn) -> Extra:
+    return (turn.metrics and turn.metrics.extra) or Extra()
+
+
 def _variant(model: str | None, turn: Turn) -> str:
-    served = (turn.metrics and turn.metrics.extra) or Extra()
+    served = _extra(turn)
     return variant_of(host_prefix(model), served.service_tier, served.speed, served.inference_geo)
 
 

@@ -82,5 +82,9 @@ class Trajectory(Struct):
     agent: _Agent | None = None
     session_id: str | None = None
     trajectory_id: str | None = None
+    final_metrics: Raw = Raw(b"null")
     continued_trajectory_ref: str | None = None
     subagent_trajectories: "list[Trajectory] | None" = None
+
+    def has_totals(self) -> bool:
+        return bytes(self.final_metrics) != b"null"

@@ -11,7 +11,7 @@ from sqz_sim.readers.opencode.steps import session_steps
 from sqz_sim.readers.opencode.version_2 import Row, as_messages
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import SQLITE_MAGIC, Source
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 NAME = "opencode"
 
@@ -40,7 +40,7 @@ def usual_folders() -> list[Path]:
     return [folder / "opencode.db", *sorted(folder.glob("opencode-*.db"))]
 
 
-def read(source: Source) -> Iterator[Step]:
+def read(source: Source) -> Iterator[Step | Total]:
     for session, messages in _sessions(source):
         yield from session_steps(session, messages)
 

@@ -4,12 +4,15 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 
+import msgspec
+
 from sqz_sim.readers.database_copy import opened_copy
-from sqz_sim.readers.opencode.messages import Info, Message, Part, Session
+from sqz_sim.readers.opencode.messages import Info, Message, Part, Session, Sums
 from sqz_sim.readers.opencode.version_2 import Piece, Row, as_messages
 from sqz_sim.readers.source import Source
 
 _BYTES = "ifnull(CAST(data AS BLOB), x'')"
+_COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
 def sessions(source: Source) -> Iterator[tuple[Session, list[Message]]]:
@@ -24,6 +27,8 @@ def _sessions(database: sqlite3.Connection, source: Source) -> Iterator[tuple[Se
         rows = database.execute(f"SELECT id, parent_id, directory, version FROM {table}")
         for name, parent, directory, version in ([str(value or "") for value in row] for row in rows):
             known[name] = Session(name, parent, directory, version)
+        for name, sums in _stated_sums(database, table):
+            known[name].tokens = next(source.each([sums], Sums), None)
     second = _row_ids(database, "session_message", "seq") if "session_message" in tables else {}
     pieces = _row_ids(database, "session_part", "ordinal") if "session_part" in tables else {}
     first, parts = {}, {}
@@ -34,6 +39,16 @@ def _sessions(database: sqlite3.Connection, source: Source) -> Iterator[tuple[Se
         newer = list(as_messages(_second_layout(database, source, second.get(name, []), pieces.get(name, []))))
         older = list(_first_layout(database, source, first.get(name, []), parts.get(name, [])))
         yield known.get(name) or Session(name), max(older, newer, key=_replies)
+
+
+def _stated_sums(database: sqlite3.Connection, table: str) -> Iterator[tuple[str, bytes]]:
+    """Each session's id with its totals as an export has them, in the versions that keep any."""
+    if "tokens_input" in {column[1] for column in database.execute(f"PRAGMA table_info({table})")}:
+        counts = ", ".join(f"CAST(ifnull(tokens_{name}, 0) AS INTEGER)" for name in _COUNTS)
+        for name, *row in database.execute(f"SELECT id, {counts} FROM {table}"):
+            sums = dict(zip(_COUNTS, row, strict=True))
+            sums["cache"] = {"read": sums["cache_read"], "write": sums["cache_write"]}
+            yield str(name or ""), msgspec.json.encode(sums)
 
 
 def _replies(messages: list[Message]) -> int:

@@ -4,11 +4,23 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct, field
 
-from sqz_sim.readers.source import Tokens
+from sqz_sim.readers.source import Tokens, TokenSum
 
 
 class _Location(Struct, gc=False):
     directory: str | None = None
+
+
+class CacheSums(Struct, frozen=True, gc=False):
+    read: TokenSum = 0
+    write: TokenSum = 0
+
+
+class Sums(Struct, gc=False):
+    input: TokenSum = 0
+    output: TokenSum = 0
+    reasoning: TokenSum = 0
+    cache: CacheSums = CacheSums()
 
 
 class Session(Struct, gc=False, rename={"parent": "parentID"}):
@@ -17,6 +29,8 @@ class Session(Struct, gc=False, rename={"parent": "parentID"}):
     directory: str | None = None
     version: str | None = None
     location: _Location | None = None
+    tokens: Sums | None = None
+    """In later versions. It also counts calls that have no message, such as titles and reverted turns."""
 
     def __post_init__(self) -> None:
         if self.location:

@@ -10,7 +10,7 @@ from sqz_sim.readers.opencode_usage import reasoning_is_on_top
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
-from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import ToolUse
 
 _TEXT_KINDS = {"text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
@@ -19,8 +19,10 @@ _READ_REMINDER = "</content>\n\n<system-reminder>"
 _INLINED_FILES = ("text/plain", "application/x-directory")
 
 
-def session_steps(session: Session, messages: list[Message]) -> list[Step]:
-    return _Steps(session, messages).steps()
+def session_steps(session: Session, messages: list[Message]) -> list[Step | Total]:
+    maker = _Steps(session, messages)
+    steps = maker.steps()
+    return [*steps, *maker.totals(steps[-1].time_ms if steps else None)]
 
 
 class _Steps:
@@ -47,6 +49,15 @@ class _Steps:
             else:
                 self._add_user(message.parts)
         return self._dialogue.finish()
+
+    def totals(self, time_ms: int | None) -> Iterator[Total]:
+        if sums := self._session.tokens:
+            logged = (counts for message in self._messages for _, counts in _requests(message) if counts)
+            counted_twice = sum(counts.reasoning for counts in logged if not self._has_reasoning_on_top(counts))
+            output = max(0, sums.output + sums.reasoning - counted_twice)
+            usage = Usage(sums.input, sums.cache.read, sums.cache.write, 0, output)
+            origin, run = self._dialogue.origin, self._session.id
+            yield Total(origin=origin, counter="session", run=run, model="unknown", usage=usage, time_ms=time_ms)
 
     def _add_user(self, parts: list[Part]) -> None:
         for part in parts:
@@ -102,12 +113,14 @@ class _Steps:
     def _usage(self, counts: Counts | None) -> Usage | None:
         if counts is None:
             return None
-        cache, output = counts.cache, counts.output
+        output = counts.output + counts.reasoning * self._has_reasoning_on_top(counts)
+        return Usage(counts.input, counts.cache.read, counts.cache.write, 0, output)
+
+    def _has_reasoning_on_top(self, counts: Counts) -> bool:
         if counts.total:
-            on_top = counts.total >= counts.input + cache.read + cache.write + output + counts.reasoning
-        else:
-            on_top = reasoning_is_on_top(self._session.version or "", output, counts.reasoning)
-        return Usage(counts.input, cache.read, cache.write, 0, output + counts.reasoning * on_top)
+            prompt = counts.input + counts.cache.read + counts.cache.write
+            return counts.total >= prompt + counts.output + counts.reasoning
+        return reasoning_is_on_top(self._session.version or "", counts.output, counts.reasoning)
 
 
 def _requests(message: Message) -> Iterator[tuple[list[Part], Counts | None]]:

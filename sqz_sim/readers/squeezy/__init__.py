@@ -9,7 +9,7 @@ from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.readers.squeezy.records import EVENT_KINDS, TAPE_KINDS, Event, Export, Line, Metadata, events_of
 from sqz_sim.readers.squeezy.session import Session
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 NAME = "squeezy"
 
@@ -39,7 +39,7 @@ def usual_folders() -> list[Path]:
     return [root / ".squeezy" / "sessions" for root in sorted(roots | {Path.cwd()})]
 
 
-def read(source: Source) -> list[Step]:
+def read(source: Source) -> list[Step | Total]:
     if _is_export(source.head()):
         export = source.document(Export)
         metadata = export.metadata
@@ -53,7 +53,7 @@ def read(source: Source) -> list[Step]:
     else:
         tape = events_of(source.records(Line), TAPE_KINDS, source)
         metadata, events = _siblings(source)
-    return Session(metadata or Metadata(), tape, events, source).steps()
+    return Session(metadata or Metadata(), tape, events, source).records()
 
 
 def is_beside_tape(path: Path) -> bool:

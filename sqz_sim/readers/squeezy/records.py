@@ -6,7 +6,9 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta, Raw, Struct
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.readers.source import Source, Tokens
+from sqz_sim.readers.dialogue import usage_within
+from sqz_sim.readers.source import Source, Tokens, TokenSum
+from sqz_sim.trace.builder.conversation import Usage
 
 TAPE_KINDS = frozenset(
     {"user_message", "model_request", "model_text_delta", "model_tool_call", "model_completed"}
@@ -28,6 +30,34 @@ class Line(Struct):
     payload: Raw = Raw(b"{}")
 
 
+class CostSum(Struct, gc=False):
+    input_tokens: TokenSum | None = None
+    cached_input_tokens: TokenSum | None = None
+    cache_write_input_tokens: TokenSum | None = None
+    output_tokens: TokenSum | None = None
+
+    def usage(self, long: bool = False) -> Usage:
+        prompt, read, written = (
+            self.input_tokens or 0,
+            self.cached_input_tokens or 0,
+            self.cache_write_input_tokens or 0,
+        )
+        return usage_within(prompt, read, self.output_tokens or 0, written, written * long)
+
+
+class _LedgerEntry(Struct, gc=False):
+    provider: str | None = None
+    model: str | None = None
+    subagent: CostSum | None = None
+    reviewer: CostSum | None = None
+
+
+class _Metrics(Struct, gc=False):
+    subagent_calls: Annotated[int, Meta(ge=0, le=10_000)] = 0
+    provider: CostSum | None = None
+    model_ledger: dict[str, _LedgerEntry] = {}
+
+
 class Metadata(Struct):
     session_id: str = ""
     cwd: str | None = None
@@ -36,6 +66,7 @@ class Metadata(Struct):
     provider: str | None = None
     model: str | None = None
     status: str | None = None
+    metrics: _Metrics | None = None
 
 
 class _Tape(Struct):
@@ -85,16 +116,14 @@ class Request(Struct):
     cache: _CacheChoice | None = None
 
 
-class Cost(Struct, gc=False):
+class Cost(CostSum):
+    """Of one request."""
+
     input_tokens: Tokens | None = None
     cached_input_tokens: Tokens | None = None
     cache_write_input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
     reasoning_output_tokens: Tokens | None = None
-
-
-class _Metrics(Struct, gc=False):
-    subagent_calls: Annotated[int, Meta(ge=0, le=10_000)] = 0
 
 
 class Payload(Struct):
@@ -106,6 +135,7 @@ class Payload(Struct):
     request: Request | None = None
     call: Call | None = None
     response_id: str | None = None
+    model: str | None = None
     cost: Cost | None = None
     metrics: _Metrics | None = None
     result: Call | None = None

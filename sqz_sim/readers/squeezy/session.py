@@ -6,14 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.dialogue import Dialogue, counted, media_item, usage_within
+from sqz_sim.readers.dialogue import Dialogue, counted, media_item
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, Deferral
-from sqz_sim.readers.squeezy.records import Call, Cost, Event, HistoryItem, Metadata, Payload, Request
+from sqz_sim.readers.squeezy.records import Call, Event, HistoryItem, Metadata, Payload, Request
 from sqz_sim.readers.squeezy.results import Results
+from sqz_sim.readers.squeezy.totals import stated_totals, unlogged_calls
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind
-from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 _TEXT_KINDS = {"user_text": Kind.USER, "assistant_text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
@@ -30,7 +31,7 @@ class Session:
         # Without one whole request the deferral cannot be undone, so it must not be claimed again.
         origin.defers_tools = not requests
         costs = (event.payload.cost for event in tape if event.kind == "model_completed")
-        self._dialogue = Dialogue(origin, metered=any(counted(_usage(cost, False)) for cost in costs))
+        self._dialogue = Dialogue(origin, metered=any(counted(cost.usage()) for cost in costs if cost))
         self._deferral, self._results = Deferral(requests, source), Results(_run_again(tape))
         self._request = Request(requests[0].model if requests else metadata.model)
         self._first_item: HistoryItem | None = None
@@ -41,12 +42,9 @@ class Session:
         self._running = ""
         self._text_bytes = self._turn_text_bytes = 0
 
-    def steps(self) -> list[Step]:
-        # A subagent leaves totals but no prompts, which no cache mode or price tier could be worked out from.
-        self._dialogue.unlogged_calls = (self._metadata.status == "truncated") + max(
-            sum(event.kind.startswith("subagent_") for event in self._events),
-            sum(event.payload.metrics.subagent_calls for event in self._tape if event.payload.metrics),
-        )
+    def records(self) -> list[Step | Total]:
+        events = list(self._events)
+        self._dialogue.unlogged_calls = unlogged_calls(self._metadata, self._tape, events)
         for kind, time_ms, payload in self._tape:
             # A change of history in the same millisecond comes after results, but before a request.
             while self._events and self._events[0].time_ms < time_ms + (kind == "model_request"):
@@ -66,7 +64,7 @@ class Session:
                 self._run(payload)
             elif kind == "tool_result":
                 self._add_result(payload)
-        return self._dialogue.finish()
+        return [*self._dialogue.finish(), *stated_totals(self._dialogue.origin, self._metadata, self._tape, events)]
 
     def _change_history(self, event: Event) -> None:
         payload = event.payload
@@ -116,7 +114,7 @@ class Session:
         # Text written between calls enters the history only when the turn ends.
         self._turn_text_bytes += self._text_bytes
         reply += self._calls or self._turn_text()
-        usage = _usage(cost, bool(cache and cache.retention == "long"))
+        usage = cost.usage(bool(cache and cache.retention == "long")) if cost else None
         key = f"squeezy/{time_ms}/{self._started_ms}/{payload.response_id}/{cost}"
         model = self._request.model or self._metadata.model
         if step := self._dialogue.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply):
@@ -163,15 +161,6 @@ class Session:
 def _sized(item: Item, payload: Payload) -> Item:
     item.size = payload.original_bytes or item.size
     return item
-
-
-def _usage(cost: Cost | None, long: bool) -> Usage | None:
-    if cost is None:
-        return None
-    written = cost.cache_write_input_tokens or 0
-    return usage_within(
-        cost.input_tokens or 0, cost.cached_input_tokens or 0, cost.output_tokens or 0, written, written * long
-    )
 
 
 def _run_again(tape: list[Event]) -> set[str]:
