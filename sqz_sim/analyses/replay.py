@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.cache.policies import Policy
@@ -13,13 +13,15 @@ from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings, with_layers
 from sqz_sim.engine.job import GroupBy, Job
 from sqz_sim.engine.result import Result
-from sqz_sim.engine.run import run
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import cache_effect_layers, enabled_layers
 from sqz_sim.pricing.own_prices import own_prices
-from sqz_sim.pricing.tables import RECORDED, PriceTable, named_table, recorded_table
-from sqz_sim.trace.index import Index
+from sqz_sim.pricing.tables import RECORDED, named_table
 from sqz_sim.trace.selection import Selection
+
+if TYPE_CHECKING:
+    from sqz_sim.engine.driver import Driver
+    from sqz_sim.trace.index import Index
 
 
 def replay(
@@ -40,36 +42,44 @@ def replay(
     `cache`, `layers` and `prices` take the same names as the command, and the first two also take objects of your own.
     Without `detail`, each mode is replayed only with no layers and with all, which is several times as fast.
     """
-    settings = with_layers(as_settings(settings), layers)
-    job = _job(settings, _listed(cache), by, detail)
-    names = _listed(prices) or settings.prices.tables or own_prices().default_tables
+    job = job_of(with_layers(as_settings(settings), layers), _listed(cache), by, detail)
+    names = _listed(prices) or job.settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
             transcripts = load(transcripts, show_paths=show_paths, workers=pool)
-        index = transcripts.index(select)
-        job = replace(job, tables=price_tables(names, index))
-        # A class defined in a notebook cannot be sent to a process, and polars can hang in a forked one.
-        has_own_code = job.policies or any("class" in section for section in settings.layers.values())
-        runner = Workers(1) if has_own_code and not pool.remote else pool
-        return run([part.held for part in transcripts.parts], index, job, runner)
+        return replay_jobs([job], transcripts, select, names, pool)[0]
+
+
+def replay_jobs(
+    jobs: Sequence[Job], transcripts: Transcripts, select: Selection | None, prices: Sequence[PathLike], pool: Workers
+) -> list[Result]:
+    """In one pass. The `recorded` table is always there, since the recorded bill and the back-test need it."""
+    from sqz_sim.engine.summary import results_of
+
+    # A class defined in a notebook cannot be sent to a process.
+    own_code = any(job.policies or any("class" in own for own in job.settings.layers.values()) for job in jobs)
+    driver = driver_for(transcripts, transcripts.index(select), Workers(1) if own_code and not pool.remote else pool)
+    others = [named_table(name) for name in dict.fromkeys(map(str, prices)) if name != RECORDED]
+    if len({table.name for table in others}) < len(others):
+        raise InputError("Two price tables have the same name. Give each file its own `name`.")
+    return results_of([replace(job, tables=[driver.recorded, *others]) for job in jobs], driver)
+
+
+def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "Driver":
+    """The engine is imported only now, since it brings polars, after which no process can be forked."""
+    from sqz_sim.engine.driver import Driver
+
+    return Driver([part.held for part in transcripts.parts], index, workers)
 
 
 def check_request(
     settings: Settings, cache: str | None, layers: str | None, prices: str | None, by: GroupBy | None
 ) -> None:
     """Refuses what `replay` would, without waiting for the transcripts."""
-    _job(with_layers(settings, layers), _listed(cache), by, detail=True)
+    job_of(with_layers(settings, layers), _listed(cache), by, detail=True)
     for name in _listed(prices) or settings.prices.tables or ():
         if name != RECORDED:
             named_table(name)
-
-
-def price_tables(names: Sequence[PathLike], index: Index) -> list[PriceTable]:
-    """`recorded` is always there, since the recorded bill and the back-test need it."""
-    others = [named_table(name) for name in dict.fromkeys(map(str, names)) if name != RECORDED]
-    if len({table.name for table in others}) < len(others):
-        raise InputError("Two price tables have the same name. Give each file its own `name`.")
-    return [recorded_table(index.models), *others]
 
 
 def _listed(value: object) -> list[Any] | None:
@@ -79,7 +89,7 @@ def _listed(value: object) -> list[Any] | None:
     return None if value is None else list(value) if isinstance(value, Iterable) else [value]
 
 
-def _job(
+def job_of(
     settings: Settings,
     cache: Sequence[str | Policy] | None,
     by: GroupBy | None,
@@ -103,5 +113,14 @@ def _job(
         raise InputError(f"The mode name `{taken[0]}` is taken. Give your policy another.")
     modes = list(dict.fromkeys(mode if isinstance(mode, str) else mode.name for mode in wanted))
     headline = settings.cache.mode if settings.cache.mode in modes else modes[-1]
-    chosen, of_cache = enabled_layers(settings), cache_effect_layers(settings)
-    return Job(settings, headline, modes, chosen, of_cache, [], policies, by, detail)
+    return Job(
+        settings=settings,
+        mode=headline,
+        modes=modes,
+        layers=enabled_layers(settings),
+        cache_layers=cache_effect_layers(settings),
+        tables=[],
+        policies=policies,
+        by=by,
+        detail=detail,
+    )

@@ -18,6 +18,10 @@ class Split(NamedTuple):
     write_short: Ints
     write_long: Ints
 
+    @property
+    def prompt(self) -> Ints:
+        return self.uncached + self.read + self.write_short + self.write_long
+
 
 @dataclass(frozen=True)
 class Sizes:

@@ -1,104 +1,105 @@
-"""Bills and savings from a tally's figures. A saving is always the difference between two priced replays."""
+"""Bills and savings from scenarios' amounts. A saving is always the difference between two priced replays."""
 
 from typing import Any
 
-from sqz_sim.engine.figures import F, Figures, cost, prompt_tokens
-from sqz_sim.engine.job import Job, Key, Stack, without
-from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, LayerSaving, Saving
-from sqz_sim.engine.tally import Tally
-from sqz_sim.pricing.schedule import usd
+from sqz_sim.engine.amounts import COUNTS, Amounts
+from sqz_sim.engine.job import RECORDED_BILL, Job, Key, Stack, without
+from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, Inputs, LayerSaving, Saving
+from sqz_sim.engine.tables import Tables
 from sqz_sim.pricing.tables import RECORDED
 
 # Up to this share of requests may lack usage before every saving counts as assumed.
 ESTIMATED_SHARE = 0.01
 
 
-def has_price(figures: Figures) -> bool:
-    """An unitemised amount has a cost but is no request."""
-    return bool(figures[F.PRICED_REQUESTS] or cost(figures))
+def bill_fields(bill: Amounts) -> dict[str, Any]:
+    counts = {name: getattr(bill, name) for name in COUNTS}
+    return counts | {"input_usd": bill.dollars(bill.input_cost), "usd": bill.dollars(bill.cost)}
 
 
-def dollars(picodollars: int, figures: Figures) -> float | None:
-    """None where nothing in these figures has a price."""
-    return usd(picodollars) if has_price(figures) else None
-
-
-def bill_fields(total: Figures) -> dict[str, Any]:
-    return {
-        "requests": total[F.REQUESTS],
-        "input_tokens": total[F.UNCACHED],
-        "cache_read_tokens": total[F.READ],
-        "cache_write_short_tokens": total[F.WRITE_SHORT],
-        "cache_write_long_tokens": total[F.WRITE_LONG],
-        "output_tokens": total[F.OUTPUT],
-        "input_usd": dollars(total[F.INPUT_COST], total),
-        "usd": dollars(cost(total), total),
+def priced_bill_fields(bill: Amounts) -> dict[str, Any]:
+    return bill_fields(bill) | {
+        "cache_effect": cache_effect(bill),
+        "subagents_usd": bill.dollars(bill.subagents_cost),
     }
 
 
-def priced_bill_fields(sides: Figures) -> dict[str, Any]:
-    total = sides.sum(axis=1)
-    return bill_fields(total) | {"cache_effect": cache_effect(total), "subagents_usd": dollars(cost(sides)[1], total)}
-
-
-def cache_effect(total: Figures) -> CacheEffect:
-    net = total[F.NO_CACHE_COST] - total[F.INPUT_COST]
+def cache_effect(bill: Amounts) -> CacheEffect:
+    net = bill.no_cache_cost - bill.input_cost
     verdict: CacheVerdict
     verdict = "took money off the bill" if net > 0 else "added to the bill" if net < 0 else "made no difference"
     return CacheEffect(
-        read_discount_usd=dollars(total[F.READ_DISCOUNT], total),
-        write_premium_usd=dollars(total[F.READ_DISCOUNT] - net, total),
-        net_usd=dollars(net, total),
-        served_share=total[F.READ] / (prompt_tokens(total) or 1),
-        verdict=verdict if has_price(total) else "has no price",
+        read_discount_usd=bill.dollars(bill.read_discount),
+        write_premium_usd=bill.dollars(bill.read_discount - net),
+        net_usd=bill.dollars(net),
+        served_share=bill.cache_read_tokens / (bill.prompt_tokens or 1),
+        verdict=verdict if bill.has_price else "has no price",
     )
 
 
 class Attributor:
-    """For one mode under one price table."""
+    """A `bare` key names a mode and price table, without layers."""
 
-    def __init__(self, tally: Tally, job: Job, prices: str, mode: str) -> None:
-        self._tally, self._job = tally, job
-        self._key = Key(prices, mode)
-        self._bare = self._sides(()).sum(axis=1)
+    def __init__(
+        self, job: Job, tables: Tables, numbers: dict[Key, int], totals: dict[Key, Amounts], inputs: Inputs
+    ) -> None:
+        self._job, self._numbers, self._totals = job, numbers, totals
+        self._requests = totals[RECORDED_BILL].requests
+        self._estimated = inputs.estimated_requests > ESTIMATED_SHARE * self._requests
+        self._layers = tables.layer_facts()
 
-    def _sides(self, stack: Stack) -> Figures:
-        return self._tally.figures[self._key._replace(layers=stack)]
+    def attribution(self, bare: Key) -> Attribution:
+        job, stack = self._job, self._job.saving
+        whole = bare._replace(layers=stack)
+        saved, repeat_cost = self._less(bare, (), stack), self._totals[whole].repeat_cost
+        requests = self._totals[bare].priced_requests
+        facts = {name: self._facts(whole, name) for name in stack}
+        found = Attribution(
+            cache=bare.cache,
+            prices=bare.prices,
+            total=self._saving(bare, (), stack),
+            basis="assumed" if any(assumptions for _, assumptions in facts.values()) else "measured",
+            unavailable=[name for name, (unavailable, _) in facts.items() if unavailable == self._requests],
+            erased_by_requests=max(0, -(-saved.cost * requests // repeat_cost)) if stack and repeat_cost else None,
+        )
+        if bare.prices == RECORDED and job.detail:
+            found.layers = [self._layer(bare, name, stack) for name in stack]
+            found.cache_layers = [self._layer(bare, layer.name, (layer.name,)) for layer in job.cache_layers]
+            found.stable_prefix = found.cache_layers[0]
+            overlap = sum((self._less(bare, (), (name,)) for name in stack), self._less(bare, stack, ()))
+            found.overlap_usd, found.overlap_tokens = self._totals[bare].dollars(overlap.cost), overlap.prompt_tokens
+            found.gate = self._gate(whole)
+        return found
 
-    def _saving(self, before: Stack, after: Stack) -> Saving:
-        sides = self._sides(before) - self._sides(after)
-        less, bare = sides.sum(axis=1), self._bare
-        rebill, extra, net = -less[F.REBILLED_COST], -less[F.EXTRA_COST], cost(less)
+    def _less(self, bare: Key, before: Stack, after: Stack) -> Amounts:
+        return self._totals[bare._replace(layers=before)] - self._totals[bare._replace(layers=after)]
+
+    def _saving(self, bare: Key, before: Stack, after: Stack) -> Saving:
+        less, bill = self._less(bare, before, after), self._totals[bare]
         return Saving(
-            gross_tokens=prompt_tokens(less) - less[F.EXTRA_TOKENS],
-            rebill_tokens=-less[F.REBILLED_TOKENS],
-            extra_requests=-less[F.EXTRA_REQUESTS],
-            extra_request_tokens=-less[F.EXTRA_TOKENS],
-            net_tokens=prompt_tokens(less),
-            gross_usd=dollars(net + rebill + extra, bare),
-            rebill_usd=dollars(rebill, bare),
-            extra_requests_usd=dollars(extra, bare),
-            net_usd=dollars(net, bare),
-            share=net / cost(bare) if cost(bare) else None,
-            main_usd=dollars(cost(sides)[0], bare),
-            subagents_usd=dollars(cost(sides)[1], bare),
+            gross_tokens=less.prompt_tokens - less.extra_tokens,
+            rebill_tokens=-less.rebilled_tokens,
+            extra_requests=-less.extra_requests,
+            extra_request_tokens=-less.extra_tokens,
+            net_tokens=less.prompt_tokens,
+            gross_usd=bill.dollars(less.cost - less.rebilled_cost - less.extra_cost),
+            rebill_usd=bill.dollars(-less.rebilled_cost),
+            extra_requests_usd=bill.dollars(-less.extra_cost),
+            net_usd=bill.dollars(less.cost),
+            share=less.cost / bill.cost if bill.cost else None,
+            main_usd=bill.dollars(less.cost - less.subagents_cost),
+            subagents_usd=bill.dollars(less.subagents_cost),
         )
 
-    def _unavailable_requests(self, name: str) -> int:
-        return self._tally.counts["unavailable", self._key.prices, name]
+    def _facts(self, key: Key, name: str) -> tuple[int, list[str]]:
+        """The requests at which one of a scenario's layers cannot work, and what it assumes."""
+        unavailable, assumptions = self._layers[self._numbers[key], name]
+        estimated = ["Some requests have no usage, so their sizes come from bytes."] * self._estimated
+        return unavailable, assumptions + estimated
 
-    def _is_unavailable(self, name: str) -> bool:
-        return self._unavailable_requests(name) == self._tally.counts["billed"]
-
-    def _assumptions(self, name: str) -> list[str]:
-        found = sorted(text for layer, text in self._tally.assumptions if layer == name)
-        return found + ["Some requests have no usage, so their sizes come from bytes."] * (
-            self._tally.counts["estimated"] > ESTIMATED_SHARE * self._tally.counts["billed"]
-        )
-
-    def _layer(self, name: str, stack: Stack) -> LayerSaving:
-        assumptions, available = self._assumptions(name), not self._is_unavailable(name)
-        (layer,) = self._job.layers_of((name,))
+    def _layer(self, bare: Key, name: str, stack: Stack) -> LayerSaving:
+        unavailable, assumptions = self._facts(bare._replace(layers=stack), name)
+        available, (layer,) = unavailable < self._requests, self._job.layers_of((name,))
         row = LayerSaving(
             layer=name,
             summary=layer.summary,
@@ -106,47 +107,17 @@ class Attributor:
             gated=layer.gated and self._job.settings.gate.enabled if layer.clears_history else None,
             basis="unavailable" if not available else "assumed" if assumptions else "measured",
             assumptions=assumptions,
-            unavailable_requests=self._unavailable_requests(name),
-            alone=self._saving((), (name,)) if available else None,
-            left_out=self._saving(without(stack, name), stack) if available else None,
+            unavailable_requests=unavailable,
+            alone=self._saving(bare, (), (name,)) if available else None,
+            left_out=self._saving(bare, without(stack, name), stack) if available else None,
         )
         if row.alone and row.alone.gross_usd and row.alone.net_usd is not None:
             row.break_even_share = layer.break_even_share(row.alone.gross_usd, row.alone.net_usd)
         return row
 
-    def attribution(self) -> Attribution:
-        job, stack = self._job, self._job.saving
-        total = self._saving((), stack)
-        repeat_cost = self._tally.repeat_costs[self._key._replace(layers=stack)]
-        net = cost(self._sides(()) - self._sides(stack)).sum()
-        found = Attribution(
-            cache=self._key.cache,
-            prices=self._key.prices,
-            total=total,
-            basis="assumed" if any(map(self._assumptions, stack)) else "measured",
-            unavailable=[name for name in stack if self._is_unavailable(name)],
-            erased_by_requests=max(0, -(-net * self._bare[F.PRICED_REQUESTS] // repeat_cost)) if repeat_cost else None,
-        )
-        if self._key.prices == RECORDED and job.detail:
-            found.layers = [self._layer(name, stack) for name in stack]
-            found.cache_layers = [self._layer(layer.name, (layer.name,)) for layer in job.cache_layers]
-            found.stable_prefix = found.cache_layers[0]
-            overlap = sum(self._sides(()) - self._sides((name,)) for name in stack) - (
-                self._sides(()) - self._sides(stack)
-            )
-            found.overlap_usd, found.overlap_tokens = (
-                dollars(cost(overlap).sum(), self._bare),
-                prompt_tokens(overlap).sum(),
-            )
-            found.gate = self._gate(stack)
-        return found
-
-    def _gate(self, stack: Stack) -> GateOutcome | None:
-        ungated = self._tally.figures.get(self._key._replace(layers=stack, variant="gate off"))
+    def _gate(self, whole: Key) -> GateOutcome | None:
+        gated, ungated = self._totals[whole], self._totals.get(whole._replace(variant="gate off"))
         if ungated is None:
             return None
-        gated = self._sides(stack).sum(axis=1)
-        saved = cost(ungated).sum() - cost(gated)
-        return GateOutcome(
-            ran=gated[F.CLEARINGS_RUN], waited=gated[F.CLEARINGS_WAITED], saved_usd=dollars(saved, gated)
-        )
+        saved_usd = gated.dollars(ungated.cost - gated.cost)
+        return GateOutcome(ran=gated.clearings_run, waited=gated.clearings_waited, saved_usd=saved_usd)

@@ -1,110 +1,145 @@
-"""Counts over a partition that no scenario changes: what the logs lack, where the tokens went, and groups."""
+"""What a partition's logs hold, whatever the scenario: its slices, requests and blocks."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Callable, Mapping
+from datetime import date
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
-from sqz_sim.engine.job import GroupBy
-from sqz_sim.engine.provider import Provider
-from sqz_sim.engine.tally import Tally
+from sqz_sim.engine.billing import run_starts
+from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.pricing.rates import input_cost
 from sqz_sim.pricing.tables import unpriced_name
-from sqz_sim.trace import Action, Array, Ints, Kind, Mask, Table, Trace
-from sqz_sim.trace.stated import COUNT_COLUMNS
+from sqz_sim.trace import Action, Array, Ints, Kind, Mask, ThreadKind, Trace
 
-_QUARTER_HOUR_MS = 15 * 60 * 1000
+_QUARTER_HOUR_S = 15 * 60
 
 
-def private_name(trace: Trace, label: int) -> str:
+def private_name(names: Mapping[int, str], label: int) -> str:
     """A path, project or branch by its name if the trace was allowed to keep it, else by a short digest."""
-    return trace.name(label) or (f"{label:016x}"[:8] if label else "unknown")
+    return names.get(label) or (f"{label:016x}"[:8] if label else "unknown")
 
 
-def count_requests(tally: Tally, provider: Provider, billed: Mask) -> None:
-    recording = provider.recording
-    requests, counts = recording.trace.requests, tally.counts
-    counts["estimated"] += int((requests["estimated"] & billed).sum())
-    counts["spread"] += int((requests["spread"] & billed).sum())
-    counts["untimed"] += int(((requests["time_ms"] == 0) & billed).sum())
-    counts["placeholder"] += int((requests["output_is_floor"] & billed).sum())
-    counts["unlogged"] += int(requests["unlogged_calls"][billed].sum())
-    counts["assumed warm"] += int((~recording.windows.cached & (recording.blind.warm > 0) & billed).sum())
-    served, numbers = recording.trace.served
-    for number, (model, variant) in enumerate(served):
-        of_model = billed & (numbers == number)
-        counts["model", model] += int(of_model.sum())
-        if unpriced := int((of_model & ~provider.rates.priced).sum()):
-            counts["unpriced", unpriced_name(model, variant)] += unpriced
-    if len(times := requests["time_ms"][billed & (requests["time_ms"] > 0)]):
-        tally.times_ms += [int(times.min()), int(times.max())]
+def thread_id(key: int) -> str:
+    """From the key of the thread's first billed request."""
+    return f"{key:016x}"[:10]
 
 
-def count_tokens(tally: Tally, trace: Trace, billed: Mask) -> None:
-    blocks = trace.blocks
-    billed_before = np.append(0, billed.cumsum())
-    sends = billed_before.take(blocks["end"]) - billed_before.take(blocks["first"])
-    values = np.stack([np.ones_like(sends), sends * blocks["tokens"]], axis=1)
-    is_tool = (blocks["kind"] == Kind.TOOL_CALL) | (blocks["kind"] == Kind.TOOL_RESULT)
-    has_file = (blocks["file"] != 0) & (blocks["action"] != Action.SKILL)
-    breakdowns: list[tuple[str, Mask | bool, Callable[[int], str]]] = [
-        ("kind", True, lambda kind: Kind(kind).name.lower().replace("_", " ")),
-        ("tool", is_tool, lambda tool: trace.name(tool) or "unknown"),
-        ("file", has_file, trace.name),
-    ]
-    for column, wanted, name_of in breakdowns:
-        rows = np.flatnonzero((sends > 0) & wanted)
-        for label, totals in zip(*_sums(blocks[column].take(rows), values.take(rows, axis=0)), strict=True):
-            if name := name_of(label):
-                tally.shares[column, name] = tally.shares.get((column, name), 0) + totals
+def named(labels: Array | pl.Series, name_of: Callable[[int], str | None]) -> pl.Series:
+    distinct, places = np.unique(labels, return_inverse=True)
+    return pl.Series(list(map(name_of, distinct.tolist())), dtype=pl.String).gather(places)
 
 
-def _sums(labels: Array, values: Ints) -> tuple[list[int], Ints]:
-    order = np.argsort(labels, kind="stable")
-    labels = labels[order]
-    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1])[: len(labels)])
-    return labels[starts].tolist(), np.add.reduceat(values.take(order, axis=0), starts) if len(starts) else values
-
-
-def count_groups(tally: Tally, provider: Provider, billed: Mask, by: GroupBy, replayed: list[Ints]) -> None:
-    """`replayed` has each request's cost in the headline mode, without layers and with them."""
-    trace, output = provider.recording.trace, provider.output
-    split, rates = recorded_split(trace), provider.rates.at(recorded_prompt(trace))
-    recorded = (*split, output, input_cost(split, rates), output * rates.output, provider.rates.priced)
-    values = np.stack([np.ones_like(output), *recorded, *replayed], axis=1)
-    requests = trace.requests[billed]
-    name_of: Callable[[int], str]
-    if by == "day":
-        # Every time zone is a whole number of quarter hours from UTC.
-        labels, name_of = requests["time_ms"] // _QUARTER_HOUR_MS, _local_day
-    else:
-        labels = requests["model"] if by == "model" else trace.threads[by][requests["thread"]]
-        name_of = partial(private_name, trace)
-    distinct, group = np.unique(labels, return_inverse=True)
-    starts = np.full(len(distinct), np.iinfo(np.int64).max)
-    np.minimum.at(starts, group, requests["time_ms"])
-    for label, totals, start in zip(*_sums(labels, values[billed]), starts.tolist(), strict=True):
-        name = name_of(label)
-        tally.groups[name] = tally.groups.get(name, 0) + totals
-        tally.group_starts[name] = min(start, tally.group_starts.get(name, start))
-
-
-def count_unitemised_groups(tally: Tally, rows: Table, by: GroupBy, names: dict[int, str]) -> None:
-    cost = rows["input_cost"] + rows["output_cost"] + rows["fee_cost"]
-    recorded = (*(rows[name] for name in COUNT_COLUMNS[:5]), rows["input_cost"], cost - rows["input_cost"])
-    values = np.stack([np.zeros_like(cost), *recorded, rows["priced"], cost, cost], axis=1).astype(object)
-    trace = replace(Trace.empty(), names=names)
-    for row, totals in zip(rows, values, strict=True):
-        start = int(row["time_ms"])
-        name = _local_day(start // _QUARTER_HOUR_MS) if by == "day" else private_name(trace, int(row[by]))
-        tally.groups[name] = tally.groups.get(name, 0) + totals
-        tally.group_starts[name] = min(start, tally.group_starts.get(name, start))
-
-
-def _local_day(quarter_hour: int) -> str:
-    return (
-        datetime.fromtimestamp(quarter_hour * _QUARTER_HOUR_MS / 1000).date().isoformat() if quarter_hour else "unknown"
+def unpriced_models(trace: Trace, priced: Mask) -> pl.Series:
+    """For each request that has no price, what it is that has none."""
+    served, numbers = trace.served
+    return pl.Series([*(unpriced_name(*each) for each in served), None], dtype=pl.String).gather(
+        np.where(priced, -1, numbers)
     )
+
+
+def local_days(time_ms: Ints) -> Array:
+    """Every time zone is a whole number of quarter hours from UTC."""
+    quarters, places = np.unique(time_ms // (1000 * _QUARTER_HOUR_S), return_inverse=True)
+    days = [
+        date.fromtimestamp(quarter * _QUARTER_HOUR_S).isoformat() if quarter else "NaT" for quarter in quarters.tolist()
+    ]
+    return np.array(days, "datetime64[D]")[places]
+
+
+def slice_of_requests(trace: Trace, billed: Mask, days: Array) -> Ints:
+    """Each request's slice, which goes by its first request, or -1 if it is not billed."""
+    requests = trace.requests
+    starts = run_starts(requests["thread"], trace.served[1], requests["branch"], days.view(np.int64), billed)
+    return np.where(billed, starts.repeat(np.diff(starts, append=len(billed))), -1)
+
+
+def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
+    """Each slice, its thread, and how many of its requests lack something. `provider` is the recorded one."""
+    recording, trace = provider.recording, provider.recording.trace
+    requests, cached, events = trace.requests, recording.windows.cached, recording.events
+    rates = provider.rates.at(recording.lanes.prompt)
+    counts = {
+        "estimated_requests": requests["estimated"],
+        "spread_requests": requests["spread"],
+        "untimed_requests": requests["time_ms"] == 0,
+        "placeholder_outputs": requests["output_is_floor"],
+        "unlogged_calls": requests["unlogged_calls"],
+        "assumed_warm_requests": ~cached & (recording.blind.warm > 0),
+        "complete_requests": ~requests["estimated"] & (requests["time_ms"] > 0) & provider.rates.priced,
+        "event_requests": events,
+        "event_cost": input_cost(recorded_split(trace), rates) * events,
+    }
+    time_ms = pl.col("time_ms")
+    counted = (
+        pl.DataFrame(counts | {"slice": slice_of, "time_ms": requests["time_ms"]})
+        .filter(pl.col("slice") >= 0)
+        .group_by("slice", maintain_order=True)
+        .agg(pl.col(*counts).cast(pl.Int64).sum(), start_ms=time_ms.min(), end_ms=time_ms.max())
+    )
+    first = counted["slice"].to_numpy()
+    thread, name = requests["thread"][first], partial(private_name, trace.names)
+    threads, opens = trace.threads[thread], trace.thread_starts[thread]
+    as_sent = np.logical_and.reduceat(recording.lanes.prompt == recorded_prompt(trace), trace.thread_starts[:-1])
+    return counted.with_columns(
+        thread=opens,
+        thread_id=named(requests["key"][first], thread_id),
+        thread_kind=named(threads["kind"], lambda kind: _words(ThreadKind(kind).name)),
+        subagent=threads["kind"] != ThreadKind.MAIN,
+        **{column: named(threads[column], trace.name) for column in ("session", "source", "agent")},
+        project=named(threads["project"], name),
+        model=named(requests["model"][first], trace.name),
+        unpriced_model=unpriced_models(trace, provider.rates.priced).gather(first),
+        branch=named(requests["branch"][first], name),
+        day=pl.Series(days[first]),
+        session_key=np.where(threads["session"] != 0, threads["session"], requests["key"][opens]),
+        cached=cached[first],
+        # False where the recording agent's own savings were undone.
+        as_sent=as_sent[thread],
+    ).with_columns(pl.col("thread_id").first().over("thread"))
+
+
+def requests(recording: Recording, slice_of: Ints) -> pl.DataFrame:
+    """Each billed request's `number` in its thread, from 1, its size, and the pause before it."""
+    trace, chain = recording.trace, recording.chain
+    request, time_ms = np.arange(len(slice_of)), trace.requests["time_ms"]
+    thread = trace.thread_starts[chain.lanes.thread]
+    columns = {
+        "request": request,
+        "slice": slice_of,
+        "thread": thread,
+        "number": request - thread + 1,
+        "time_ms": time_ms,
+        "prompt_tokens": recorded_prompt(trace),
+        "gap_ms": np.maximum(np.diff(time_ms, prepend=0), 0) * (request > thread),
+        # The time since its model was last used, if that outlasted the short window.
+        "lapse_ms": chain.gap_ms * ((chain.lapsed > 0) & (chain.lanes.previous >= 0)),
+    }
+    return pl.DataFrame(columns).filter(pl.col("slice") >= 0)
+
+
+def blocks(trace: Trace, billed: Mask) -> pl.DataFrame:
+    """The `blocks` that billed requests carried, and their `tokens` with every re-send, by kind, tool and file."""
+    rows = trace.blocks
+    billed_before = np.append(0, billed.cumsum())
+    sends = billed_before.take(rows["end"]) - billed_before.take(rows["first"])
+    is_tool = (rows["kind"] == Kind.TOOL_CALL) | (rows["kind"] == Kind.TOOL_RESULT)
+    found = (
+        rows.select("kind", "tool", "tokens", file=rows["file"] * (rows["action"] != Action.SKILL))
+        .frame()
+        .with_columns(sends=sends, is_tool=is_tool)
+        .filter(pl.col("sends") > 0)
+        .group_by("kind", "tool", "file", "is_tool")
+        .agg(blocks=pl.len().cast(pl.Int64), tokens=(pl.col("sends") * pl.col("tokens")).sum())
+    )
+    return found.with_columns(
+        kind=named(found["kind"], lambda kind: _words(Kind(kind).name)),
+        tool=pl.when("is_tool").then(named(found["tool"], lambda tool: trace.name(tool) or "unknown")),
+        file=named(found["file"], lambda file: trace.name(file) or None),
+    )
+
+
+def _words(name: str) -> str:
+    return name.lower().replace("_", " ")

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.settings import Settings
+from sqz_sim.engine.spec import Spec
 from sqz_sim.layers.base import Layer
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 
@@ -13,15 +16,17 @@ Stack = tuple[str, ...]
 
 
 class Key(NamedTuple):
-    """Names one set of figures."""
+    """Names one of a job's scenarios."""
 
     prices: str
     cache: str
     layers: Stack = ()
-    variant: Literal["", "gate off", "other reading"] = ""
+    variant: Literal["", "gate off", "other reading", "blind", "observed"] = ""
 
 
 RECORDED_BILL = Key(RECORDED, RECORDED)
+BLIND, OBSERVED = Key(RECORDED, "as-recorded", (), "blind"), Key(RECORDED, "as-recorded", (), "observed")
+"""The two replays of the back-test."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +53,51 @@ class Job:
         """The layers that count towards the layers' saving."""
         return tuple(layer.name for layer in self.layers if not layer.cache_effect)
 
-    def listed_stacks(self, prices: str) -> list[Stack]:
-        return _stacks(self.chosen, parts=prices == RECORDED and self.detail)
+    @property
+    def other_reading(self) -> str:
+        return "extend" if self.settings.cache.short_to_long == "rewrite" else "rewrite"
 
-    def stacks(self, prices: str) -> list[Stack]:
-        parts = prices == RECORDED and self.detail
-        own_rows = [(layer.name,) for layer in self.cache_layers] if parts and self.layers else []
-        return list(dict.fromkeys([*self.listed_stacks(prices), *_stacks(self.saving, parts), *own_rows]))
+    def listed_stacks(self, bare: Key) -> list[Stack]:
+        return _stacks(self.chosen, parts=bare.prices == RECORDED and self.detail)
 
-    def layers_of(self, stack: Stack) -> list[Layer]:
+    def specs(self) -> dict[Key, Spec]:
+        """Every scenario that the result needs."""
+        keys = [RECORDED_BILL]
+        for bare in (Key(table.name, mode) for table in self.tables for mode in self.modes):
+            parts = bare.prices == RECORDED and self.detail
+            own_rows = [(layer.name,) for layer in self.cache_layers] if parts and self.layers else []
+            stacks = (*self.listed_stacks(bare), *_stacks(self.saving, parts), *own_rows)
+            keys += [bare._replace(layers=stack) for stack in stacks]
+            if parts and any(layer.gated for layer in self.layers):
+                keys.append(bare._replace(layers=self.saving, variant="gate off"))
+        if self.detail:
+            keys += [BLIND, OBSERVED, Key(RECORDED, self.mode, (), "other reading")]
+        return {key: self._spec(key) for key in dict.fromkeys(keys)}
+
+    def _spec(self, key: Key) -> Spec:
+        cache, gate = self.settings.cache, self.settings.gate
+        if key.cache != self.mode or key in (BLIND, OBSERVED):
+            cache = replace(cache, subagent_mode=None, keep_alive_minutes=0)
+        if key.variant == "other reading":
+            cache = replace(cache, short_to_long=self.other_reading)
+        if key.variant == "gate off":
+            gate = replace(gate, enabled=False)
+        bare, recorded = not (key.layers or key.variant), key.prices == RECORDED
+        return Spec(
+            prices=next(table for table in self.tables if table.name == key.prices),
+            cache=self.policies.get(key.cache, key.cache),
+            layers=self.layers_of(key.layers),
+            settings=replace(self.settings, cache=cache, gate=gate),
+            blind=key == BLIND,
+            by_slice=key in (BLIND, OBSERVED) or (recorded and key.layers in ((), self.chosen) and not key.variant),
+            explained=bare and self.detail,
+            drawn=bare and recorded,
+            repeated=bool(key.layers) and key.layers == self.saving and not key.variant,
+        )
+
+    def layers_of(self, stack: Stack) -> tuple[Layer, ...]:
         by_name = {layer.name: layer for layer in (*self.cache_layers, *self.layers)}
-        return [by_name[name] for name in stack]
+        return tuple(by_name[name] for name in stack)
 
 
 def without(stack: Stack, name: str) -> Stack:

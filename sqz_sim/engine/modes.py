@@ -1,6 +1,6 @@
 """Each cache mode's windows under one price table."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -11,32 +11,75 @@ from sqz_sim.cache.habits import Habits
 from sqz_sim.cache.optimal import optimal_windows
 from sqz_sim.cache.policies import Fixed, Policy, Work, chosen_windows
 from sqz_sim.cache.reads import Sizes
+from sqz_sim.core.settings import AutoSettings
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
-from sqz_sim.engine.scenario import Floors, sizes_under
+from sqz_sim.engine.scenario import Floors, Scenario, sizes_under
+from sqz_sim.engine.spec import Spec
 
 
-def windows_of(mode: str, provider: Provider, habits: Habits, policies: Mapping[str, Policy]) -> Windows:
-    recording, chain = provider.recording, provider.chain
-    if mode == "as-recorded":
-        windows = recording.windows
-        if chain is not recording.chain:
-            # Another provider's windows are other lengths, so its own default stands for "what you have today".
-            same = recording.chain.rule("provider") == chain.rule("provider")
-            long = np.where(same, windows.long, chain.rule("default_window") == "long")
-            lapses = tuple(request for request in windows.lapses if same[request])
-            long_opening = None if windows.long_opening is None else windows.long_opening * same
-            windows = replace(windows, long=long, lapses=lapses, long_opening=long_opening)
-    elif mode == "optimal":
-        windows = _optimal(provider)
-    else:
-        policy = policies.get(mode) or (Auto(recording.settings.cache.auto) if mode == "auto" else Fixed(mode))
-        work = Work(chain, provider.prices, recording.trace.thread_starts, recording.paces, habits, recording.trace)
-        windows = chosen_windows(policy, work)
-    return windows
+class Modes:
+    def __init__(self, provider: Provider, habits: Habits) -> None:
+        self._provider, self._habits = provider, habits
+        self._known: dict[Hashable, Windows] = {}
+
+    def scenario(self, spec: Spec) -> Scenario:
+        provider = replace(self._provider, observed=self._provider.recording.blind) if spec.blind else self._provider
+        return Scenario(provider, self.windows(spec), spec.settings.cache.keep_alive_minutes)
+
+    def likeness(self, spec: Spec) -> Hashable:
+        """Equal for specs whose `scenario` would be, as modes often come to the same windows."""
+        chain, windows = self._provider.chain, self.windows(spec)
+        window_matters = chain.rule("breakpoints") | (chain.rule("short_s") != chain.rule("long_s"))
+        flags = np.packbits([windows.cached, windows.long & windows.cached & window_matters]).tobytes()
+        long_opening = None if windows.long_opening is None else windows.long_opening.tobytes()
+        return flags, long_opening, windows.lapses, spec.settings.cache.keep_alive_minutes, spec.blind
+
+    def windows(self, spec: Spec) -> Windows:
+        cache = spec.settings.cache
+        windows = self._of_mode(spec.cache, cache.auto)
+        if cache.subagent_mode not in (None, spec.cache):
+            windows = _with_subagents(windows, self._of_mode(str(cache.subagent_mode), cache.auto), self._provider)
+        return replace(windows, lapses=()) if spec.blind else windows
+
+    def _of_mode(self, mode: str | Policy, auto: AutoSettings) -> Windows:
+        key = (mode, auto if mode == "auto" else None) if isinstance(mode, str) else id(mode)
+        if key not in self._known:
+            self._known[key] = self._choose(mode, auto)
+        return self._known[key]
+
+    def _choose(self, mode: str | Policy, auto: AutoSettings) -> Windows:
+        provider, recording = self._provider, self._provider.recording
+        if mode == "as-recorded":
+            return _as_recorded(provider)
+        if mode == "optimal":
+            return _optimal(provider)
+        work = Work(
+            chain=provider.chain,
+            prices=provider.prices,
+            thread_starts=recording.trace.thread_starts,
+            paces=recording.paces,
+            habits=self._habits,
+            trace=recording.trace,
+        )
+        return chosen_windows(mode if isinstance(mode, Policy) else Auto(auto) if mode == "auto" else Fixed(mode), work)
 
 
-def with_subagents(main: Windows, subagents: Windows, provider: Provider) -> Windows:
+def _as_recorded(provider: Provider) -> Windows:
+    recording, chain, windows = provider.recording, provider.chain, provider.recording.windows
+    if chain is recording.chain:
+        return windows
+    # Another provider's windows are other lengths, so its own default stands for "what you have today".
+    same = recording.chain.rule("provider") == chain.rule("provider")
+    return replace(
+        windows,
+        long=np.where(same, windows.long, chain.rule("default_window") == "long"),
+        lapses=tuple(request for request in windows.lapses if same[request]),
+        long_opening=None if windows.long_opening is None else windows.long_opening * same,
+    )
+
+
+def _with_subagents(main: Windows, subagents: Windows, provider: Provider) -> Windows:
     recording = provider.recording
     theirs = ~recording.main[recording.lanes.thread]
     reasons = {request: reason for request, reason in main.reasons.items() if not theirs[request]}

@@ -1,187 +1,189 @@
-"""Replays one partition, a set of whole threads, under every scenario of a job."""
+"""Replays one partition, a set of whole threads, under every spec. Work that specs have in common is done once."""
 
-from dataclasses import replace
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
+from typing import NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
+import polars as pl
 
+from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.habits import Habits
-from sqz_sim.cache.recorded import recorded_prompt, recorded_split
-from sqz_sim.engine.backtest import thread_backtests
-from sqz_sim.engine.causes import Explained, explain
-from sqz_sim.engine.census import count_groups, count_requests, count_tokens
-from sqz_sim.engine.figures import Biller, cost
-from sqz_sim.engine.job import RECORDED_BILL, Job, Key
-from sqz_sim.engine.modes import windows_of, with_subagents
-from sqz_sim.engine.plan import Plan
+from sqz_sim.cache.reads import Split
+from sqz_sim.cache.recorded import recorded_split
+from sqz_sim.engine import census
+from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, priced_lines
+from sqz_sim.engine.billing import Biller
+from sqz_sim.engine.causes import explain
+from sqz_sim.engine.modes import Modes
 from sqz_sim.engine.provider import Provider, Recording
-from sqz_sim.engine.scenario import Scenario, Tokens
-from sqz_sim.engine.tally import MAX_MISSES, MAX_TIMELINES, Tally, thread_rank
-from sqz_sim.engine.timelines import Describer
+from sqz_sim.engine.scenario import Scenario
+from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.tables import Tables
 from sqz_sim.layers.base import assumptions_of
-from sqz_sim.pricing.tables import RECORDED
-from sqz_sim.trace import Ints, Mask, Trace
+from sqz_sim.pricing.tables import RECORDED, PriceTable
+from sqz_sim.trace import Array, Ints, Mask, Table, Trace
+
+T = TypeVar("T")
+
+DRAWN_THREADS = 8
+_LAYER_COLUMNS = {
+    "scenario": pl.Int64(),
+    "layer": pl.String(),
+    "unavailable_requests": pl.Int64(),
+    "assumptions": pl.List(pl.String),
+}
 
 
-def replay_partition(trace: Trace, billed: Mask, habits: Habits, job: Job) -> Tally:
-    return _Partition(trace, billed, habits, job).run()
+class Partition(NamedTuple):
+    trace: Trace
+    billed: Mask
+    days: Array
+    """Each request's local date."""
+    habits: Habits
 
 
-class _Replayed:
-    """One plan under one scenario. Its tokens take a megabyte, so they are kept only where they are asked for."""
-
-    def __init__(self, biller: Biller, scenario: Scenario, plan: Plan, keep_tokens: bool) -> None:
-        self.biller, self.scenario, self.plan = biller, scenario, plan
-        self.figures = biller.figures(scenario, plan, self.tokens if keep_tokens else scenario.tokens(plan))
-
-    @cached_property
-    def tokens(self) -> Tokens:
-        return self.scenario.tokens(self.plan)
-
-    @cached_property
-    def explained(self) -> Explained:
-        return explain(self.biller, self.scenario.chain, self.scenario.windows, self.tokens.split, self.figures)
-
-    @cached_property
-    def repeat_cost(self) -> int:
-        return self.biller.repeat_cost(self.scenario, self.tokens.sizes)
+def replay_partition(partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> Tables:
+    """Requests are numbered from the partition's start."""
+    return _Replay(partition, recorded, specs).tables()
 
 
-_Shared = tuple[Scenario, dict[Plan, _Replayed]]
+def dearest_first(threads: pl.DataFrame) -> pl.DataFrame:
+    return threads.sort("cost", "prompt_tokens", "thread_id", descending=[True, True, False])
 
 
-class _Partition:
-    def __init__(self, trace: Trace, billed: Mask, habits: Habits, job: Job) -> None:
-        self.trace, self.billed, self.habits, self.job = trace, billed, habits, job
-        self.tally = Tally()
-        self.recording = Recording(trace, job.settings)
-        self.provider = self.recording.provider(job.tables[0])
-        self.biller = Biller(self.provider, billed)
-        self.describer = Describer(self.provider, billed)
-        self.explained: dict[str, Explained] = {}
-        self.thread_costs: dict[Key, Ints] = {}
-        self.headline_costs: dict[Key, Ints] = {}
-
-    def run(self) -> Tally:
-        recorded = self._recorded_bill()
-        for table in self.job.tables:
-            provider = self.provider if table.name == RECORDED else self.recording.provider(table)
-            self._replay_table(provider, self.biller if provider is self.provider else Biller(provider, self.billed))
-        count_requests(self.tally, self.provider, self.billed)
-        self.tally.threads = self.describer.threads(self.job, recorded, self.thread_costs)
-        if self.job.detail:
-            self._timelines()
-            count_tokens(self.tally, self.trace, self.billed)
-            self.tally.backtests = thread_backtests(self.biller, recorded)
-            self._other_reading()
-        if self.job.by:
-            headline = [self.headline_costs[Key(RECORDED, self.job.mode, stack)] for stack in ((), self.job.chosen)]
-            count_groups(self.tally, self.provider, self.billed, self.job.by, headline)
-        return self.tally
-
-    def _keep(self, key: Key, figures: Ints) -> None:
-        of_main = figures.compress(self.recording.main, axis=1).sum(axis=1)
-        self.tally.figures[key] = np.stack([of_main, figures.sum(axis=1) - of_main], axis=1)
-        if key.prices == RECORDED and key.layers in ((), self.job.chosen) and not key.variant:
-            self.thread_costs[key] = cost(figures)
-
-    def _keep_causes(self, key: Key, found: Explained) -> None:
-        self.tally.causes[key], self.tally.misses[key] = found.by_cause, found.by_miss_cause
-        if key.prices == RECORDED:
-            self.explained[key.cache] = found
-
-    def _recorded_bill(self) -> Ints:
-        split = recorded_split(self.trace)
-        figures = self.biller.plain(split, self.provider.rates.cards(recorded_prompt(self.trace)))
-        self._keep(RECORDED_BILL, figures)
-        if self.job.detail:
-            windows = self.recording.windows
-            chain = self.provider.chain.after(windows.lapses)
-            self._keep_causes(RECORDED_BILL, explain(self.biller, chain, windows, split, figures))
-            self.tally.costliest_misses = self.describer.misses(self.explained[RECORDED], MAX_MISSES)
-        return figures
-
-    def _scenario(self, mode: str, provider: Provider) -> Scenario:
-        cache, policies = self.job.settings.cache, self.job.policies
-        windows = windows_of(mode, provider, self.habits, policies)
-        if mode != self.job.mode:
-            return Scenario(provider, windows)
-        if cache.subagent_mode not in (None, mode):
-            windows = with_subagents(
-                windows, windows_of(str(cache.subagent_mode), provider, self.habits, policies), provider
-            )
-        return Scenario(provider, windows, cache.keep_alive_minutes)
-
-    def _scenarios(self, provider: Provider) -> dict[str, _Shared]:
-        """Modes often come to the same windows, and stacks to the same plan."""
-        alike: dict[bytes, _Shared] = {}
-        by_mode = {}
-        for mode in self.job.modes:
-            scenario = self._scenario(mode, provider)
-            if provider is self.provider:
-                self.tally.switches += self.describer.switches(mode, scenario.windows)
-            by_mode[mode] = alike.setdefault(_likeness(scenario), (scenario, {}))
-        return by_mode
-
-    def _replay_table(self, provider: Provider, biller: Biller) -> None:
-        waiting = self._scenarios(provider)
-        for mode in self.job.modes:
-            # Taken out, so that a scenario's arrays are freed after its last mode.
-            self._replay_mode(mode, biller, *waiting.pop(mode))
-        self._count_limits(provider)
-
-    def _replay_mode(self, mode: str, biller: Biller, scenario: Scenario, done: dict[Plan, _Replayed]) -> None:
-        job, gate, prices = self.job, self.job.settings.gate, biller.provider.name
-        runs = [(Key(prices, mode, stack), gate) for stack in job.stacks(prices)]
-        if job.detail and prices == RECORDED and any(layer.gated for layer in job.layers):
-            runs.append((Key(RECORDED, mode, job.saving, "gate off"), msgspec.structs.replace(gate, enabled=False)))
-        for key, gate in runs:
-            plan = scenario.plan(job.layers_of(key.layers), gate)
-            if plan not in done:
-                whole = not key.variant and key.layers in ((), job.saving, job.chosen)
-                done[plan] = _Replayed(biller, scenario, plan, keep_tokens=whole)
-            self._record(key, done[plan])
-
-    def _record(self, key: Key, replayed: _Replayed) -> None:
-        job = self.job
-        self._keep(key, replayed.figures)
-        if key.variant:
-            return
-        if job.by and key in (Key(RECORDED, job.mode), Key(RECORDED, job.mode, job.chosen)):
-            self.headline_costs[key] = self.biller.request_costs(replayed.scenario, replayed.plan, replayed.tokens)
-        if not key.layers and job.detail:
-            self._keep_causes(key, replayed.explained)
-        if key.layers and key.layers == job.saving:
-            self.tally.repeat_costs[key] = replayed.repeat_cost
-
-    def _count_limits(self, provider: Provider) -> None:
-        counts, context = self.tally.counts, provider.rates.context_tokens
-        too_long = (provider.scaled(provider.chain.lanes.prompt) > context) & (context > 0)
-        counts["oversize", provider.name] += int((too_long & self.billed).sum())
-        for layer in (*self.job.layers, *self.job.cache_layers):
-            if (unavailable := layer.unavailable(provider.models)) is not None:
-                counts["unavailable", provider.name, layer.name] = int((unavailable & self.billed).sum())
-            if provider is self.provider:
-                self.tally.assumptions |= {(layer.name, text) for text in assumptions_of(layer, self.trace)}
-
-    def _other_reading(self) -> None:
-        """The headline mode under the other reading of the unconfirmed rule for going from short to long."""
-        chain = self.provider.chain
-        scenario = self._scenario(self.job.mode, replace(self.provider, chain=chain.changed(extend=not chain.extend)))
-        self._keep(Key(RECORDED, self.job.mode, (), "other reading"), self.biller.without_layers(scenario))
-
-    def _timelines(self) -> None:
-        ranked = sorted((thread_rank(thread), number) for number, thread in enumerate(self.tally.threads))
-        self.tally.timelines = [
-            (rank, self.describer.timeline(number, self.explained, self.tally.switches))
-            for rank, number in ranked[:MAX_TIMELINES]
-        ]
+def _grouped(values: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return list(groups.values())
 
 
-def _likeness(scenario: Scenario) -> bytes:
-    chain, windows = scenario.chain, scenario.windows
-    window_matters = chain.rule("breakpoints") | (chain.rule("short_s") != chain.rule("long_s"))
-    long: Mask = windows.long & windows.cached & window_matters
-    quirks = scenario.pings is None, windows.lapses, windows.long_opening is None
-    return windows.cached.tobytes() + long.tobytes() + repr(quirks).encode()
+def _extends(spec: Spec) -> bool:
+    return spec.settings.cache.short_to_long == "extend"
+
+
+class _Replay:
+    """Specs that come to the same windows and the same plan are one `replay`, numbered as the first of them."""
+
+    def __init__(self, partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> None:
+        self.trace, self.billed, self.days, self.habits = partition
+        self.slice_of = census.slice_of_requests(self.trace, self.billed, self.days)
+        self.recording = cache(lambda extend: Recording(self.trace, extend))
+        self.own = self.recording(_extends(specs[0])).provider(recorded)
+        self.numbers = {spec: number for number, spec in enumerate(specs)}
+        self.replay_of: dict[Spec, int] = {}
+        self.assumptions: dict[Hashable, list[str]] = {}
+        self.rows: dict[str, list[tuple[int, Table]]] = defaultdict(list)
+        """For some of the tables, each scenario's rows."""
+        self.layers: list[tuple[int, str, int, list[str]]] = []
+
+    def tables(self) -> Tables:
+        own, specs = self.own, list(self.numbers)
+        lines = [(0, some) for some in Biller(own, self.slice_of).recorded(recorded_split(self.trace))]
+        recorded = priced_lines(lines, own.rates).group_by("slice").agg(AMOUNTS[name] for name in BILL)
+        slices = census.slices(own, self.slice_of, self.days).join(recorded.collect(), "slice", maintain_order="left")
+        self.drawn = np.flatnonzero(self.billed & np.isin(self.trace.requests["thread"], self._dearest(slices)))
+        groups = _grouped(specs, lambda spec: (id(spec.prices), _extends(spec)))
+        items, bills = map(pl.concat, zip(*map(self._replay_table, groups), strict=True))
+        described = any(spec.drawn or spec.explained for spec in specs)
+        return Tables(
+            slices=slices,
+            items=items,
+            bills=bills,
+            layers=pl.DataFrame(self.layers, _LAYER_COLUMNS, orient="row"),
+            **{name: _stacked(self.rows[name]) for name in ("misses", "new_content", "switches", "splits")},
+            requests=census.requests(own.recording, self.slice_of) if described else pl.DataFrame(),
+            blocks=census.blocks(self.trace, self.billed) if any(spec.explained for spec in specs) else pl.DataFrame(),
+        )
+
+    def _dearest(self, slices: pl.DataFrame) -> Array:
+        threads = slices.group_by("thread", "thread_id").agg(pl.col("cost", "prompt_tokens").sum())
+        return self.trace.requests["thread"].take(dearest_first(threads)["thread"][:DRAWN_THREADS].to_numpy())
+
+    def _replay_table(self, specs: list[Spec]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The `items` and `bills` of specs that share a provider."""
+        provider = self.recording(_extends(specs[0])).provider(specs[0].prices)
+        biller, modes = Biller(provider, self.slice_of), Modes(provider, self.habits)
+        lines: list[tuple[int, Ints]] = []
+        for alike in _grouped(specs, lambda spec: spec.cache == RECORDED or modes.likeness(spec)):
+            if alike[0].cache == RECORDED:
+                lines += self._as_logged(alike, provider, biller)
+            else:
+                lines += self._replay_scenario(alike, modes.scenario(alike[0]), biller)
+        self._note_layers(specs, provider)
+        for spec in specs:
+            if spec.drawn and spec.cache != RECORDED:
+                self._note([spec], switches=self._switches(modes.windows(spec)))
+
+        priced = priced_lines(lines, provider.rates).collect()
+        subagent = ~provider.recording.main[self.trace.requests["thread"]]
+        items = priced.with_columns(subagent=subagent[priced["slice"].to_numpy()]).drop("slice")
+        items = items.group_by("replay", "item", "subagent").agg(pl.all().cast(WHOLE).sum())
+        wanted = [spec for spec in specs if spec.by_slice]
+        bills = priced.filter(pl.col("replay").is_in([self.replay_of[spec] for spec in wanted]))
+        bills = bills.group_by("replay", "slice").agg(AMOUNTS["input_cost"], AMOUNTS["cost"]).sort("slice")
+        return self._for_each(specs, items), self._for_each(wanted, bills)
+
+    def _for_each(self, specs: list[Spec], by_replay: pl.DataFrame) -> pl.DataFrame:
+        pairs = [(self.numbers[spec], self.replay_of[spec]) for spec in specs]
+        scenarios = pl.DataFrame(pairs, {"scenario": pl.Int64, "replay": pl.Int64}, orient="row")
+        return by_replay.join(scenarios, "replay", maintain_order="left").drop("replay")
+
+    def _as_one(self, specs: list[Spec], lines: Iterable[Ints]) -> list[tuple[int, Ints]]:
+        self.replay_of |= dict.fromkeys(specs, self.numbers[specs[0]])
+        return [(self.numbers[specs[0]], some) for some in lines]
+
+    def _as_logged(self, specs: list[Spec], provider: Provider, biller: Biller) -> list[tuple[int, Ints]]:
+        split, windows = recorded_split(self.trace), provider.recording.windows
+        self._describe(specs, provider, provider.chain.after(windows.lapses), windows, split)
+        return self._as_one(specs, biller.recorded(split))
+
+    def _replay_scenario(self, specs: list[Spec], scenario: Scenario, biller: Biller) -> list[tuple[int, Ints]]:
+        plans = {spec: scenario.plan(spec.layers, spec.settings.gate) for spec in specs}
+        lines = []
+        for alike in _grouped(specs, lambda spec: (plans[spec], spec.settings.extra_request)):
+            plan, extra_output = plans[alike[0]], alike[0].settings.extra_request.output_tokens
+            tokens = scenario.tokens(plan)
+            lines += self._as_one(alike, biller.replayed(scenario, plan, tokens, extra_output))
+            if any(spec.repeated for spec in alike):
+                lines += self._as_one(alike, [biller.repeats(scenario, tokens.sizes, extra_output)])
+            self._describe(alike, scenario.provider, scenario.chain, scenario.windows, tokens.split)
+        return lines
+
+    def _describe(self, specs: list[Spec], provider: Provider, chain: Chain, windows: Windows, split: Split) -> None:
+        if explained := [spec for spec in specs if spec.explained]:
+            self._note(explained, **explain(provider, chain, windows, split, self.billed)._asdict())
+        if drawn := [spec for spec in specs if spec.drawn]:
+            uncached, read, short, long = (part[self.drawn] for part in split)
+            self._note(drawn, splits=Table(request=self.drawn, read=read, written=short + long, uncached=uncached))
+
+    def _switches(self, windows: Windows) -> Table:
+        at = np.array(sorted(windows.reasons), np.int64)
+        reasons = np.array([windows.reasons[request] for request in at.tolist()], str)
+        return Table(request=at, long=windows.long[at], reason=reasons)[self.billed[at]]
+
+    def _note(self, specs: list[Spec], **tables: Table) -> None:
+        for name, rows in tables.items():
+            self.rows[name] += [(self.numbers[spec], rows) for spec in specs]
+
+    def _note_layers(self, specs: list[Spec], provider: Provider) -> None:
+        unavailable: dict[Hashable, int] = {}
+        for spec in specs:
+            models = provider.models(spec.settings.gate)
+            for layer in spec.layers:
+                key = layer.made_from or id(layer)
+                if key not in self.assumptions:
+                    self.assumptions[key] = assumptions_of(layer, self.trace)
+                if (key, id(models)) not in unavailable:
+                    requests = layer.unavailable(models)
+                    unavailable[key, id(models)] = 0 if requests is None else int((requests & self.billed).sum())
+                self.layers.append(
+                    (self.numbers[spec], layer.name, unavailable[key, id(models)], self.assumptions[key])
+                )
+
+
+def _stacked(rows: list[tuple[int, Table]]) -> pl.DataFrame:
+    numbered = [table.select(*table.columns, scenario=np.full(len(table), number)) for number, table in rows]
+    return Table.concat(numbered).frame() if rows else pl.DataFrame()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from sqz_sim.cache.observed import Marks, Observed, assumed, observe, shared_pre
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.rules import ratios_for, rules_for
-from sqz_sim.core.settings import Settings
+from sqz_sim.core.settings import GateSettings
 from sqz_sim.engine.planner import Planner
 from sqz_sim.layers.base import Models
 from sqz_sim.pricing.rates import RateTable
@@ -25,8 +25,9 @@ from sqz_sim.trace.places import Floats, Places
 class Recording:
     """What every price table shares."""
 
-    def __init__(self, trace: Trace, settings: Settings) -> None:
-        self.trace, self.settings = trace, settings
+    def __init__(self, trace: Trace, extend: bool) -> None:
+        """`extend` is the reading of the unconfirmed rule: see `Chain`."""
+        self.trace, self.extend = trace, extend
         served, numbers = trace.served
         cache_of = [(model, rules_for(model, variant)) for model, variant in served]
         # A model has a cache for each host whose rules differ.
@@ -37,18 +38,28 @@ class Recording:
         """For each thread, whether it is a main one."""
         self.places = Places(trace)
         self.paces = pauses(trace)
-        self.planner = Planner(trace)
-        self.extend = settings.cache.short_to_long == "extend"
         self.chain = Chain.of(trace, self.lanes, [rules for _, rules in caches], self.extend)
         self.windows: Windows = with_lapses(trace, self.chain, recorded_windows(trace, self.chain))
         self.shared = shared_prefixes(trace, self.chain, self.places)
         self.blind = assumed(trace, self.chain)
         self.observed = observe(trace, self.chain, self.places, self.shared, self.windows, self.blind)
 
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.trace)
+
+    @property
+    def events(self) -> Mask:
+        """The requests whose read is taken from the recording."""
+        previous, observed = self.lanes.previous, self.observed
+        events: Mask = ((previous < 0) | (self.chain.lapsed > self.windows.long[previous])) & (observed.warm > 0)
+        events[observed.misses.requests] = events[observed.windfalls.requests] = True
+        return events
+
     def provider(self, table: PriceTable) -> Provider:
         rates = RateTable(self.trace, table)
         if table.rules is None:
-            return Provider(self, table.name, self.chain, rates, self.shared, self.observed, None)
+            return Provider(self, self.chain, rates, self.shared, self.observed, None)
         chain = Chain.of(self.trace, self.lanes, [table.rules] * len(self.models), self.extend)
         same_provider = self.chain.rule("provider") == table.rules.provider
         # An assumed warm opening is no more one provider's than another's.
@@ -57,21 +68,19 @@ class Recording:
             ratios_for(own.tokenizer).overall / ratios_for(table.rules.tokenizer).overall for own in self.chain.rules
         ]
         scale = np.array(scales)[self.lanes.model] if table.rescales and set(scales) != {1} else None
-        return Provider(
-            self, table.name, chain, rates, shared_prefixes(self.trace, chain, self.places), observed, scale
-        )
+        return Provider(self, chain, rates, shared_prefixes(self.trace, chain, self.places), observed, scale)
 
 
 @dataclass(frozen=True, eq=False)
 class Provider:
     recording: Recording
-    name: str
     chain: Chain
     rates: RateTable
     shared: Marks
     observed: Observed
     scale: Floats | None
     """This tokenizer's tokens for each recorded one."""
+    _models: dict[bool, Models] = field(default_factory=dict)
 
     def scaled(self, tokens: Ints, at: Ints | slice = slice(None)) -> Ints:
         return tokens if self.scale is None else np.rint(tokens * self.scale[at]).astype(np.int64)
@@ -84,9 +93,12 @@ class Provider:
     def prices(self) -> Rates[Ints]:
         return self.rates.weights(self.scaled(self.chain.lanes.prompt))
 
-    @cached_property
-    def models(self) -> Models:
-        context = self.rates.context_tokens
-        may_rewrite = ~self.chain.rule("binds_thinking") | self.recording.settings.gate.rewrite_bound_thinking
-        in_recorded_tokens = context if self.scale is None else (context / self.scale).astype(np.int64)
-        return Models(in_recorded_tokens, self.chain.rule("inline_tools"), may_rewrite)
+    def models(self, gate: GateSettings) -> Models:
+        if (rewrite := gate.rewrite_bound_thinking) not in self._models:
+            context = self.rates.context_tokens
+            self._models[rewrite] = Models(
+                context_tokens=context if self.scale is None else (context / self.scale).astype(np.int64),
+                inline_tools=self.chain.rule("inline_tools"),
+                may_rewrite=~self.chain.rule("binds_thinking") | rewrite,
+            )
+        return self._models[rewrite]

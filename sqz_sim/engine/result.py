@@ -4,11 +4,15 @@ Dollars are unrounded, cover the priced models, and are None where there are non
 the bill falls.
 """
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
 SCHEMA_VERSION = 1
+LIST_PRICES = "Dollars are API list prices, whatever plan the work ran on."
+
+S = TypeVar("S", bound=Struct)
 
 CacheVerdict = Literal["took money off the bill", "added to the bill", "made no difference", "has no price"]
 
@@ -16,6 +20,10 @@ CacheVerdict = Literal["took money off the bill", "added to the bill", "made no 
 def brief(usd: float | None) -> str:
     """For a repr."""
     return "no price" if usd is None else f"${usd:,.2f}"
+
+
+def structs(shape: type[S], **columns: Iterable[Any]) -> list[S]:
+    return [shape(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
 
 
 class Bill(Struct, kw_only=True):
@@ -309,20 +317,20 @@ class Result(Struct, kw_only=True):
     """Those of `layers` that count towards the cache's effect, and not the layers' saving."""
     tables: list[Table]
     scenarios: list[ScenarioBill]
-    attributions: list[Attribution]
-    backtest: Backtest | None
-    backtest_by_source: list[Backtest]
-    breakdowns: list[Breakdown]
-    costliest_misses: list[Miss]
+    attributions: list[Attribution] = []
+    backtest: Backtest | None = None
+    backtest_by_source: list[Backtest] = []
+    breakdowns: list[Breakdown] = []
+    costliest_misses: list[Miss] = []
     """Of the recorded bill."""
-    switches: list[Switch]
-    tokens_by_kind: list[Share]
-    tokens_by_tool: list[Share]
-    tokens_by_file: list[Share]
+    switches: list[Switch] = []
+    tokens_by_kind: list[Share] = []
+    tokens_by_tool: list[Share] = []
+    tokens_by_file: list[Share] = []
     """Only with `--show-paths`."""
-    threads: list[Thread]
+    threads: list[Thread] = []
     """Dearest first."""
-    timelines: list[Timeline]
+    timelines: list[Timeline] = []
     grouped_by: str | None
     groups: list[Group]
     inputs: Inputs

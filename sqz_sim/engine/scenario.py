@@ -53,10 +53,9 @@ class Scenario:
         return entries_read(self.chain, self._losses, self.windows.long)
 
     def plan(self, layers: Sequence[Layer], gate: GateSettings) -> Plan:
-        provider = self.provider
         if gate not in self._forecasts and any(layer.clears_history for layer in layers):
             self._forecasts[gate] = self._forecast(gate)
-        return self.recording.planner.plan(layers, provider.models, self._forecasts.get(gate))
+        return self.recording.planner.plan(layers, self.provider.models(gate), self._forecasts.get(gate))
 
     def _forecast(self, gate: GateSettings) -> Forecast:
         provider, chain, long = self.provider, self.chain, self.windows.long
@@ -72,7 +71,7 @@ class Scenario:
             possible=possibly_cached(self.recording.trace, chain, long, provider.observed.windfalls.requests),
             survivor=self._losses.survivor,
             prices=provider.prices,
-            may_rewrite=provider.models.may_rewrite,
+            may_rewrite=provider.models(gate).may_rewrite,
             settings=gate,
         )
 

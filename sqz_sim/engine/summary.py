@@ -1,161 +1,104 @@
-"""Turns the sum of all partitions' tallies into the result."""
+"""A job's result, from the driver's tables."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
-import numpy as np
+import polars as pl
 
-from sqz_sim.cache.misses import Cause
-from sqz_sim.engine import unitemised
-from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, dollars, priced_bill_fields
-from sqz_sim.engine.backtest import backtest
-from sqz_sim.engine.causes import CAUSES
-from sqz_sim.engine.census import count_unitemised_groups
+from sqz_sim.engine.amounts import Amounts
+from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, priced_bill_fields
+from sqz_sim.engine.backtest import backtests
+from sqz_sim.engine.billing import Item
+from sqz_sim.engine.breakdowns import breakdowns
 from sqz_sim.engine.config import shown
-from sqz_sim.engine.figures import F, Figures, cost, prompt_tokens
-from sqz_sim.engine.job import RECORDED_BILL, Job, Key
-from sqz_sim.engine.result import (
-    Bill,
-    Breakdown,
-    Cost,
-    Group,
-    Inputs,
-    PricedBill,
-    Result,
-    ScenarioBill,
-    Share,
-    SkippedFile,
-    Table,
-    Unitemised,
-)
-from sqz_sim.engine.tally import Tally, thread_rank
-from sqz_sim.engine.timelines import iso_time
+from sqz_sim.engine.driver import Driver
+from sqz_sim.engine.groups import groups, shares
+from sqz_sim.engine.inputs import MAX_FILES_SHOWN, inputs_of, unpriced_models
+from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
+from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, Result, ScenarioBill, Table, Unitemised
+from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.threads import Threads
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
-from sqz_sim.trace import FileStatus
-from sqz_sim.trace import Table as Rows
 from sqz_sim.trace.index import Index
-from sqz_sim.trace.stated import COUNT_COLUMNS
-
-MAX_FILES_SHOWN = 50
-
-LIST_PRICES = "Dollars are API list prices, whatever plan the work ran on."
 
 
-def summarise(tally: Tally, index: Index, job: Job) -> Result:
-    tally.counts["billed"] = int(index.billed.sum())
-    rows = _add_unitemised(tally, index, job) if len(index.unitemised) else None
-    if not tally.counts["billed"]:
-        job = replace(job, modes=[])
-    inputs = inputs_of(tally, index)
-    recorded = PricedBill(**priced_bill_fields(tally.figures[RECORDED_BILL]))
-    by_source = defaultdict(list)
-    for source, part in tally.backtests:
-        by_source[source].append(part)
-    pairs = [(table.name, mode) for table in job.tables for mode in job.modes]
-    return Result(
-        recorded=recorded,
-        at_least=bool(
-            inputs.placeholder_outputs
-            or inputs.unlogged_calls
-            or inputs.missing_subagents
-            or inputs.unpriced_requests
-            or inputs.skipped_usage
-            or (rows and unitemised.lacks_a_price(rows))
-        ),
+def results_of(jobs: Sequence[Job], driver: Driver) -> list[Result]:
+    """All in one pass."""
+    if not driver.index.billed.any():
+        jobs = [replace(job, modes=[], detail=False) for job in jobs]
+    asked, number = [job.specs() for job in jobs], count()
+    tables = driver.run([spec for specs in asked for spec in specs.values()])
+    numbers = [{key: next(number) for key in specs} for specs in asked]
+    return [_result(job, own, tables, driver.index) for job, own in zip(jobs, numbers, strict=True)]
+
+
+def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> Result:
+    """`numbers` says which of the tables' scenarios each key is."""
+    by_number = tables.totals()
+    totals = {key: by_number[number] for key, number in numbers.items()}
+    inputs, unpriced = inputs_of(tables.slices, index), unpriced_models(tables.slices)
+    lacking = inputs.placeholder_outputs, inputs.unlogged_calls, inputs.missing_subagents, inputs.skipped_usage
+    pairs = [Key(table.name, mode) for table in job.tables for mode in job.modes]
+    listed = [key._replace(layers=stack) for key in pairs for stack in job.listed_stacks(key)]
+    headline = [numbers[Key(RECORDED, job.mode, stack) if job.modes else RECORDED_BILL] for stack in ((), job.chosen)]
+    result = Result(
+        recorded=PricedBill(**priced_bill_fields(totals[RECORDED_BILL])),
+        at_least=bool(unpriced or any(lacking)),
         skipped_lines=index.skipped_lines(),
-        unpriced_models=sorted(
-            {*_counted(tally, "unpriced"), *(unitemised.unpriced_names(rows, index) if rows else ())}
-        ),
+        unpriced_models=unpriced,
         mode=job.mode,
         modes=job.modes,
         layers=list(job.chosen),
         cache_layers=[layer.name for layer in job.layers if layer.cache_effect],
-        tables=[_table(table, tally, inputs.models) for table in job.tables],
-        scenarios=[_scenario(tally, Key(*pair, stack)) for pair in pairs for stack in job.listed_stacks(pair[0])],
-        attributions=[Attributor(tally, job, *pair).attribution() for pair in pairs if job.layers],
-        backtest=backtest("all", [part for _, part in tally.backtests]) if tally.backtests else None,
-        backtest_by_source=[backtest(source, by_source[source]) for source in sorted(by_source)],
-        breakdowns=[_breakdown(tally, key) for key in tally.causes],
-        costliest_misses=tally.costliest_misses,
-        switches=sorted(tally.switches, key=lambda switch: (switch.cache, switch.thread, switch.request)),
-        tokens_by_kind=_shares(tally, "kind"),
-        tokens_by_tool=_shares(tally, "tool"),
-        tokens_by_file=_shares(tally, "file")[:MAX_FILES_SHOWN],
-        threads=sorted(tally.threads, key=thread_rank),
-        timelines=[timeline for _, timeline in tally.timelines],
+        tables=[_table(table, totals.get(Key(table.name, job.mode)), inputs) for table in job.tables],
+        scenarios=[_scenario(key, totals[key], totals[RECORDED_BILL]) for key in listed],
+        replayable=bool(job.modes),
         grouped_by=job.by,
-        groups=_groups(tally, job),
+        groups=groups(tables, job.by, *headline) if job.by else [],
         inputs=inputs,
-        assumptions=_assumptions(tally, job, inputs),
+        assumptions=_assumptions(job, tables, inputs) + _other_reading(job, totals),
         settings=_settings(job),
         price_source=price_source(),
         price_date=own_prices().checked.isoformat(),
-        unitemised=_unitemised(rows) if rows else None,
-        replayable=bool(job.modes),
     )
+    if len(index.unitemised):
+        stated = tables.totals(pl.col("item") == Item.UNITEMISED)[numbers[RECORDED_BILL]]
+        searches, fees = tables.slices["searches", "fee_cost"].sum().row(0)
+        result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
+        result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()
+    if job.modes:
+        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, inputs)
+        result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
+        result.switches, result.threads = threads.switches(), threads.listed()
+    if job.detail:
+        result.backtest, result.backtest_by_source = backtests(tables, numbers[BLIND], numbers[OBSERVED])
+        result.breakdowns = breakdowns(tables, {key: numbers[key] for key in (RECORDED_BILL, *pairs)}, totals)
+        result.costliest_misses, result.timelines = threads.costliest_misses(), threads.timelines(result.switches)
+        result.tokens_by_kind, result.tokens_by_tool = shares(tables, "kind"), shares(tables, "tool")
+        result.tokens_by_file = shares(tables, "file")[:MAX_FILES_SHOWN]
+    return result
 
 
-def _figures(rows: Rows, with_cache_effect: bool) -> Figures:
-    sums = {name: sum(column.tolist()) for name, column in rows.columns.items()}
-    figures = np.zeros(len(F), object)
-    figures[F.UNCACHED : F.OUTPUT + 1] = [sums[name] for name in COUNT_COLUMNS[:5]]
-    figures[F.INPUT_COST], figures[F.OUTPUT_COST] = sums["input_cost"], sums["output_cost"] + sums["fee_cost"]
-    figures[F.NO_CACHE_COST] = sums["no_cache_cost" if with_cache_effect else "input_cost"]
-    figures[F.READ_DISCOUNT] = sums["read_discount"] * with_cache_effect
-    return figures
-
-
-def _add_unitemised(tally: Tally, index: Index, job: Job) -> Rows:
-    """It becomes a third column of all figures, beside main threads and the others. No mode has an effect on it."""
-    by_table = {table.name: unitemised.priced(index, table, job.tables[0]) for table in job.tables}
-    amounts = {name: _figures(rows, with_cache_effect=False) for name, rows in by_table.items()}
-    rows = by_table[RECORDED]
-    tally.figures.setdefault(RECORDED_BILL, np.zeros((len(F), 2), object))
-    for key, sides in tally.figures.items():
-        amount = _figures(rows, with_cache_effect=True) if key == RECORDED_BILL else amounts[key.prices]
-        tally.figures[key] = np.column_stack([sides, amount])
-    for key, causes in tally.causes.items():
-        amount = amounts[key.prices]
-        tally.causes[key] = np.vstack(
-            [causes, np.array([len(rows), prompt_tokens(amount) + amount[F.OUTPUT], cost(amount)], object)]
-        )
-    tally.times_ms += rows["time_ms"][rows["time_ms"] > 0].tolist()
-    if job.by:
-        count_unitemised_groups(tally, rows, job.by, index.names)
-    return rows
-
-
-def _unitemised(rows: Rows) -> Unitemised:
-    fields = bill_fields(_figures(rows, with_cache_effect=False))
-    return Unitemised(**fields, searches=int(rows["searches"].sum()), fees_usd=usd(sum(rows["fee_cost"].tolist())))
-
-
-def _counted(tally: Tally, kind: str) -> dict[str, int]:
-    found = {key[1]: count for key, count in tally.counts.items() if key[0] == kind and count}
-    return dict(sorted(found.items(), key=lambda item: (-item[1], item[0])))
-
-
-def _scenario(tally: Tally, key: Key) -> ScenarioBill:
-    sides, recorded = tally.figures[key], tally.figures[RECORDED_BILL]
+def _scenario(key: Key, bill: Amounts, recorded: Amounts) -> ScenarioBill:
     # A table that prices requests which the recorded bill could not is not comparable with it.
-    total, unpriced = recorded.sum(axis=1), recorded[F.REQUESTS].sum() - recorded[F.PRICED_REQUESTS].sum()
-    change = cost(sides).sum() - cost(total) if cost(total) and (key.prices == RECORDED or not unpriced) else None
+    comparable = recorded.cost and (key.prices == RECORDED or recorded.priced_requests == recorded.requests)
+    change = bill.cost - recorded.cost
     return ScenarioBill(
         cache=key.cache,
         layers=list(key.layers),
         prices=key.prices,
-        change_usd=None if change is None else dollars(change, total),
-        change_share=None if change is None else change / cost(total),
-        **priced_bill_fields(sides),
+        change_usd=recorded.dollars(change) if comparable else None,
+        change_share=change / recorded.cost if comparable else None,
+        **priced_bill_fields(bill),
     )
 
 
-def _table(table: PriceTable, tally: Tally, models: Iterable[str]) -> Table:
-    rules = [table.rules_of(model) for model in models]
+def _table(table: PriceTable, bill: Amounts | None, inputs: Inputs) -> Table:
+    rules = [table.rules_of(model) for model in inputs.models]
     windows = {(each.short_s, each.long_s) for each in rules}
     short_s, long_s = windows.pop() if len(windows) == 1 else (None, None)
     return Table(
@@ -164,86 +107,12 @@ def _table(table: PriceTable, tally: Tally, models: Iterable[str]) -> Table:
         off_is_hypothetical=not all(each.can_turn_off for each in rules),
         short_s=short_s,
         long_s=long_s,
-        oversize_requests=tally.counts["oversize", table.name] if table.rules else 0,
+        oversize_requests=bill.oversize_requests if bill and table.rules else 0,
     )
 
 
-def _breakdown(tally: Tally, key: Key) -> Breakdown:
-    total = tally.figures[key].sum(axis=1)
-
-    def ranked(names: Iterable[str], rows: Figures) -> list[Cost]:
-        found = sorted(zip(names, rows, strict=False), key=lambda named: (-named[1][2], -named[1][1]))
-        return [
-            Cost(name=name, count=row[0], tokens=row[1], usd=dollars(row[2], total)) for name, row in found if row[0]
-        ]
-
-    causes, misses = (
-        ranked((*CAUSES, "unitemised"), tally.causes[key]),
-        ranked((cause.label for cause in Cause), tally.misses[key]),
-    )
-    return Breakdown(cache=key.cache, prices=key.prices, causes=causes, misses=misses)
-
-
-def _shares(tally: Tally, column: str) -> list[Share]:
-    found = [Share(name=name, blocks=row[0], tokens=row[1]) for (of, name), row in tally.shares.items() if of == column]
-    return sorted((share for share in found if share.tokens), key=lambda share: (-share.tokens, share.name))
-
-
-def _groups(tally: Tally, job: Job) -> list[Group]:
-    groups = [
-        Group(
-            name=name,
-            start=iso_time(tally.group_starts[name]),
-            recorded=Bill(**bill_fields(row)),
-            without_layers_usd=dollars(row[-2], row),
-            with_layers_usd=dollars(row[-1], row),
-        )
-        for name, row in sorted(tally.groups.items())
-    ]
-    return groups if job.by == "day" else sorted(groups, key=lambda group: -(group.recorded.usd or 0))
-
-
-def inputs_of(tally: Tally, index: Index) -> Inputs:
-    files, names = index.files, index.names
-    status, counts = files["status"], tally.counts
-    troubled = np.append(files[status == FileStatus.UNREADABLE], files[files["skipped_lines"] > 0])[:MAX_FILES_SHOWN]
-    return Inputs(
-        files=dict(
-            sorted(Counter(names[source] for source in files["source"][status == FileStatus.READ].tolist()).items())
-        ),
-        ignored_files=int((status == FileStatus.IGNORED).sum()),
-        unreadable_files=int((status == FileStatus.UNREADABLE).sum()),
-        skipped=[
-            SkippedFile(
-                file=names.get(path) or f"file {number}",
-                unreadable=state == FileStatus.UNREADABLE,
-                skipped_lines=lines,
-                first_line=first,
-                cause=names.get(source, "") if state == FileStatus.UNREADABLE else "",
-            )
-            for number, (path, state, source, lines, first) in enumerate(
-                troubled[["path", "status", "source", "skipped_lines", "first_skipped_line"]].tolist(), 1
-            )
-        ],
-        copied_requests=int((~index.original).sum()),
-        unselected_requests=int((index.original & ~index.billed).sum()),
-        estimated_requests=counts["estimated"],
-        untimed_requests=counts["untimed"],
-        placeholder_outputs=counts["placeholder"],
-        unlogged_calls=counts["unlogged"],
-        missing_subagents=index.missing_subagents(),
-        unpriced_requests=sum(_counted(tally, "unpriced").values()),
-        models=_counted(tally, "model"),
-        start=iso_time(min(tally.times_ms, default=0)),
-        end=iso_time(max(tally.times_ms, default=0)),
-        spread_requests=counts["spread"],
-        spread_output_tokens=int(index.amendments["added_output"][index.billed].sum()),
-        skipped_usage=index.skipped_usage(),
-        hints=unitemised.hints(index),
-    )
-
-
-def _assumptions(tally: Tally, job: Job, inputs: Inputs) -> list[str]:
+def _assumptions(job: Job, tables: Tables, inputs: Inputs) -> list[str]:
+    assumed_warm = job.modes and tables.slices["assumed_warm_requests"].sum()
     sentences = {
         LIST_PRICES: True,
         "The agent would have acted the same with the layers on.": job.layers,
@@ -252,30 +121,27 @@ def _assumptions(tally: Tally, job: Job, inputs: Inputs) -> list[str]:
         "Where a log gives only totals, they are spread over its requests by size.": inputs.spread_requests,
         "Stated output is spread by size over the replies that logged a placeholder.": inputs.spread_output_tokens,
         "Requests with no time are taken to be back to back.": inputs.untimed_requests,
-        "Threads that recorded no cache use get their agent's usual warm opening.": tally.counts["assumed warm"],
+        "Threads that recorded no cache use get their agent's usual warm opening.": assumed_warm,
     }
-    return [sentence for sentence, applies in sentences.items() if applies] + _other_reading(tally, job)
+    return [sentence for sentence, applies in sentences.items() if applies]
 
 
-def _other_reading(tally: Tally, job: Job) -> list[str]:
+def _other_reading(job: Job, totals: dict[Key, Amounts]) -> list[str]:
+    """Says so if the other reading of the unconfirmed rule for going from short to long changes a verdict."""
     key = Key(RECORDED, job.mode)
-    other = tally.figures.get(key._replace(variant="other reading"))
-    if other is None:
-        return []
 
-    def verdicts(headline: Figures) -> tuple[str, str, bool]:
-        costs = {mode: cost(tally.figures[Key(RECORDED, mode)]).sum() for mode in job.modes if mode != "optimal"}
-        costs[job.mode] = cost(headline).sum()
-        saves = costs[job.mode] < cost(tally.figures[RECORDED_BILL]).sum()
-        return min(costs, key=costs.__getitem__), cache_effect(headline.sum(axis=1)).verdict, saves
+    def verdicts(headline: Amounts) -> tuple[str, str, bool]:
+        costs = {mode: totals[Key(RECORDED, mode)].cost for mode in job.modes if mode != "optimal"}
+        costs[job.mode] = headline.cost
+        saves = headline.cost < totals[RECORDED_BILL].cost
+        return min(costs, key=costs.__getitem__), cache_effect(headline).verdict, saves
 
-    if verdicts(other) == verdicts(tally.figures[key]):
+    other = totals.get(key._replace(variant="other reading"))
+    if other is None or verdicts(other) == verdicts(totals[key]):
         return []
-    reading = "extend" if job.settings.cache.short_to_long == "rewrite" else "rewrite"
-    bill = dollars(cost(other).sum(), other.sum(axis=1))
     return [
-        f'What going from short to long costs is unconfirmed. With `short_to_long = "{reading}"`, '
-        f"{job.mode} costs ${bill:,.2f}, which changes how it compares."
+        f'What going from short to long costs is unconfirmed. With `short_to_long = "{job.other_reading}"`, '
+        f"{job.mode} costs ${other.dollars(other.cost):,.2f}, which changes how it compares."
     ]
 
 

@@ -1,58 +1,67 @@
 """Prices what the logs state and no request explains, and per-use fees. No mode or layer changes this amount."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
+import polars as pl
 
 from sqz_sim.core.rules import ratios_for, rules_for
-from sqz_sim.pricing.rates import RateTable, input_cost
-from sqz_sim.pricing.tables import PriceTable, unpriced_name
-from sqz_sim.readers.registry import readers
-from sqz_sim.trace import Table, Trace
+from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, priced_lines
+from sqz_sim.engine.billing import Item
+from sqz_sim.engine.census import local_days, named, private_name, unpriced_models
+from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.tables import Tables
+from sqz_sim.pricing.rates import RateTable
+from sqz_sim.pricing.tables import RECORDED, PriceTable
+from sqz_sim.trace import Trace
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.stated import COUNT_COLUMNS
 
 _SEARCH = "web_search"
 
 
-def priced(index: Index, table: PriceTable, recorded: PriceTable) -> Table:
-    """`index.unitemised`, which must have a row, in this table's tokens and with costs in picodollars."""
+def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec]) -> Tables:
+    """Each row of `index.unitemised` as a slice that has no thread and no request, and as a line of every bill."""
     rows = index.unitemised
     # Rates depend only on the model, variant and time, which these rows have as requests do.
     trace = replace(Trace.empty(), requests=rows, names=index.names)
-    prices = RateTable(trace, table)
-    # A sum of many calls says nothing of the size of any one, so it is in no size tier.
-    rates = prices.of(prices.smallest_cards)
-    counts = {name: np.rint(rows[name] * _scale(trace, table)).astype(np.int64) for name in COUNT_COLUMNS[:5]}
-    uncached, read, write_short, write_long, output = counts.values()
-    fee = prices.fee(_SEARCH)
-    fee = np.where(fee > 0, fee, RateTable(trace, recorded).fee(_SEARCH))
-    return Table(
-        **rows.columns | counts,
-        priced=prices.priced,
-        input_cost=input_cost((uncached, read, write_short, write_long), rates),
-        output_cost=output * rates.output,
-        fee_cost=rows["searches"] * fee,
-        no_cache_cost=(uncached + read + write_short + write_long) * rates.uncached,
-        read_discount=read * (rates.uncached - rates.read),
+    own, slices = RateTable(trace, recorded), len(index.billed) + np.arange(len(rows))
+    tables = {id(table): table for table in (recorded, *(spec.prices for spec in specs))}
+
+    @cache
+    def lines_of(table_id: int, as_logged: bool) -> pl.DataFrame:
+        table = tables[table_id]
+        rates, scale = RateTable(trace, table), _scale(trace, table)
+        tokens = (np.rint(rows[name] * scale) for name in COUNT_COLUMNS[:5])
+        # A sum of many calls says nothing of the size of any one, so it is in no size tier.
+        lines = np.broadcast_arrays(slices, rates.smallest_cards, rates.priced, Item.UNITEMISED, 0, *tokens)
+        fees = rows["searches"] * np.where(rates.fee(_SEARCH) > 0, rates.fee(_SEARCH), own.fee(_SEARCH))
+        priced = priced_lines([(0, np.array(lines, np.int64))], rates).drop("replay").collect()
+        priced = priced.with_columns(pl.col("output_cost") + pl.Series(fees), subagent=False)
+        # It is no part of a mode's cache effect.
+        return priced if as_logged else priced.with_columns(no_cache_cost=INPUT_COST, read_discount=0 * INPUT_COST)
+
+    items = pl.concat(
+        lines_of(id(spec.prices), spec.cache == RECORDED).with_columns(scenario=pl.lit(number, pl.Int64))
+        for number, spec in enumerate(specs)
     )
-
-
-def unpriced_names(rows: Table, index: Index) -> set[str]:
-    served = set(rows.select("model", "variant")[~rows["priced"]].tolist())
-    return {unpriced_name(index.names[model], index.names.get(variant, "")) for model, variant in served}
-
-
-def lacks_a_price(rows: Table) -> bool:
-    return not rows["priced"].all() or bool(rows["searches"][rows["fee_cost"] == 0].any())
-
-
-def hints(index: Index) -> list[str]:
-    """Which file to give for a replay, for each format in which some session has only totals."""
-    rows = index.unitemised
-    alone = ~np.isin(rows["session"], index.threads["session"]) & ~np.isin(rows["path"], index.threads["path"])
-    sources = {index.names[source] for source in rows["source"][alone].tolist()}
-    return [reader.hint for reader in readers() if reader.hint and reader.name in sources] if sources else []
+    bills = items.filter(pl.col("scenario").is_in([number for number, spec in enumerate(specs) if spec.by_slice]))
+    bills = bills.group_by("scenario", "slice", maintain_order=True).agg(AMOUNTS["input_cost"], AMOUNTS["cost"])
+    billed = lines_of(id(recorded), True).group_by("slice", maintain_order=True).agg(AMOUNTS[name] for name in BILL)
+    facts = billed.with_columns(
+        **{column: named(rows[column], trace.name) for column in ("session", "source", "model")},
+        **{column: named(rows[column], partial(private_name, trace.names)) for column in ("project", "branch")},
+        day=pl.Series(local_days(rows["time_ms"])),
+        start_ms=rows["time_ms"],
+        end_ms=rows["time_ms"],
+        unpriced_model=unpriced_models(trace, own.priced),
+        searches=rows["searches"],
+        fee_cost=rows["searches"] * own.fee(_SEARCH),
+        subagent=False,
+    )
+    return Tables(slices=facts, items=items.drop("slice"), bills=bills)
 
 
 def _scale(trace: Trace, table: PriceTable) -> list[float] | float:

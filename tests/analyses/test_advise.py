@@ -15,7 +15,7 @@ from sqz_sim.analyses.advise.agent_settings import agent_settings
 from sqz_sim.analyses.advise.config_file import config_text
 from sqz_sim.analyses.compare import compare
 from sqz_sim.core.settings import Settings
-from sqz_sim.engine import run
+from sqz_sim.engine import driver
 from sqz_sim.engine.config import as_settings
 from sqz_sim.report import render
 
@@ -172,7 +172,7 @@ def test_compare_agrees_with_the_written_config(tmp_path):
 def test_workers_and_partitions_change_nothing(tmp_path, monkeypatch):
     logs = save(tmp_path, *[pausing(600), rereading, growing] * 4)
     alone = advise(logs, workers=1)
-    monkeypatch.setattr(run, "PARTITION_REQUESTS", 40)
+    monkeypatch.setattr(driver, "PARTITION_REQUESTS", 40)
     monkeypatch.setattr("sqz_sim.analyses.load.files.BATCH_BYTES", 1)
     assert msgspec.json.encode(advise(logs, workers=2)) == msgspec.json.encode(alone)
 

@@ -50,7 +50,7 @@ def address(client):
 @pytest.fixture
 def logs(tmp_path, monkeypatch):
     monkeypatch.setattr("sqz_sim.analyses.load.files.BATCH_BYTES", 1)
-    monkeypatch.setattr("sqz_sim.engine.run.PARTITION_REQUESTS", 20)
+    monkeypatch.setattr("sqz_sim.engine.driver.PARTITION_REQUESTS", 20)
     monkeypatch.setattr("sqz_sim.analyses.ingest.update.PART_REQUESTS", 20)
     return write_sessions(tmp_path / "logs", range(12), scale=1)
 
@@ -119,11 +119,10 @@ def test_bad_input_on_a_worker_is_the_same_short_error(address, tmp_path):
         load(tmp_path / "notes.txt", workers=cluster)
 
 
-def test_days_are_not_grouped_in_another_time_zone(address, logs):
-    arguments = ("replay", logs, "--no-html", "--by", "day", "--scheduler", address)
-    done = run(*arguments, env=os.environ | {"TZ": "XXX-13:17"})
-    assert done.returncode == 2
-    assert "another time zone" in done.stderr
+def test_days_are_the_callers_whatever_the_workers_time_zone(address, logs):
+    arguments, env = ("replay", logs, "--no-html", "--by", "day", "--json", "-"), os.environ | {"TZ": "XXX-13:15"}
+    done = run(*arguments, "--scheduler", address, env=env)
+    assert (done.returncode, done.stdout) == (0, run(*arguments, env=env).stdout)
 
 
 def test_a_scheduler_that_does_not_answer_is_a_short_error(logs):

@@ -74,7 +74,7 @@ def test_any_number_of_workers_gives_the_same_result_and_store(tmp_path, start_m
     logs = write_sessions(tmp_path / "logs", range(7), scale=1)
     whole = figures(logs, cache=None, by="session")
     monkeypatch.setattr("sqz_sim.analyses.load.files.BATCH_BYTES", 1)
-    monkeypatch.setattr("sqz_sim.engine.run.PARTITION_REQUESTS", 30)
+    monkeypatch.setattr("sqz_sim.engine.driver.PARTITION_REQUESTS", 30)
     monkeypatch.setattr("sqz_sim.analyses.ingest.update.PART_REQUESTS", 30)
     for count in (1, 3):
         with Workers(count) as workers:

@@ -17,9 +17,9 @@ from sqz_sim import Context, Proposal
 NEWCOMER = """
 import sys
 import polars as pl
-import sqz_sim as sqz, sqz_sim.engine.run, sqz_sim.analyses.load.files
+import sqz_sim as sqz, sqz_sim.engine.driver, sqz_sim.analyses.load.files
 
-sqz_sim.analyses.load.files.BATCH_BYTES, sqz_sim.engine.run.PARTITION_REQUESTS = 1, 4
+sqz_sim.analyses.load.files.BATCH_BYTES, sqz_sim.engine.driver.PARTITION_REQUESTS = 1, 4
 
 class Cap(sqz.Layer):
     name = "cap"

@@ -1,8 +1,9 @@
 """Takes the knobs in turn. Each is judged on top of the changes already taken, so their savings add up."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
+
+import polars as pl
 
 from sqz_sim.analyses.advise import options
 from sqz_sim.analyses.advise.agent_settings import agent_settings
@@ -45,7 +46,7 @@ class Search:
         self.passed_over: list[PassedOver] = []
 
     def run(self) -> None:
-        for knob in options.window_knobs(subagents=not all(thread.main for thread in self._bills.threads)):
+        for knob in options.window_knobs(subagents=self._bills.threads["subagent"].any()):
             self._take(knob)
         self._take(options.keep_alive_knob(self.settings.cache.mode))
 
@@ -97,7 +98,7 @@ class Search:
 
     def _is_large(self, name: str, saved: Ints) -> bool:
         least = min(half.share(saved) for half in (self._halves.earlier, self._halves.later))
-        if self._bills.tried.counts.get(("available", name)) == 0:
+        if name in self._bills.unavailable:
             self._pass_over(name, "unavailable", saved)
         elif least < MIN_SHARE:
             self._pass_over(name, "too small" if least > 0 else "no saving", saved)
@@ -108,17 +109,11 @@ class Search:
         self.passed_over.append(PassedOver(name=name, reason=reason, earlier_share=earlier, later_share=later))
 
     def _gaining_agents(self, saved: Ints) -> list[str]:
-        later, gains = self._halves.later, Counter[str]()
-        for thread, gain in zip(later.threads, later.each(saved), strict=True):
-            gains[thread.agent] += gain
-        return sorted(+gains)
+        gains = self._halves.later.threads(saved).group_by("agent").agg(pl.col("saved").sum())
+        return sorted(gains.filter(pl.col("saved") > 0)["agent"])
 
     def _assumptions(self, name: str, saved: Ints) -> list[str]:
         if name in self.settings.layers:
-            own = sorted(text for layer, text in self._bills.tried.assumptions if layer == name)
-            return own or ["The agent acts the same with the layer on."]
-        later = self._halves.later
-        uncached = any(
-            gain and not thread.cached for thread, gain in zip(later.threads, later.each(saved), strict=True)
-        )
-        return [_PINGS if name == "keep-alive" else _PAUSES, *[_NO_CACHE_SEEN] * uncached]
+            return sorted(self._bills.assumptions[name]) or ["The agent acts the same with the layer on."]
+        uncached = self._halves.later.threads(saved).filter(pl.col("saved") != 0, cached=False)
+        return [_PINGS if name == "keep-alive" else _PAUSES, *[_NO_CACHE_SEEN] * bool(len(uncached))]

@@ -13,7 +13,7 @@ from sqz_sim.analyses.intervals import Interval, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
 from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings
-from sqz_sim.analyses.replay import replay
+from sqz_sim.analyses.replay import job_of, replay_jobs
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.errors import InputError
@@ -93,8 +93,8 @@ def compare(
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
             transcripts = load(transcripts, show_paths=show_paths, workers=pool)
-        asked: dict[str, Any] = {"prices": [RECORDED], "select": select, "workers": pool}
-        before, after = (replay(transcripts, cache=[side.cache.mode], settings=side, **asked) for side in sides)
+        jobs = [job_of(side, [side.cache.mode], by=None, detail=True) for side in sides]
+        before, after = replay_jobs(jobs, transcripts, select, [RECORDED], pool)
     if not before.replayable:
         raise InputError(" ".join(["These logs give a bill and no requests to replay.", *before.inputs.hints]))
     names = side_names(base, head, whole_paths=show_paths)

@@ -5,8 +5,7 @@ import polars as pl
 
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
 from sqz_sim.core.datafiles import require_one_of
-from sqz_sim.engine.census import private_name
-from sqz_sim.engine.timelines import thread_id
+from sqz_sim.engine.census import private_name, thread_id
 from sqz_sim.pricing.rates import RateTable, input_cost
 from sqz_sim.pricing.schedule import PICO_PER_USD
 from sqz_sim.pricing.tables import recorded_table
@@ -55,7 +54,7 @@ def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
 
 def _named(trace: Trace, digests: Array) -> pl.Series:
     distinct, places = np.unique(digests, return_inverse=True)
-    names = [private_name(trace, label) if label else None for label in distinct.tolist()]
+    names = [private_name(trace.names, label) if label else None for label in distinct.tolist()]
     return pl.Series(names, dtype=pl.String).gather(places)
 
 

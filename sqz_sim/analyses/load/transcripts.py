@@ -12,8 +12,8 @@ from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.unitemised import hints
 from sqz_sim.readers.files import Reading
+from sqz_sim.readers.hints import hints
 from sqz_sim.store.layout import MANIFEST, part_files
 from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.index import Index

@@ -1,0 +1,116 @@
+"""Prices line items, and says what each amount of a bill is as a sum over them. Costs are whole picodollars."""
+
+from operator import add, sub
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from sqz_sim.cache.reads import Split
+from sqz_sim.engine.billing import LINE_COLUMNS, Item
+from sqz_sim.pricing.rates import RateTable
+from sqz_sim.pricing.schedule import usd
+from sqz_sim.trace import Ints
+
+WHOLE = pl.Int128
+"""For sums, since picodollars overflow 64 bits at nine million dollars."""
+
+_PROMPT = pl.sum_horizontal(Split._fields)
+INPUT_COST = pl.sum_horizontal(f"{part}_cost" for part in Split._fields)
+_COST = INPUT_COST + pl.col("output_cost")
+
+
+def priced_lines(lines: list[tuple[int, Ints]], table: RateTable) -> pl.LazyFrame:
+    """Each array of lines comes with the number of its `replay`. Those of requests that are not billed are dropped."""
+    columns = dict(zip(LINE_COLUMNS, np.hstack([some for _, some in lines]), strict=True))
+    replay = np.repeat([number for number, _ in lines], [some.shape[1] for _, some in lines])
+    rates = {part: pl.lit(rate) for part, rate in table.of(columns.pop("card"))._asdict().items()}
+    # Without a price, or at a price of nothing, a cache changes no token's weight.
+    weighted = pl.when(rates["uncached"] > 0).then(INPUT_COST / rates["uncached"]).otherwise(_PROMPT)
+    return (
+        pl.LazyFrame(columns | {"replay": replay})
+        .with_columns(
+            *((pl.col(part) * rate).alias(f"{part}_cost") for part, rate in rates.items()),
+            priced=pl.col("priced") * pl.col("count"),
+            no_cache_cost=_PROMPT * rates["uncached"],
+            read_discount=pl.col("read") * (rates["uncached"] - rates["read"]),
+        )
+        .with_columns(weighted=(weighted * 1000).round().cast(pl.Int64))
+        .filter(pl.col("slice") >= 0)
+    )
+
+
+def _of(value: str | pl.Expr, item: Item | None = None) -> pl.Expr:
+    """Over the lines of one kind, or else over those that make up the bill."""
+    counts = pl.col("item") <= Item.UNITEMISED if item is None else pl.col("item") == item
+    return ((pl.col(value) if isinstance(value, str) else value) * counts.cast(pl.Int64)).sum()
+
+
+class Amounts(Struct, frozen=True, kw_only=True):
+    """Each can be taken over any set of lines, or of sums of lines."""
+
+    requests: Annotated[int, _of("count")]
+    priced_requests: Annotated[int, _of("priced")]
+    input_tokens: Annotated[int, _of("uncached")]
+    cache_read_tokens: Annotated[int, _of("read")]
+    cache_write_short_tokens: Annotated[int, _of("write_short")]
+    cache_write_long_tokens: Annotated[int, _of("write_long")]
+    output_tokens: Annotated[int, _of("output")]
+    prompt_tokens: Annotated[int, _of(_PROMPT)]
+    weighted_millitokens: Annotated[int, _of("weighted")]
+    """Prompt tokens, each at its own rate over the rate of uncached input."""
+    uncached_cost: Annotated[int, _of("uncached_cost")]
+    read_cost: Annotated[int, _of("read_cost")]
+    write_cost: Annotated[int, _of(pl.col("write_short_cost") + pl.col("write_long_cost"))]
+    output_cost: Annotated[int, _of("output_cost")]
+    input_cost: Annotated[int, _of(INPUT_COST)]
+    cost: Annotated[int, _of(_COST)]
+    subagents_cost: Annotated[int, _of(_COST * pl.col("subagent").cast(pl.Int64))]
+    no_cache_cost: Annotated[int, _of("no_cache_cost")]
+    """What the same prompts cost at the input rate."""
+    read_discount: Annotated[int, _of("read_discount")]
+    extra_requests: Annotated[int, _of("count", Item.EXTRA_REQUEST)]
+    """Those that layers add. The amounts above include them."""
+    extra_tokens: Annotated[int, _of(_PROMPT, Item.EXTRA_REQUEST)]
+    extra_cost: Annotated[int, _of(_COST, Item.EXTRA_REQUEST)]
+    rebilled_tokens: Annotated[int, _of(0 - pl.col("read"), Item.REBILL)]
+    rebilled_cost: Annotated[int, _of(_COST, Item.REBILL)]
+    repeat_cost: Annotated[int, _of(_COST, Item.REPEAT)]
+    clearings_run: Annotated[int, _of("count", Item.CLEARING_RUN)]
+    clearings_waited: Annotated[int, _of("count", Item.CLEARING_WAITED)]
+    oversize_requests: Annotated[int, _of("count", Item.OVERSIZE)]
+
+    def __add__(self, other: "Amounts") -> "Amounts":
+        return Amounts(**dict(zip(AMOUNTS, map(add, astuple(self), astuple(other)), strict=True)))
+
+    def __sub__(self, other: "Amounts") -> "Amounts":
+        return Amounts(**dict(zip(AMOUNTS, map(sub, astuple(self), astuple(other)), strict=True)))
+
+    @property
+    def has_price(self) -> bool:
+        """An unitemised amount has a cost but is no request."""
+        return bool(self.priced_requests or self.cost)
+
+    def dollars(self, picodollars: int) -> float | None:
+        return usd(picodollars) if self.has_price else None
+
+
+AMOUNTS: dict[str, pl.Expr] = {name: hint.__metadata__[0].alias(name) for name, hint in Amounts.__annotations__.items()}
+COUNTS = (
+    "requests",
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_short_tokens",
+    "cache_write_long_tokens",
+    "output_tokens",
+)
+BILL = (*COUNTS, "priced_requests", "prompt_tokens", "weighted_millitokens", "input_cost", "cost")
+"""The amounts that a `Bill` is made from."""
+
+
+def usd_of(rows: pl.DataFrame, cost: str) -> list[float | None]:
+    """A column of costs, with None where nothing in the row has a price."""
+    pairs = zip(rows[cost].to_list(), rows["priced_requests"].to_list(), strict=True)
+    return [usd(picodollars) if priced or picodollars else None for picodollars, priced in pairs]

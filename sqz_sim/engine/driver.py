@@ -1,0 +1,81 @@
+"""The one way to replay: any number of specs over the loaded parts, partition by partition, into tidy tables."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import polars.selectors as cs
+
+from sqz_sim.cache.habits import Habits, habits_before
+from sqz_sim.core.collector import collector_paused
+from sqz_sim.core.workers import Held, Workers
+from sqz_sim.engine.census import local_days
+from sqz_sim.engine.partition import Partition, replay_partition
+from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.unitemised import unitemised_tables
+from sqz_sim.pricing.tables import PriceTable, recorded_table
+from sqz_sim.trace import Array, Ints, Mask, Table
+from sqz_sim.trace.index import Index
+from sqz_sim.trace.ipc import Parcel, joined
+from sqz_sim.trace.reconcile import amend
+
+# Large enough to spread numpy's cost per call, small enough for a scenario's arrays to stay in the CPU's cache.
+PARTITION_REQUESTS = 20_000
+
+
+class Driver:
+    def __init__(self, parts: Sequence[Held], index: Index, workers: Workers) -> None:
+        self.index, self.recorded = index, recorded_table(index.models)
+        self._parts, self._workers = workers.reach(parts), workers
+        # Worked out here, since a worker may be in another time zone.
+        self._days = local_days(np.concatenate([each.requests["time_ms"] for each in index.outlines]))
+
+    def run(self, specs: Sequence[Spec]) -> Tables:
+        """One pass over the parts, so ask for as much at once as is known."""
+        index, tables = self.index, {id(spec.prices): spec.prices for spec in specs}
+        rules = {table.rules_of(*served) for table in tables.values() for served in index.models}
+        habits = habits_before(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
+        tasks = []
+        for first, end in _partitions(index.request_starts):
+            requests = slice(*index.request_starts[[first, end]].tolist())
+            threads = slice(*index.thread_starts[[first, end]].tolist())
+            if index.billed[requests].any():
+                own_habits = {windows: found[threads] for windows, found in habits.items()}
+                facts = (index.billed[requests], self._days[requests], index.amendments[requests], own_habits)
+                tasks.append((self._parts[first:end], requests.start, *facts, self.recorded, specs))
+        found = list(self._workers.map("Replaying", _replay_parts, tasks))
+        return Tables.concat(
+            [*found, unitemised_tables(index, self.recorded, specs)] if len(index.unitemised) else found
+        )
+
+
+def _partitions(starts: Ints) -> Iterator[tuple[int, int]]:
+    """Runs of parts, given the first request of each: one, or an even number of about the same size."""
+    requests = int(starts[-1])
+    count = 1 if requests < PARTITION_REQUESTS / 2 else 2 * -(-requests // (2 * PARTITION_REQUESTS))
+    firsts = starts.searchsorted([requests * number // count for number in range(count)]).tolist()
+    return pairwise(sorted({0, *firsts, len(starts) - 1}))
+
+
+def _replay_parts(
+    parts: Sequence[Parcel],
+    first_request: int,
+    billed: Mask,
+    days: Array,
+    amendments: Table,
+    habits: Habits,
+    recorded: PriceTable,
+    specs: Sequence[Spec],
+) -> Tables:
+    """Threads with nothing billed are left out."""
+    trace = amend(joined(parts), amendments)
+    wanted = np.logical_or.reduceat(billed, trace.thread_starts[:-1])
+    if not wanted.all():
+        kept = wanted[trace.requests["thread"]]
+        trace, billed, days = trace.only_threads(wanted), billed[kept], days[kept]
+        habits = {windows: found[wanted] for windows, found in habits.items()}
+    with collector_paused():
+        tables = replay_partition(Partition(trace, billed, days, habits), recorded, specs)
+    numbers = cs.by_name("request", "slice", "thread", require_all=False)
+    return Tables(*(table.with_columns(numbers + first_request) for table in tables))

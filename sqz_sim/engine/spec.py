@@ -1,0 +1,34 @@
+"""What the driver is asked to replay."""
+
+from dataclasses import dataclass, field
+
+from sqz_sim.cache.policies import Policy
+from sqz_sim.core.settings import Settings
+from sqz_sim.layers.base import Layer
+from sqz_sim.pricing.tables import PriceTable
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Spec:
+    """One scenario. Its figures follow from these fields alone, whatever is replayed beside it.
+
+    Specs share whatever work they can, so give equal layers and price tables as the same objects.
+    """
+
+    prices: PriceTable
+    cache: str | Policy
+    """A mode, or `recorded` for the usage in the logs, which nothing replays."""
+    layers: tuple[Layer, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+    """The cache's options, the gate and extra requests. The mode and the layers are those above."""
+    blind: bool = False
+    """Takes nothing from the recorded split but the windows."""
+
+    by_slice: bool = False
+    """Fills `Tables.bills`, from which any grouping of requests follows."""
+    explained: bool = False
+    """Fills `Tables.misses` and what goes with them. Only for a scenario without layers."""
+    drawn: bool = False
+    """Fills `Tables.splits` and `Tables.switches`, for timelines."""
+    repeated: bool = False
+    """Fills `Amounts.repeat_cost`."""

@@ -1,0 +1,64 @@
+"""What the driver gives: tidy tables of tokens and money, from which every result is made.
+
+`scenario` is a spec's place in the list. `request`, `slice` and `thread` number their first request through all the
+input. Costs are whole picodollars.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, Amounts
+
+_NONE = pl.DataFrame()
+
+
+class Tables(NamedTuple):
+    slices: pl.DataFrame
+    """Billed requests in a row that share a thread, model, branch and day: what `census.slices` knows of them, and
+    their recorded `BILL`. An unitemised amount is a slice with no `thread`."""
+    items: pl.DataFrame
+    """Each scenario's priced lines, added up by `item` and by whether they are a `subagent`'s."""
+    bills: pl.DataFrame
+    """`input_cost` and `cost` by scenario and slice."""
+    layers: pl.DataFrame = _NONE
+    """By scenario and `layer`: its `unavailable_requests` and its `assumptions`."""
+    misses: pl.DataFrame = _NONE
+    """By scenario and request: the `cause`, and the `tokens` missed with their `cost` beyond a read."""
+    new_content: pl.DataFrame = _NONE
+    """By scenario: the `tokens` that no request had sent before, and their `cost`."""
+    switches: pl.DataFrame = _NONE
+    """By scenario and request: whether the window became `long`, and the `reason`."""
+    splits: pl.DataFrame = _NONE
+    """By scenario and request, for at least the dearest threads: tokens `read`, `written` and `uncached`."""
+    requests: pl.DataFrame = _NONE
+    """See `census.requests`. Only where a scenario is explained, as is the next."""
+    blocks: pl.DataFrame = _NONE
+    """See `census.blocks`."""
+
+    @classmethod
+    def concat(cls, parts: Sequence["Tables"]) -> "Tables":
+        return cls(*(pl.concat(frames, how="diagonal_relaxed") for frames in zip(*parts, strict=True)))
+
+    def totals(self, *where: pl.Expr) -> dict[int, Amounts]:
+        """By scenario, over the items that pass. It gives zeros for one that has none."""
+        totals = self.items.filter(True, *where).group_by("scenario").agg(*AMOUNTS.values())
+        rows = totals.rows_by_key("scenario", named=True, unique=True)
+        nothing = Amounts(**dict.fromkeys(AMOUNTS, 0))
+        return defaultdict(lambda: nothing, {number: Amounts(**row) for number, row in rows.items()})
+
+    def layer_facts(self) -> dict[tuple[int, str], tuple[int, list[str]]]:
+        """By scenario and layer: the requests at which it cannot work, and what it assumes."""
+        facts = pl.col("unavailable_requests").sum(), pl.col("assumptions").explode().drop_nulls().unique().sort()
+        return self.layers.group_by("scenario", "layer").agg(facts).rows_by_key(["scenario", "layer"], unique=True)
+
+    def by(
+        self, keys: Sequence[str], *more: pl.Expr, scenarios: Mapping[str, int] = {}, amount: str = "cost"
+    ) -> pl.DataFrame:
+        """The recorded `BILL` and `more` for each group of slices, with a named column for each of these scenarios."""
+        bills = self.bills.partition_by("scenario", as_dict=True)
+        replayed = [bills[number,][amount].alias(name) for name, number in scenarios.items()]
+        sums = pl.col(*BILL, *scenarios).cast(WHOLE).sum()
+        return self.slices.hstack(replayed).group_by(keys, maintain_order=True).agg(sums, *more)
