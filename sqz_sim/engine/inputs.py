@@ -38,6 +38,7 @@ def inputs_of(slices: pl.DataFrame, index: Index) -> Inputs:
         spread_output_tokens=int(index.amendments["added_output"][index.billed].sum()),
         skipped_usage=index.skipped_usage(),
         hints=hints(index),
+        filters=index.filters,
         start=iso_time(counts.pop("start") or 0),
         end=iso_time(counts.pop("end")),
         **counts,
