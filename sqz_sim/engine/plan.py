@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     rewrites: list[tuple[int, int]]
     tails: list[tuple[int, int, int]]
     summary_calls: list[tuple[int, int]]
+    refetches: list[tuple[int, int, int]]
     extra_requests: list[int]
     stable_openings: list[int]
     ran: list[int]
@@ -40,6 +41,8 @@ class Plan:
     rewrites: Ints
     tails: Ints
     summary_calls: Ints
+    refetches: Ints
+    """A row for each result fetched again for a need: the request, the result and the call that needed it."""
     extra_requests: Ints
     stable_openings: Ints
     ran: Ints
@@ -49,9 +52,9 @@ class Plan:
     @classmethod
     def of(cls, trace: Trace, outcomes: Sequence[Outcome] = ()) -> "Plan":
         edits, *lists = Outcome.joined(outcomes)
-        rewrites, tails, calls, *rest = (np.array(column, np.int64) for column in lists)
+        rewrites, tails, calls, refetches, *rest = (np.array(column, np.int64) for column in lists)
         rows = np.frombuffer(edits).reshape(-1, 5)
-        shaped = rewrites.reshape(-1, 2), tails.reshape(-1, 3), calls.reshape(-1, 2)
+        shaped = rewrites.reshape(-1, 2), tails.reshape(-1, 3), calls.reshape(-1, 2), refetches.reshape(-1, 3)
         return cls(len(trace.requests), trace.blocks["first"], rows, *shaped, *rest)
 
     @cached_property

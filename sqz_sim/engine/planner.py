@@ -3,38 +3,41 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
+
+import numpy as np
 
 from sqz_sim.core.plugins import blaming
 from sqz_sim.engine.forecast import Answers, Forecast
 from sqz_sim.engine.gate import Gate
 from sqz_sim.engine.plan import Outcome, Plan
+from sqz_sim.engine.refetch import need_checks
 from sqz_sim.layers.base import Layer, Models
+from sqz_sim.layers.blocks import Blocks, pointed_at
 from sqz_sim.layers.context import Context
-from sqz_sim.layers.prompt import Blocks
 from sqz_sim.layers.proposals import ByThread, Proposals, proposals_of
-from sqz_sim.trace import LinkKind, Trace
+from sqz_sim.trace import Trace
 
 _request = itemgetter(0)
 
 
 def _agents_own_stubs(trace: Trace) -> ByThread:
     """Whatever the layers, a recorded "file unchanged" stub needs the latest read that it can stand for."""
-    links = trace.links[trace.links["kind"] == LinkKind.POINTER]
-    latest = {(thread, stub): view for thread, stub, view in links[["thread", "block", "view"]].tolist()}
     stubs: ByThread = defaultdict(list)
-    for (thread, stub), view in latest.items():
-        stubs[thread].append((int(trace.blocks["first"][stub]), Context.point_at, (view, stub), None))
+    for request, view in pointed_at(trace):
+        stubs[int(trace.requests["thread"][request])].append((request, Context.point_at, (view,), None))
     return stubs
 
 
 class _ThreadStack:
     """One thread with the layers that propose anything for it, and how it has come out under each forecast so far."""
 
-    def __init__(self, thread: int, stubs: ByThread, layers: Sequence[Proposals]) -> None:
+    def __init__(self, thread: int, recorded: Sequence[ByThread], layers: Sequence[Proposals]) -> None:
         self.thread = thread
-        self.proposals = sorted(chain(stubs[thread], *(each.by_thread[thread] for each in layers)), key=_request)
+        sources = [*recorded, *(each.by_thread for each in layers)]
+        self.proposals = sorted(chain.from_iterable(source[thread] for source in sources), key=_request)
         self.gated = {each.layer.gated for each in layers if each.layer.clears_history}
         """Empty if no layer clears history, so that the cache has no say in the outcome."""
         self.outcomes: list[tuple[Answers, Outcome]] = []
@@ -45,6 +48,9 @@ class Planner:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
+        self._without_needs = replace(trace, needs=Trace.empty().needs)
+        """What layers are given, since no client knows what will be needed."""
+        self._checks: dict[tuple[Proposals, ...], ByThread] = {}
         self._blocks = Blocks(trace)
         self._starts = trace.thread_starts.tolist()
         self._stubs = _agents_own_stubs(trace)
@@ -71,7 +77,7 @@ class Planner:
         known = self._proposals[layer.made_from or id(layer)]
         found = next((each for each in known if each.hold_for(models)), None)
         if found is None:
-            known.append(found := proposals_of(layer, self._trace, models))
+            known.append(found := proposals_of(layer, self._without_needs, models))
         return found
 
     def _sort_threads(self, proposed: list[Proposals]) -> tuple[Outcome, list[_ThreadStack]]:
@@ -83,10 +89,16 @@ class Planner:
         stacks = []
         for thread, layers in active.items():
             if (key := (thread, *layers)) not in self._thread_stacks:
-                self._thread_stacks[key] = _ThreadStack(thread, self._stubs, layers)
+                self._thread_stacks[key] = _ThreadStack(thread, (self._need_checks(layers), self._stubs), layers)
             stacks.append(self._thread_stacks[key])
         fixed = [self._outcome(stack, None) for stack in stacks if not stack.gated]
         return Outcome.joined(fixed), [stack for stack in stacks if stack.gated]
+
+    def _need_checks(self, layers: list[Proposals]) -> ByThread:
+        lossy = tuple(each for each in layers if not each.layer.lossless)
+        if lossy and lossy not in self._checks:
+            self._checks[lossy] = need_checks(self._trace, np.logical_or.reduce([each.removable for each in lossy]))
+        return self._checks.get(lossy) or defaultdict(list)
 
     def _outcome(self, stack: _ThreadStack, forecast: Forecast | None) -> Outcome:
         for answers, outcome in stack.outcomes:
@@ -112,7 +124,8 @@ class Planner:
             rewrites=context.rewrites,
             tails=context.tails,
             summary_calls=context.summary_calls,
-            extra_requests=context.extra_requests,
+            extra_requests=context.extra_requests + context.fetched.requests,
+            refetches=context.refetches,
             stable_openings=context.stable_openings,
             ran=gate.ran if gate else [],
             waited=gate.waited if gate else [],

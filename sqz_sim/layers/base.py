@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqz_sim.trace import Ints, Mask, Trace
+from sqz_sim.trace import Ints, Kind, Mask, Trace
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,18 @@ class Layer(ABC):
     """It calls `Context.clear`."""
     gated: bool = False
     """Its clearings wait until they should pay for the cache that they break."""
+    returned_share: float = 0.0
+    """The share of what it removes that the model fetches again at once, besides what the log shows that it needed."""
     made_from: Hashable = None
     """Its name and section, if settings made it. Layers made from the same share their proposals."""
 
     @abstractmethod
     def propose(self, trace: Trace, models: Models) -> Iterable[Proposal]: ...
+
+    def may_remove(self, trace: Trace) -> Mask:
+        """The results that it might cut. Needs are looked for only in those, so a narrower answer reads faster."""
+        results: Mask = (trace.blocks["kind"] == Kind.TOOL_RESULT) & (not self.lossless)
+        return results
 
     def assumptions(self, trace: Trace) -> list[str]:
         """What the saving on this trace rests on besides the recorded bytes."""
@@ -74,4 +81,12 @@ def assumptions_of(layer: Layer, trace: Trace) -> list[str]:
     """Empty only if the saving is measured."""
     stated = layer.assumptions(trace)
     found = [stated] if isinstance(stated, str) else list(stated)
-    return found or ["The model does as well without what this layer removes."] * (not layer.lossless)
+    if not (found or layer.lossless):
+        found.append("The model needs none of what this layer removes, apart from what it later quotes.")
+    if needs_unknown(layer, trace):
+        found.append("Some logs were stored without their needs, so nothing is fetched again there. Ingest them again.")
+    return found
+
+
+def needs_unknown(layer: Layer, trace: Trace) -> bool:
+    return bool((layer.may_remove(trace) & ~trace.blocks["needs_known"]).any())

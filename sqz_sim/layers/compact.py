@@ -6,7 +6,7 @@ It acts before the other layers at each request, so none of them can point at wh
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -14,8 +14,9 @@ from msgspec import Meta
 
 from sqz_sim.core.settings import PromptTokens, Size
 from sqz_sim.layers.base import Layer, Models, Proposal
+from sqz_sim.layers.blocks import pointed_at
 from sqz_sim.layers.context import Context
-from sqz_sim.trace import Change, Kind, LinkKind, Trace
+from sqz_sim.trace import Change, Kind, Trace
 
 _Cuts = list[tuple[int, int]]
 """Each request that starts a context or rewinds one, with the latest request that it still extends."""
@@ -45,7 +46,7 @@ class Compact(Layer):
     def assumptions(self, trace: Trace) -> list[str]:
         return [
             f"A summary of {self.summary_tokens:,} tokens, with {self._read_back():,} more carried over or read "
-            "again, is all that the model needs of its history. Compacting is lossy."
+            "again, is all that the model needs of its history, apart from what it later quotes."
         ]
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
@@ -67,9 +68,8 @@ class Compact(Layer):
         for request, prompt, start, stop in zip(*columns, strict=True):
             yield Proposal(request, self._compact, (prompt, range(start, stop), cuts))
 
-        pointers = trace.links[trace.links["kind"] == LinkKind.POINTER][["block", "view"]].tolist()
-        for block, links in groupby(pointers, lambda link: link[0]):
-            yield Proposal(int(trace.blocks["first"][block]), self._send_again, (block, [view for _, view in links]))
+        # The agent's own stub may point at a read that a summary has replaced at the same request.
+        yield from (Proposal(request, Context.point_at, (view,)) for request, view in pointed_at(trace))
 
     def _read_back(self) -> int:
         return self.carried_tokens + self.reread_tokens
@@ -80,14 +80,8 @@ class Compact(Layer):
             return
         later = islice(cuts, bisect_right(cuts, (request, 0)), None)
         until = next((at for at, extends in later if extends < request - 1), context.end)
-        if context.compact(history, self.summary_tokens + self._read_back(), until):
+        if context.compact(history, self.summary_tokens + self._read_back(), until, self.carried_tokens):
             context.summary_calls.append((request, self.summary_tokens))
+            context.fetched.prepay(self.reread_tokens, self.reread_requests)
             for _ in range(self.reread_requests):
                 context.extra_request()
-
-    def _send_again(self, context: Context, block: int, views: list[int]) -> None:
-        """The agent's own "file unchanged" stub needs the read that it stands for."""
-        key = (self.name, views[-1])
-        if all(map(context.is_compacted, (*views, context.notes.get(key, views[-1])))):
-            context.notes[key] = block
-            context.add(block, context.blocks.tokens[views[-1]])

@@ -1,9 +1,11 @@
 """What a layer may do to one thread's prompt. Each change is checked, and kept consistent with other layers'."""
 
+from collections.abc import Reversible, Sequence
 from typing import Any
 
 from sqz_sim.layers.base import Layer
-from sqz_sim.layers.prompt import OPENING, Blocks, Clearing, Prompt, Summary
+from sqz_sim.layers.blocks import Blocks, Span
+from sqz_sim.layers.prompt import OPENING, Clearing, Prompt, Summary
 from sqz_sim.layers.proposals import OWN_ROWS, is_row, mistake
 from sqz_sim.trace import Kind
 
@@ -22,7 +24,6 @@ class Context(Prompt):
         """Tokens behind the last breakpoint: from and until which request, and how many."""
         self.stable_openings: list[int] = []
         """Requests whose opening no longer differs from that of the request before."""
-        self._kept: set[int] = set()
 
     def is_kept(self, block: int) -> bool:
         return block in self._kept
@@ -32,33 +33,35 @@ class Context(Prompt):
         self._require_carried(block)
         self._keep(block)
 
-    def point_at(self, block: int, stub: int) -> None:
-        """The agent's own stub points at this block, so it has to bring whatever the block has lost."""
+    def point_at(self, block: int) -> None:
+        """The agent's own stub points at this block. If that has lost anything, the result is sent in its place."""
         self._keep(block)
-        if block in self._cut and not self.is_compacted(block):
-            self._grow(stub, max(0, self.blocks.tokens[block] - self.tokens_now(block)))
-            self._keep(stub)
+        if not self.shows(block, 0, self.blocks.body_bytes[block]):
+            self._bring_back(block, self.blocks.tokens[block], is_whole=True)
 
-    def shrink(self, block: int, body_bytes: int, lossless: bool = False, returned_bytes: int = 0) -> bool:
+    def shrink(
+        self, block: int, body_bytes: int, lossless: bool = False, removed: Sequence[Span] | None = None
+    ) -> bool:
         """Send a new result with a smaller body. Refused if it is no smaller, or if something points at it.
 
-        The model then fetches `returned_bytes` of it. No client knows that in advance, so it refuses nothing.
+        `removed` gives the bytes of the recorded body that the model no longer sees. Without it, that is all of them.
         """
         self._require_new(block)
         self._require_result(block)
         if body_bytes >= self.body_bytes(block) or block in self._kept:
             return False
         self._reshaped.add(block)
-        if not lossless:
-            self._cut.add(block)
-        self._resize(block, max(0, int(body_bytes)) + max(0, int(returned_bytes)))
+        if lossless or not self.layer or self.layer.lossless:
+            self._resize(block, max(0, int(body_bytes)))
+        else:
+            self._cut(block, max(0, int(body_bytes)), removed, self.layer.returned_share)
         return True
 
     def clear(
         self,
         block: int,
         note_bytes: int,
-        span: tuple[int, int] | None = None,
+        span: Span | None = None,
         until: int | None = None,
         from_tokens: int = 0,
     ) -> None:
@@ -72,7 +75,8 @@ class Context(Prompt):
             return
         start, end = (max(0, int(span[0])), min(int(span[1]), self.blocks.body_bytes[block])) if span else (0, 0)
         note_bytes = max(0, int(note_bytes))
-        clearing = Clearing(start, end, note_bytes, until, from_tokens, self.layer.gated)
+        layer = self.layer
+        clearing = Clearing(start, end, note_bytes, until, from_tokens, layer.gated, layer.name, layer.returned_share)
         if span:
             if block in self._reshaped or end - start <= note_bytes:
                 return
@@ -98,12 +102,15 @@ class Context(Prompt):
         """Put tokens that stay until the thread ends behind a block that the cache has not seen yet."""
         self._edit(block, max(0, tokens), self.end)
 
-    def compact(self, history: range, tokens: int, until: int) -> bool:
-        """Put `tokens` in place of all the blocks sent before this request. Refused if that is no smaller."""
+    def compact(self, history: range, tokens: int, until: int, carried_tokens: int = 0) -> bool:
+        """Put `tokens` in place of all the blocks sent before this request. Refused if that is no smaller.
+
+        `carried_tokens` of them stand for the newest results that fit, which the model can still see.
+        """
         ends, last = self.blocks.end, self._summary()
         since = range(max(history.start, last.replaces.stop), history.stop)
         gone = {block: self.tokens_now(block) for block in since if ends[block] > self.request}
-        if not gone or sum(gone.values()) + last.tokens <= tokens:
+        if not gone or sum(gone.values()) + last.tokens + self.fetched.tokens(self.request) <= tokens:
             return False
         for block, size in gone.items():
             self._edit(block, -size, min(until, ends[block]))
@@ -111,7 +118,8 @@ class Context(Prompt):
         if last.tokens:
             self._edit(last.replaces[-1], -last.tokens, until)
         self._edit(history[-1], tokens, until)
-        self._summaries.append(Summary(history, until, tokens))
+        self.fetched.drop(self.request, until, lambda *_: True)
+        self._summaries.append(Summary(history, until, tokens, self._newest_results(gone, carried_tokens)))
         self.rewrites.append((self.request, history.start))
         return True
 
@@ -130,6 +138,14 @@ class Context(Prompt):
 
     def extra_request(self) -> None:
         self.extra_requests.append(self.request)
+
+    def _newest_results(self, blocks: Reversible[int], room_tokens: int) -> frozenset[int]:
+        newest = []
+        for block in reversed(blocks):
+            if self.blocks.kind[block] == Kind.TOOL_RESULT and self.blocks.tokens[block] <= room_tokens:
+                newest.append(block)
+                room_tokens -= self.blocks.tokens[block]
+        return frozenset(newest)
 
     def _keep(self, block: int) -> None:
         self._kept.add(block)

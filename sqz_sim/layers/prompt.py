@@ -1,17 +1,15 @@
 """One thread's prompt as the layers have left it so far: each block's size, and the changes that led to it."""
 
 import heapq
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from sqz_sim.trace import Trace
-from sqz_sim.trace.places import HISTORY
+from sqz_sim.layers.blocks import Blocks, Edit, Span, edit_at
+from sqz_sim.layers.fetched import Fetched
 
 OPENING = -1
-
-Edit = tuple[int, int, int, float, float]
-"""From one request until another, so many tokens are added between two places."""
 
 
 class Clearing(Struct, frozen=True, gc=False):
@@ -24,21 +22,17 @@ class Clearing(Struct, frozen=True, gc=False):
     from_tokens: int
     """It waits for a prompt of this size, or for a cold cache."""
     gated: bool
+    by: str
+    """The layer that asked for it."""
+    returned_share: float
 
 
 class Summary(NamedTuple):
     replaces: range
     until: int
     tokens: int
-
-
-class Blocks:
-    """The columns that proposals read one value at a time."""
-
-    def __init__(self, trace: Trace) -> None:
-        self.first, self.end, self.kind, self.bytes, self.body_bytes, self.tokens = (
-            trace.blocks[name].copy().data for name in ("first", "end", "kind", "bytes", "body_bytes", "tokens")
-        )
+    carries: frozenset[int] = frozenset()
+    """The results that the agent puts back beside it."""
 
 
 class Prompt:
@@ -53,10 +47,15 @@ class Prompt:
         self.waiting: dict[int, list[Clearing]] = {}
         self.touched: set[int] = set()
         """Blocks whose waiting clearings changed since the gate last looked."""
+        self.fetched = Fetched(blocks, self.edits, self.rewrites)
+        self.refetches: list[tuple[int, int, int]] = []
+        """Each request that fetched a result again for a need, that result, and the call that needed it."""
         self._body_now: dict[int, int] = {}
         self._spans: dict[int, list[Clearing]] = {}
         self._reshaped: set[int] = set()
-        self._cut: set[int] = set()
+        self._removed: dict[int, list[Span]] = {}
+        self._cleared_by: dict[int, str] = {}
+        self._kept: set[int] = set()
         self._grown: dict[int, int] = {}
         self._summaries: list[Summary] = []
         self._endings: list[tuple[int, int]] = []
@@ -70,6 +69,17 @@ class Prompt:
 
     def is_compacted(self, block: int) -> bool:
         return bool(self._summaries) and block in self._summary().replaces
+
+    def shows(self, block: int, start_byte: int, end_byte: int) -> bool:
+        """Whether the model can see this part of a result, in its place, behind a pointer or fetched again."""
+        lost = self.is_compacted(block) and block not in self._summaries[-1].carries
+        if not lost and block in self._removed:
+            lost = any(start_byte < end and start < end_byte for start, end in self._removed[block])
+        return not lost or self.fetched.is_whole(block, self.request)
+
+    def fetch_again(self, block: int) -> None:
+        self._bring_back(block, self.blocks.tokens[block], is_whole=True)
+        self.fetched.ask(self.request)
 
     def growth(self, request: int) -> int:
         """How much longer the edits so far make a prompt. Ask in order, and of no request before the last edit."""
@@ -94,16 +104,43 @@ class Prompt:
 
     def run(self, block: int, clearings: list[Clearing]) -> None:
         body = self._body_after(block, clearings)
-        if all(clearing.end_byte for clearing in clearings):
+        whole = next((each for each in clearings if not each.end_byte), None)
+        if whole is None:
             self._spans.setdefault(block, []).extend(clearings)
             self.waiting[block] = [other for other in self.waiting[block] if other not in clearings]
         else:
             self._reshaped.add(block)
+            self._clear_fetched(block, whole.by)
             self.waiting[block] = [each for each in self.waiting[block] if not (each.end_byte or each in clearings)]
         self.touched.add(block)
         if body < self.body_bytes(block):
-            self._cut.add(block)
-            self._resize(block, body)
+            spans = [(each.start_byte, each.end_byte) for each in clearings] if whole is None else None
+            self._cut(block, body, spans, max(each.returned_share for each in clearings))
+
+    def _clear_fetched(self, block: int, layer: str) -> None:
+        """A layer that clears a result also clears again what it had cleared and the model fetched before that."""
+        self._cleared_by[block] = layer
+
+        def is_due(result: int, fetched_at: int) -> bool:
+            older = fetched_at <= self.blocks.first[block]
+            return older and self._cleared_by.get(result) == layer and result not in self._kept
+
+        if self.fetched:
+            self.fetched.drop(self.request, self.end, is_due)
+
+    def _cut(self, block: int, body_bytes: int, removed: Sequence[Span] | None, returned_share: float) -> None:
+        """Resize a result, losing these spans of it or else all. The model at once fetches a share of what is lost."""
+        lost_bytes = self.body_bytes(block) if removed is None else sum(end - start for start, end in removed)
+        self._removed.setdefault(block, []).extend([(0, self.blocks.body_bytes[block])] if removed is None else removed)
+        self._resize(block, body_bytes)
+        if returned_share:
+            tokens = self.blocks.tokens[block] * int(lost_bytes * returned_share) // (self.blocks.bytes[block] or 1)
+            self._bring_back(block, tokens, is_whole=returned_share == 1)
+            self.fetched.ask(self.request)
+
+    def _bring_back(self, block: int, tokens: int, is_whole: bool) -> None:
+        until = self._summary().until if self.is_compacted(block) else self.end
+        self.fetched.add(block, tokens, self.request, until, is_whole)
 
     def _summary(self) -> Summary:
         """The one in the current prompt. A rewind can bring back the one before."""
@@ -138,7 +175,7 @@ class Prompt:
         self._edit(block, tokens, self.blocks.end[block])
 
     def _edit(self, block: int, tokens: int, until: int) -> None:
-        self.edits.append((self.request, until, tokens, HISTORY + block, HISTORY + block + 1))
+        self.edits.append(edit_at(block, tokens, self.request, until))
 
     def _cancel_clearings(self, block: int) -> None:
         if self.waiting.pop(block, None):

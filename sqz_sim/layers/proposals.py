@@ -11,7 +11,7 @@ import numpy as np
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.plugins import blaming
 from sqz_sim.layers.base import Layer, Models, Proposal
-from sqz_sim.trace import Trace
+from sqz_sim.trace import Mask, Trace
 
 OWN_ROWS = "Take row numbers from the `trace` that `propose` is given."
 
@@ -23,6 +23,7 @@ ByThread = dict[int, list[tuple[int, Callable[..., object], tuple[Any, ...], Lay
 class Proposals:
     layer: Layer
     by_thread: ByThread
+    removable: Mask
     models_read: dict[str, Any]
     """The columns of `Models` that the layer looked at."""
 
@@ -49,7 +50,7 @@ def proposals_of(layer: Layer, trace: Trace, models: Models) -> Proposals:
         if not is_row(request, len(threads)):
             raise mistake(layer, f"proposed request {request!r}, which is not in its trace. {OWN_ROWS}")
         by_thread[threads[request]].append((int(request), apply, arguments, layer))
-    return Proposals(layer, by_thread, columns)
+    return Proposals(layer, by_thread, layer.may_remove(trace), columns)
 
 
 def _watched(models: Models, read: set[str]) -> Models:

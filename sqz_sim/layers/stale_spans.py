@@ -30,6 +30,12 @@ class StaleSpans(Layer):
     def assumptions(self, trace: Trace) -> list[str]:
         return ["The model has no use for the old text of lines that it has since replaced."]
 
+    def may_remove(self, trace: Trace) -> Mask:
+        """The text that an edit replaced stays in the edit's own call, so only a whole-file write can lose any."""
+        links, views = trace.links, np.zeros(len(trace.blocks), bool)
+        views[links["view"][(links["kind"] == LinkKind.OVERWRITE) & (links["newer_views"] >= self.keep_recent)]] = True
+        return views
+
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         links, blocks = trace.links, trace.blocks
         edits = links[links["kind"] <= LinkKind.OVERWRITE]

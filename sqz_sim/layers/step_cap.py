@@ -8,7 +8,7 @@ import numpy as np
 from sqz_sim.core.settings import Count, Share
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.trace import Action, Kind, Trace
+from sqz_sim.trace import Action, Kind, Mask, Trace
 
 _ERROR, _RETRIEVAL, _OTHER = range(3)
 
@@ -21,7 +21,8 @@ class StepCap(Layer):
 
     cap_bytes: Count = 50_000
     stub_bytes: Count = 272
-    returned_share: Share = 0.5
+    returned_share: Share = 0.32
+    """Claude Code went back to 9 of the 28 outputs that it had saved to a file and only previewed."""
 
     def worth_trying(self) -> dict[str, dict[str, float]]:
         # With the share that comes back held fixed, a smaller cap always looks better, while hiding more.
@@ -38,16 +39,21 @@ class StepCap(Layer):
 
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
-        return [f"The model fetches {share:.0%} of each held-back result at once, at one extra request a step."]
+        return [f"The model fetches {share:.0%} of each held-back result at once, and all of one that it later quotes."]
 
-    def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
+    def may_remove(self, trace: Trace) -> Mask:
         blocks = trace.blocks
-        rows = np.flatnonzero((blocks["kind"] == Kind.TOOL_RESULT) & ~blocks["carried"])
-        requests = blocks["first"][rows]
-        over = np.bincount(requests, blocks["bytes"][rows], len(trace.requests)) > self.cap_bytes
+        is_new_result = (blocks["kind"] == Kind.TOOL_RESULT) & ~blocks["carried"]
+        over = np.bincount(blocks["first"], blocks["bytes"] * is_new_result, len(trace.requests)) > self.cap_bytes
         # A thread's first request can hold a whole copied history, which is not one step's results.
         over[trace.thread_starts[:-1]] = False
-        for request in np.flatnonzero(over).tolist():
+        in_large_step: Mask = is_new_result & over[blocks["first"]]
+        return in_large_step
+
+    def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
+        blocks, rows = trace.blocks, np.flatnonzero(self.may_remove(trace))
+        requests = blocks["first"][rows]
+        for request in np.unique(requests).tolist():
             step = rows[requests.searchsorted(request) : requests.searchsorted(request, "right")]
             retrieval = blocks["action"][step] == Action.RETRIEVE
             tiers = np.select([blocks["failed"][step], retrieval], [_ERROR, _RETRIEVAL], _OTHER)
@@ -64,11 +70,7 @@ class StepCap(Layer):
             )
             for tier, block in step
         )
-        used, held = 0, False
+        used = 0
         for *_, size, block in ranked:
-            returned = int(context.body_bytes(block) * self.returned_share)
-            if used + size > self.cap_bytes and context.shrink(block, self.stub_bytes, returned_bytes=returned):
-                size, held = self.stub_bytes, True
-            used += size
-        if held and self.returned_share:
-            context.extra_request()
+            held_back = used + size > self.cap_bytes and context.shrink(block, self.stub_bytes)
+            used += self.stub_bytes if held_back else size

@@ -23,13 +23,15 @@ class Trim(Layer):
     note_bytes: Count = 104
     window_share: Share = 0.4
     window_tokens: PromptTokens | None = None
+    returned_share: Share = 0.0
 
     def worth_trying(self) -> dict[str, dict[str, float]]:
         shares = (self.window_share, 0.2, 0.6)
         return {f"Clear old tool results from {at:.0%} of the context window": {"window_share": at} for at in shares}
 
     def assumptions(self, trace: Trace) -> list[str]:
-        return ["The model never needs a cleared result again. Trimming is lossy."]
+        share = self.returned_share
+        return [f"The model fetches {share:.0%} of each cleared result at once, and all of one that it later quotes."]
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         windows = np.where(models.context_tokens > 0, models.context_tokens, UNKNOWN_WINDOW_TOKENS)

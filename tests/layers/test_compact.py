@@ -110,9 +110,11 @@ def test_the_agents_own_stub_for_a_compacted_read_is_sent_whole(tmp_path):
 
     def saved(result):
         chat = Chat().ask().reply(read("a.py", code(200))).reply().turns(1, 20_000).turns(1).ask()
-        return run(chat.reply(read("a.py", result)).reply(), tmp_path).attribution("short").total.gross_tokens
+        result = run(chat.reply(read("a.py", result)).reply(), tmp_path)
+        return result.attribution("short").total.gross_tokens
 
-    assert saved("x" * len(stub)) - saved(stub) == pytest.approx(2000, rel=0.05)
+    # The 400 tokens of reading again that the compaction was charged for are not charged twice.
+    assert saved("x" * len(stub)) - saved(stub) == pytest.approx(2000 - 400, rel=0.05)
 
 
 STEPS = {

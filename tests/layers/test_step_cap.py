@@ -1,8 +1,13 @@
 """The cap is 50,000 bytes, or 12,500 tokens, and a stub is 68 tokens. Half of what is held back comes back."""
 
+import paper
 import pytest
 from made_up import Call, Chat, read, shell, text
-from paper import on_paper, saving
+from paper import on_paper
+
+
+def saving(chat, *arguments, returned_share=0.5):
+    return paper.saving(chat, *arguments, returned_share=returned_share)
 
 
 def step(*calls):
@@ -36,7 +41,8 @@ def test_a_step_costs_one_extra_request_with_the_whole_prompt_and_100_output_tok
 
 def test_the_saving_is_gone_at_the_break_even_share():
     chat = step(shell("make", text(20_000))).turns(3)
-    share = on_paper(chat, "short", "step-cap").attribution("short").layers[0].break_even_share
+    half = {"step-cap": {"returned_share": 0.5}}
+    share = on_paper(chat, "short", "step-cap", of=half).attribution("short").layers[0].break_even_share
     # The line is drawn for a fixed extra request, whose prompt in fact grows with the share.
     assert saving(chat, "step-cap", "short", returned_share=share).net_usd == pytest.approx(0, abs=0.003)
     assert 0.85 < share < 0.92
@@ -51,5 +57,5 @@ def test_the_cap_does_not_know_what_will_come_back():
 
 def test_the_agents_own_stub_brings_back_what_was_held():
     chat = step(read("a.py", text(14_000))).ask().reply(read("a.py", "File unchanged since last read. ")).reply()
-    # Of the three requests that carry the read, the last needs it whole.
-    assert saving(chat, "step-cap").gross_tokens == 2 * (7000 - 68)
+    # Of the three requests that carry the read, the last needs it whole, beside the stub.
+    assert saving(chat, "step-cap").gross_tokens == 2 * (7000 - 68) - 68

@@ -1,0 +1,33 @@
+"""A trace's blocks as layers read them, one value at a time, and the changes that are made to them."""
+
+import numpy as np
+
+from sqz_sim.trace import Kind, LinkKind, Trace
+from sqz_sim.trace.places import HISTORY
+
+Span = tuple[int, int]
+"""A range of bytes in a result's body."""
+Edit = tuple[int, int, int, float, float]
+"""From one request until another, so many tokens are added between two places."""
+
+
+class Blocks:
+    def __init__(self, trace: Trace) -> None:
+        self.first, self.end, self.kind, self.bytes, self.body_bytes, self.tokens = (
+            trace.blocks[name].copy().data for name in ("first", "end", "kind", "bytes", "body_bytes", "tokens")
+        )
+        history = np.flatnonzero(trace.blocks["kind"] > Kind.SYSTEM)
+        sent = trace.blocks["first"][history].searchsorted(np.arange(len(trace.requests)), "right")
+        self.last_of = np.append(0, history)[sent].data
+        """For each request, the block at the end of its prompt."""
+
+
+def edit_at(block: int, tokens: int, request: int, until: int) -> Edit:
+    return request, until, tokens, HISTORY + block, HISTORY + block + 1
+
+
+def pointed_at(trace: Trace) -> list[tuple[int, int]]:
+    """The request of each of the agent's own "file unchanged" stubs, with the latest read that it can stand for."""
+    links = trace.links[trace.links["kind"] == LinkKind.POINTER]
+    latest = dict(zip(links["block"].tolist(), links["view"].tolist(), strict=True))
+    return [(int(trace.blocks["first"][stub]), view) for stub, view in latest.items()]
