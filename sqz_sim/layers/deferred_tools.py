@@ -1,39 +1,26 @@
 """Tools outside the core cost one menu line until they are used or promoted, and then stay. Skills likewise."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.layers.text_sizes import ratios_at
-from sqz_sim.layers.tool_catalogue import Entry, captured, read_tools_file
-from sqz_sim.readers.agents import action_of, agent_named, agents
-from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
+from sqz_sim.layers.tool_catalogue import read_tools_file
+from sqz_sim.layers.tool_menus import SKILL, Menus, Opening, is_core, tool_key
+from sqz_sim.readers.agents import agent_named
+from sqz_sim.trace import Action, Kind, Mask, Trace, digest
 
-_CORE = (Action.READ, Action.SEARCH, Action.RETRIEVE, Action.EDIT, Action.WRITE, Action.SHELL)
-# Assumed definitions take at most this share of an unseen opening, which holds the system prompt too.
-MAX_SHARE_OF_OPENING = 0.8
-_SKILL = "skill: "
-
-
-class _Menu(NamedTuple):
-    whole_bytes: int
-    saved_bytes: int
-    deferred: dict[str, int]
-
-
-class _Opening(NamedTuple):
-    first: int
-    end: int
-    menu: _Menu
-    tokens_a_byte: float
+_Calls = dict[tuple[int, int, int], int]
+"""The first block of each tool, action and skill."""
+_Times = Annotated[float, Meta(ge=0, le=100)]
 
 
 class _Load(NamedTuple):
@@ -55,15 +42,34 @@ class DeferredTools(Layer):
     loader_bytes: Count = 474
     """The definition of the tool that loads the others, and the menu's heading."""
     tools_file: str | None = None
+    skills: bool = True
+    """The skills of that file are deferred too."""
+    loads_a_first_use: _Times = 1.0
+    """Extra requests for each step that first uses a deferred tool. Real logs have 48 for 54."""
+    tools_a_load: _Times = 1.67
+    """The definitions that a load brings, needed or not."""
+    load_tokens: Count = 100
+    """What a load's own call leaves in the history."""
+    usual_opening_times: _Times = 1.0
+    """Scales the agent's usual opening, beyond which an opening is taken to hold unknown definitions."""
 
     def __post_init__(self) -> None:
-        self._given = read_tools_file(Path(self.tools_file)) if self.tools_file else ()
+        given = read_tools_file(Path(self.tools_file)) if self.tools_file else ()
+        given = tuple(entry for entry in given if self.skills or not entry.is_skill)
+        self._menus = Menus(self.core, self.loader_bytes, given, self.usual_opening_times)
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        return {"loads_a_first_use": (0.5, 1.5), "tools_a_load": (1, 2.3), "usual_opening_times": (0.45, 2.2)}
 
     def assumptions(self, trace: Trace) -> list[str]:
-        if not any(self._assumed(trace)):
-            return []
-        source = "the tools file" if self._given else "captures of the same agent"
-        return [f"Logs without tool definitions use sizes from {source}."]
+        openings = [each for some in self._openings(trace, _first_calls(trace)).values() for each in some]
+        source = "the tools file" if self._menus.given else "captures of the same agent, and from the opening's size"
+        sentences = {
+            f"Logs without tool definitions use sizes from {source}.": any(each.assumed for each in openings),
+            f"A tool's first use takes {self.loads_a_first_use:g} extra request, which loads {self.tools_a_load:g} "
+            "tools on average.": openings,
+        }
+        return [sentence for sentence, applies in sentences.items() if applies]
 
     def unavailable(self, models: Models) -> Mask:
         return ~(models.may_rewrite | self._inline(models))
@@ -73,92 +79,59 @@ class DeferredTools(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         inline, unavailable = self._inline(models), self.unavailable(models)
-        calls = self._first_calls(trace)
-        for thread, openings in self._openings(trace).items():
+        calls = _first_calls(trace)
+        for thread, openings in self._openings(trace, calls).items():
             start, end = trace.thread_starts[thread : thread + 2].tolist()
-            if unavailable[start:end].any():
-                continue
-            loads = self._loads(trace, thread, calls[thread])
-            in_history: set[str] = set()
-            for opening in openings:
-                menu = opening.menu
-                if not menu.deferred:
+            if not unavailable[start:end].any():
+                yield from self._of_thread(openings, self._loads(trace, thread, calls[thread]), start, inline)
+
+    def _openings(self, trace: Trace, calls: dict[int, _Calls]) -> dict[int, list[Opening]]:
+        called = {thread: [trace.name(tool) for tool, _, _ in some] for thread, some in calls.items()}
+        deferrable = {thread: [name for name in names if not is_core(name)] for thread, names in called.items()}
+        return self._menus.openings(trace, deferrable)
+
+    def _of_thread(
+        self, openings: list[Opening], loads: dict[str, _Load], start: int, inline: Mask
+    ) -> Iterator[Proposal]:
+        in_history: set[str] = set()
+        first_uses = 0
+        for first, end, menu, tokens_a_byte, _ in (opening for opening in openings if opening.menu.deferred):
+            span = (0, max(1, round(menu.whole_bytes * tokens_a_byte)))
+            yield Proposal(first, Context.resize_opening, (-round(menu.saved_bytes * tokens_a_byte), span, end))
+            due = {name: load for name, load in loads.items() if name in menu.deferred and load.request < end}
+            asked: dict[int, list[_Load]] = defaultdict(list)
+            for name, load in due.items():
+                if name in in_history:
                     continue
-                span = (0, max(1, round(menu.whole_bytes * opening.tokens_a_byte)))
-                saved = round(menu.saved_bytes * opening.tokens_a_byte)
-                yield Proposal(opening.first, Context.resize_opening, (-saved, span, opening.end))
-                for name, load in loads.items():
-                    if name not in menu.deferred or name in in_history or load.request >= opening.end:
-                        continue
-                    request = max(load.request, opening.first)
-                    tokens = round(menu.deferred[name] * opening.tokens_a_byte)
-                    if inline[request] or name.startswith(_SKILL):
-                        in_history.add(name)
-                        yield Proposal(request, _append_definition, (load.block, tokens))
-                    else:
-                        rewrites = load.request >= opening.first and request > start
-                        yield Proposal(request, Context.resize_opening, (tokens, span, opening.end, rewrites))
-                    if load.asked and load.request >= opening.first:
-                        yield Proposal(request, _ask_once)
+                request, tokens = max(load.request, first), round(menu.deferred[name] * tokens_a_byte)
+                if inline[request] or name.startswith(SKILL):
+                    in_history.add(name)
+                    yield Proposal(request, _append, (load.block, tokens))
+                else:
+                    rewrites = load.request >= first and request > start
+                    yield Proposal(request, Context.resize_opening, (tokens, span, end, rewrites))
+                if load.asked and load.request >= first:
+                    asked[request].append(load)
+            for request, together in sorted(asked.items()):
+                first_uses += 1
+                requests = self._requests_for(first_uses) - self._requests_for(first_uses - 1)
+                spare_bytes = max(0.0, self.tools_a_load - len(together)) * menu.usual_bytes
+                tokens = requests * self.load_tokens + round(spare_bytes * tokens_a_byte)
+                yield Proposal(request, _append, (together[0].block, tokens))
+                yield from [Proposal(request, Context.extra_request)] * requests
 
-    def _assumed(self, trace: Trace) -> list[_Menu | None]:
-        """For each thread whose log shows no definitions, and which does not defer them already."""
+    def _requests_for(self, first_uses: int) -> int:
+        return math.ceil(first_uses * self.loads_a_first_use)
 
-        @cache
-        def menu(agent: int, version: int, kind: int, defers_tools: bool) -> _Menu | None:
-            if defers_tools or kind == ThreadKind.SIDE_CALL:
-                return None
-            entries = self._given or captured(trace.name(agent), trace.name(version))
-            if kind == ThreadKind.SUBAGENT:
-                entries = tuple(entry for entry in entries if action_of(entry.name) is not Action.DELEGATE)
-            return _menu(entries, self.core, self.loader_bytes) if entries else None
-
-        has_own = set(trace.tools["thread"][trace.tools["bytes"] > 0].tolist())
-        rows = trace.threads[["agent", "version", "kind", "defers_tools"]].tolist()
-        return [None if thread in has_own else menu(*row) for thread, row in enumerate(rows)]
-
-    def _openings(self, trace: Trace) -> dict[int, list[_Opening]]:
-        listed: dict[int, list[Entry]] = defaultdict(list)
-        for _, block, tool, size, menu_size in trace.tools[trace.tools["bytes"] > 0].tolist():
-            listed[block].append(Entry(trace.name(tool), size, menu_size))
-        assumed, blocks = self._assumed(trace), trace.blocks
-        rows = np.flatnonzero(blocks["kind"] <= Kind.UNSEEN_OPENING)
-        rows = rows[~trace.threads["defers_tools"][blocks["thread"][rows]]]
-        openings: dict[int, list[_Opening]] = defaultdict(list)
-        fields = blocks[["thread", "first", "end", "bytes", "tokens"]][rows].tolist()
-        for block, (thread, first, end, size, tokens) in zip(rows.tolist(), fields, strict=True):
-            if first == end:
-                continue
-            if block in listed:
-                openings[thread].append(
-                    _Opening(first, end, _menu(tuple(listed[block]), self.core, self.loader_bytes), tokens / size)
-                )
-            elif menu := assumed[thread]:
-                most = tokens * MAX_SHARE_OF_OPENING / menu.whole_bytes
-                openings[thread].append(_Opening(first, end, menu, min(most, 1 / ratios_at(trace, first).definition)))
-        return openings
-
-    def _first_calls(self, trace: Trace) -> dict[int, dict[tuple[int, int, int], int]]:
-        """By thread, the first block that calls each tool outside the core, keyed by tool, action and skill."""
-        blocks = trace.blocks
-        rows = np.flatnonzero(blocks["kind"] == Kind.TOOL_CALL)
-        tools, tool_of = np.unique(blocks["tool"][rows], return_inverse=True)
-        is_core = np.array([_is_core(trace.name(tool)) for tool in tools.tolist()], bool)
-        rows = rows[~is_core[tool_of] | (blocks["action"][rows] == Action.BACKGROUND)]
-        calls: dict[int, dict[tuple[int, int, int], int]] = defaultdict(dict)
-        for block, row in zip(rows.tolist(), blocks[["thread", "tool", "action", "file"]][rows].tolist(), strict=True):
-            calls[row[0]].setdefault(row[1:], block)
-        return calls
-
-    def _loads(self, trace: Trace, thread: int, calls: dict[tuple[int, int, int], int]) -> dict[str, _Load]:
+    def _loads(self, trace: Trace, thread: int, calls: _Calls) -> dict[str, _Load]:
         triggers = agent_named(trace.name(trace.threads["agent"][thread])).promotions
-        skills = {digest(entry.name): _SKILL + entry.name for entry in self._given if entry.is_skill}
+        skills = {digest(entry.name): SKILL + entry.name for entry in self._menus.given if entry.is_skill}
         start = int(trace.thread_starts[thread])
         loads: dict[str, _Load] = {}
         for (tool, action, skill), block in calls.items():
             name, carried_by = trace.name(tool), int(trace.blocks["first"][block])
             # The reply that made the call came one request before the first that carries it.
-            needed = [(name, _Load(max(start, carried_by - 1), block, carried_by > start))]
+            needed = [(tool_key(name), _Load(max(start, carried_by - 1), block, carried_by > start))]
             attached = [*triggers.get("background" if action == Action.BACKGROUND else name, ())]
             attached += [skills[skill]] if action == Action.SKILL and skill in skills else []
             needed += [(other, _Load(carried_by, block, False)) for other in attached]
@@ -168,31 +141,21 @@ class DeferredTools(Layer):
         return loads
 
 
-def _is_core(tool: str) -> bool:
-    return action_of(tool) in _CORE or any(tool in agent.core_tools for agent in agents())
+def _first_calls(trace: Trace) -> dict[int, _Calls]:
+    """By thread, the calls of tools outside the core, and those that start a background job."""
+    blocks = trace.blocks
+    rows = np.flatnonzero(blocks["kind"] == Kind.TOOL_CALL)
+    tools, tool_of = np.unique(blocks["tool"][rows], return_inverse=True)
+    core = np.array([is_core(trace.name(tool)) for tool in tools.tolist()], bool)
+    rows = rows[~core[tool_of] | (blocks["action"][rows] == Action.BACKGROUND)]
+    calls: dict[int, _Calls] = defaultdict(dict)
+    for block, row in zip(rows.tolist(), blocks[["thread", "tool", "action", "file"]][rows].tolist(), strict=True):
+        calls[row[0]].setdefault(row[1:], block)
+    return calls
 
 
-@lru_cache(maxsize=256)
-def _menu(entries: tuple[Entry, ...], core: tuple[str, ...], loader_bytes: int) -> _Menu:
-    deferred = [
-        entry
-        for entry in entries
-        if entry.size > entry.menu_size and (entry.is_skill or (not _is_core(entry.name) and entry.name not in core))
-    ]
-    saved = sum(entry.size - entry.menu_size for entry in deferred) - loader_bytes
-    sizes = {_SKILL * entry.is_skill + entry.name: entry.size for entry in deferred}
-    return _Menu(sum(entry.size for entry in entries), saved, sizes)
-
-
-def _append_definition(context: Context, call: int, tokens: int) -> None:
+def _append(context: Context, call: int, tokens: int) -> None:
     block = call
     while block > 0 and context.blocks.first[block] > context.request:
         block -= 1
     context.insert_after(block, tokens)
-
-
-def _ask_once(context: Context) -> None:
-    """One request can load several tools."""
-    if context.notes.get(DeferredTools.name) != context.request:
-        context.notes[DeferredTools.name] = context.request
-        context.extra_request()

@@ -39,6 +39,13 @@ def captured(agent: str, version: str) -> tuple[Entry, ...]:
     return tuple(Entry(name, *sizes) for name, sizes in agent_named(agent).captured_tools(version).items())
 
 
+@lru_cache(maxsize=1024)
+def ever_captured(agent: str, version: str) -> dict[str, Entry]:
+    """Each tool of any version of the agent: as this version has it, or else as it first was."""
+    versions = [version, *(capture.version for capture in agent_named(agent).captures)]
+    return {entry.name: entry for each in reversed(versions) for entry in captured(agent, each)}
+
+
 def read_tools_file(path: Path) -> tuple[Entry, ...]:
     """A JSON list of definitions as any of the APIs takes them, or an object with `tools` and `skills`."""
     fix = 'Give a JSON list of tool definitions, or an object with a "tools" list.'

@@ -41,6 +41,10 @@ class Agent(Struct, forbid_unknown_fields=True):
     warm_opening: WarmOpening = WarmOpening()
     promotions: dict[str, list[str]] = {}
     """The tools that are attached without a load once a trigger is seen: a tool's name, or `background`."""
+    renamed_tools: dict[str, str] = {}
+    """A tool's present name, by an older one."""
+    other_opening_bytes: int | None = None
+    """What the unseen part of an opening usually holds besides the captured tools."""
     captures: list[Capture] = []
     """Oldest first."""
 
