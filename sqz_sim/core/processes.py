@@ -1,5 +1,6 @@
 """The standard pool of processes, started where polars cannot hang and stopped without waiting for its tasks."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -27,7 +28,8 @@ class Pool(ProcessPoolExecutor):
         # A spawned worker would run the caller's script again, which is safe only if it has a `__main__` guard.
         script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
-            return self._results([self.submit(_run_task, function, task) for task in tasks])
+            with _ctrl_c_held_back():
+                return self._results([self.submit(_run_task, function, task) for task in tasks])
         except BrokenExecutor:
             raise InputError(_KILLED) from None
         finally:
@@ -64,6 +66,19 @@ def _start_method() -> str:
     if method not in (known := sorted({"fork", *multiprocessing.get_all_start_methods()})):
         raise InputError(f"SQUEEZY_SIM_START_METHOD={method}: unknown. Use one of {', '.join(known)}.")
     return "spawn" if method == "fork" and not can_fork else method
+
+
+@contextlib.contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A worker inherits the blocked signal, so that it prints no traceback before it can ignore it."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker() -> None:
