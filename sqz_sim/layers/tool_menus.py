@@ -20,7 +20,7 @@ from sqz_sim.trace import Action, Kind, ThreadKind, Trace
 SKILL = "skill: "
 _CORE = (Action.READ, Action.SEARCH, Action.RETRIEVE, Action.EDIT, Action.WRITE, Action.SHELL)
 # Assumed definitions take at most this share of a usual opening, which holds the system prompt too.
-_MAX_SHARE_OF_OPENING = 0.8
+MAX_SHARE_OF_OPENING = 0.8
 # The 10th, 50th and 90th percentiles of the captured definitions, and the median menu line.
 _SMALL_BYTES, _USUAL_BYTES, _LARGE_BYTES, _MENU_BYTES = 620, 1610, 5120, 135
 
@@ -93,7 +93,7 @@ class Menus:
         if unknown:
             entries += _sized(unknown, room - sum(entry.size for entry in entries), all_named=bool(named))
         menu = _menu(tuple(entries), self.core, self.loader_bytes)
-        return menu, min(1.0, max(room, opening_bytes * _MAX_SHARE_OF_OPENING) / menu.whole_bytes)
+        return menu, min(1.0, max(room, opening_bytes * MAX_SHARE_OF_OPENING) / menu.whole_bytes)
 
 
 @cache

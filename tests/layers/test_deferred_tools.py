@@ -6,7 +6,10 @@ import pytest
 from made_up import Call, Chat, fetch, shell, text
 from paper import on_paper, saving
 
+from sqz_sim.readers.agents import agent_named
+
 SAVED = 3 * 990 - 100
+BARE_LOADS = {"tools_a_load": 1, "load_tokens": 0}
 
 
 def entry(name, key="input_schema"):
@@ -20,7 +23,7 @@ def given(tmp_path):
         tools = [entry(name) for name in ("Read", "Bash", "WebFetch", "BashOutput", "Skill")]
         listed = {"tools": tools, "skills": [entry(name, "content") for name in skills]}
         (tmp_path / "tools.json").write_text(json.dumps(listed))
-        return {"tools_file": str(tmp_path / "tools.json"), "loader_bytes": 400}
+        return {"tools_file": str(tmp_path / "tools.json"), "loader_bytes": 400} | BARE_LOADS
 
     return settings
 
@@ -37,6 +40,51 @@ def test_unused_tools_outside_the_core_cost_a_menu_line(given):
 def test_an_inline_load_costs_one_extra_request_and_keeps_the_cache(given):
     found = saving(using(fetch("page")), "deferred-tools", "short", **given())
     assert (found.gross_tokens, found.extra_requests, found.rebill_tokens) == (3 * SAVED - 2 * 1000, 1, 0)
+
+
+def test_a_load_brings_spare_definitions_and_leaves_its_call_in_the_history(given):
+    found = saving(using(fetch("page")), "deferred-tools", **given() | {"tools_a_load": 1.5, "load_tokens": 100})
+    assert found.gross_tokens == 3 * SAVED - 2 * (1000 + 500 + 100)
+
+
+def calling(*steps, **chat):
+    """Each step calls these tools of one server."""
+    chat = Chat(**chat).ask(text(100))
+    for names in steps:
+        chat.reply(*(Call(f"mcp__shop__{name}", {}) for name in names))
+    return chat.reply()
+
+
+@pytest.mark.parametrize(("each", "loads"), [(1, 3), (0.5, 2), (1.5, 5)])
+def test_each_step_that_first_uses_a_tool_costs_a_load_though_no_definition_is_known(each, loads):
+    chat = calling("a", "a", "bc", "b", "d")
+    assert saving(chat, "deferred-tools", loads_a_first_use=each).extra_requests == loads
+
+
+def usual_tokens(version):
+    agent = agent_named("claude-code")
+    return (agent.other_opening_bytes + sum(size for size, _ in agent.captured_tools(version).values())) // 4
+
+
+def test_an_opening_beyond_the_usual_is_definitions_only_where_a_server_was_called():
+    def saved(steps, beyond):
+        chat = calling(*steps, opening=usual_tokens(Chat.version) + beyond + 1)
+        return saving(chat, "deferred-tools").gross_tokens
+
+    assert saved("", 8050) == saved("", 0)
+    # 8,050 tokens are 20 definitions of 1,610 bytes. The 19 that no call shows become menu lines, in two requests.
+    assert saved("a", 8050) - saved("a", 0) == pytest.approx(2 * 19 * (1610 - 135) / 4, rel=0.03)
+
+
+def test_a_logged_tool_list_shares_the_excess_and_leaves_out_tools_that_it_lacks():
+    agent = agent_named("claude-code")
+    bash = agent.captures[0].tools["Bash"][0]
+    chat = Chat(opening=(agent.other_opening_bytes + bash + 10 * 2000) // 4).ask(text(100)).reply()
+    for line in chat.lines:
+        line["session_id"] = line.pop("sessionId")
+    tools = ["Bash", *(f"mcp__shop__{number}" for number in range(10))]
+    chat.lines.insert(0, {"type": "system", "subtype": "init", "session_id": chat.session, "tools": tools})
+    assert saving(chat, "deferred-tools", loader_bytes=0).net_tokens == pytest.approx(10 * (2000 - 135) / 4, abs=3)
 
 
 def test_a_load_into_the_tool_list_rewrites_the_cache(given):
@@ -59,7 +107,7 @@ def test_a_tool_outside_the_core_is_loaded_even_if_it_is_used_to_read(tmp_path):
     tools = [{"name": "str_replace_editor", "input_schema": "." * 3953}, entry("exec")]
     (tmp_path / "tools.json").write_text(json.dumps(tools))
     chat = using(Call("str_replace_editor", {"command": "view", "path": "a.py"}))
-    found = saving(chat, "deferred-tools", tools_file=str(tmp_path / "tools.json"), loader_bytes=3)
+    found = saving(chat, "deferred-tools", tools_file=str(tmp_path / "tools.json"), loader_bytes=3, **BARE_LOADS)
     # Its menu line and the loader are 48 bytes. `exec` is Codex's shell, and stays.
     assert (found.gross_tokens, found.extra_requests) == (3 * (1000 - 12) - 2 * 1000, 1)
 

@@ -74,9 +74,8 @@ def fit_openings(corpus):
             quartiles = np.percentile(projects, [25, 50, 75]).round(-2)
             print(f"{agent.name}: other opening bytes in {len(projects)} projects, quartiles {quartiles}")
     sizes = [sizes for agent in agents() for capture in agent.captures[-1:] for sizes in capture.tools.values()]
-    print(
-        f"Bytes of a definition and its menu line, 10th, 50th and 90th percentiles:\n{np.percentile(sizes, [10, 50, 90], axis=0)}"
-    )
+    print("Bytes of a definition, and of its menu line, at the 10th, 50th and 90th percentiles:")
+    print(np.percentile(sizes, [10, 50, 90], axis=0).T)
 
 
 def predict(off, on):

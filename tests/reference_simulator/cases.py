@@ -90,11 +90,15 @@ class Case:
             "keep_alive_minutes": pick((0, 0, 0, 20)),
         }
         layers = {
-            "deferred-tools": {"load": pick(("inline", "tool-list")), "tools_file": str(folder / "tools.json")},
+            "deferred-tools": {
+                "load": pick(("inline", "tool-list")),
+                "tools_file": str(folder / "tools.json"),
+            },
             "step-cap": {"cap_bytes": pick((1500, 4000)), "returned_share": pick((0, 0.5, 0.5, 1))},
             "stale-spans": {"keep_recent": pick((0, 0, 1, 2)), "tail_bytes": pick((0, 0, 300))},
             "trim": {"keep_recent": pick((0, 2, 5)), "window_tokens": pick((12_000, 30_000, 60_000, 1_000_000))},
         }
+        layers["deferred-tools"]["loads_a_first_use"] = 1.5 if usual["keep_alive_minutes"] else 1
         gate = {
             "enabled": self.random.random() < 0.8,
             "horizon": pick((1, 1, 8)),

@@ -1,5 +1,7 @@
 """What the layers do to the opening: a menu of tools, a fixed order, and volatile text at the back."""
 
+import math
+
 from reference_simulator.prompts import Piece, compact
 from reference_simulator.stories import CORE, TOOLS
 from sqz_sim.readers.agents import agent_named
@@ -18,7 +20,7 @@ class Opening:
         self.steady = "stable-prefix" in layers
         self.moves_text = self.steady and len({request.front.clock for request in requests}) > 1
         self.defers = "deferred-tools" in layers and all(self._inline(each) or may_rewrite(each) for each in requests)
-        self.loaded, self.listed = set(), []
+        self.loaded, self.listed, self.loads_due = set(), [], 0
         self.attached = {}
         """Definitions loaded inline, by the block that they follow."""
         self.carried_over = {}
@@ -29,10 +31,10 @@ class Opening:
         return self.rules_of(request.model).inline_tools and self.settings.load == "inline"
 
     def load(self, request):
-        """Returns whether the model has to ask for a definition."""
+        """Returns the requests that the model spends asking for definitions."""
         self.list_changed = False
         if not self.defers:
-            return False
+            return 0
         for anchors in (self.attached, self.carried_over):
             for block in [block for block in anchors if block not in request.history]:
                 again = [piece._replace(text=f"{piece.text} again") for piece in anchors.pop(block)]
@@ -44,7 +46,19 @@ class Opening:
                 self.seen["promotion"] += self._load(name, request, call)
         # A log shows a call in the prompt after the one that it answered.
         wanted = [call.tool for later in self.requests[request.number + 1 :][:1] for call in _calls(later)]
-        return sum(self._load(name, request, request.history[-1]) for name in wanted) > 0
+        asked = sum(self._load(name, request, request.history[-1]) for name in wanted)
+        return self._ask(request, asked) if asked else 0
+
+    def _ask(self, request, tools):
+        """A load leaves its own call in the history, and brings more definitions than were needed."""
+        self.loads_due += self.settings.loads_a_first_use
+        requests = math.ceil(self.loads_due)
+        self.loads_due -= requests
+        sizes = [len(compact(each)) for each in request.catalogue if each["name"] not in CORE and "content" not in each]
+        spare = max(0, self.settings.tools_a_load - tools) * sum(sizes) / len(sizes) * request.tokens_a_byte
+        left = Piece(None, f"load {request.number}", requests * self.settings.load_tokens + round(spare))
+        self.attached.setdefault(request.history[-1], []).append(left)
+        return requests
 
     def _load(self, name, request, after):
         entry = next((entry for entry in request.catalogue if entry["name"] == name), None)

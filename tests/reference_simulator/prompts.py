@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reference_simulator.stories import SKILLS, TOOLS, Front
 from sqz_sim.core.rules import ratios_for, rules_for
-from sqz_sim.layers.deferred_tools import MAX_SHARE_OF_OPENING
+from sqz_sim.layers.tool_menus import MAX_SHARE_OF_OPENING
 from sqz_sim.trace import Kind
 
 MOVED_TOKENS = 200
