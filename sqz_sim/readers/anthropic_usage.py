@@ -81,6 +81,7 @@ def split_passes(step: Step, iterations: list[AnthropicUsage]) -> list[Step]:
     for number, iteration in enumerate(iterations[1:], 1):
         later = Step(
             origin=step.origin, parent=previous, key=f"{step.key}/{number}", model=iteration.model or asked_model,
+            reply_id=step.reply_id and f"{step.reply_id}/{number}",
             time_ms=step.time_ms, usage=iteration.counts(), sent=[], reply=[], branch=step.branch, variant=step.variant,
             opening=step.opening,
         )  # fmt: skip

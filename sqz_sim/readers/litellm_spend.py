@@ -20,7 +20,9 @@ from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source, Tokens, epoch_ms
 from sqz_sim.trace.builder.conversation import Origin, Step
+from sqz_sim.trace.schema import Recorder
 
+_UUID = re.compile(r"[\da-f-]{36}")
 _KEYS = [re.compile(rb'"%s"\s*:' % key) for key in (b"request_id", b"call_type", b"spend", b"startTime")]
 
 
@@ -101,6 +103,8 @@ def _step(row: _Row) -> Step | None:
         origin=Origin("api", session=session_in(row.end_user) or row.session_id or ""),
         parent=None,
         key=f"litellm/{row.request_id}/{time_ms}/{usage}",
+        # A bare UUID is the proxy's own name for the call, which no other log has.
+        reply_id=None if _UUID.fullmatch(row.request_id) else row.request_id,
         model=row.model or "unknown",
         variant=variant_of(
             host, "batch" if "batch" in (row.call_type or "") else tier, stated.speed, stated.inference_geo
@@ -127,6 +131,7 @@ READER = Reader(
     name="litellm-spend",
     recognises=recognises,
     read=read,
+    recorder=Recorder.OBSERVER,
     is_fragment=lambda source: recognises(source.head(SHORT_HEAD_BYTES)),
     joiner=SpendLog,
 )

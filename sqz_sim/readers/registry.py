@@ -8,6 +8,7 @@ from typing import Protocol
 
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step, Total
+from sqz_sim.trace.schema import Recorder
 
 # Tried in this order, and imported only when tried.
 MODULES = [
@@ -41,6 +42,8 @@ class Reader:
     """The file's requests, each after its parent, and the totals that it states."""
     hint: str = ""
     """Which file to give for a replay, said where a session of this format has only totals."""
+    recorder: Recorder = Recorder.AGENT
+    """Who writes it, which tells whether another format may hold the same calls."""
     usual_folders: Callable[[], list[Path]] = list
     """Where the agent keeps its logs."""
     subagent_folders: Callable[[Source], list[Path]] = lambda _: []
@@ -57,6 +60,10 @@ class Reader:
 
 def readers() -> Iterator[Reader]:
     return (importlib.import_module(module).READER for module in MODULES)
+
+
+def recorder_of(name: str) -> Recorder:
+    return next((reader.recorder for reader in readers() if reader.name == name), Recorder.AGENT)
 
 
 def known_formats() -> str:

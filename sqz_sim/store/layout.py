@@ -11,9 +11,8 @@ from msgspec import Meta, Struct
 from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.core.errors import InputError
-from sqz_sim.trace.schema import TABLES
+from sqz_sim.trace.schema import FORMAT_VERSION, TABLES
 
-FORMAT_VERSION = 2
 MANIFEST = "squeezy-store.json"
 LOCK = ".lock"
 DRAFTS = ".drafts"

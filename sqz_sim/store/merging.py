@@ -8,15 +8,9 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.store.layout import Entry
-from sqz_sim.trace import Array, Trace
+from sqz_sim.trace import Mask, Table, Trace
 from sqz_sim.trace.ipc import Parcel
-
-
-class Reread(NamedTuple):
-    """The requests that a log holds now."""
-
-    keys: Array
-    outputs: Array
+from sqz_sim.trace.outline import outline
 
 
 class Merged(NamedTuple):
@@ -27,36 +21,40 @@ class Merged(NamedTuple):
 
 
 def merge(
-    store: Path, old: Sequence[Entry], rereads: Mapping[int, Reread], new: Sequence[Parcel], show_paths: bool
+    store: Path, old: Sequence[Entry], rereads: Mapping[int, Table], new: Sequence[Parcel], show_paths: bool
 ) -> Merged:
-    """`rereads` is by the digest of a log's path."""
+    """`rereads` has the records that each log holds now, by the digest of its path."""
     from sqz_sim.store.parquet import encode_part, read_part
 
-    kept = [_without_replaced(read_part(store, entry, show_paths), rereads) for entry in old]
-    trace = Trace.concat([*kept, *(parcel.open() for parcel in new)])
+    kept = Trace.concat([read_part(store, entry, show_paths) for entry in old])
+    if len(kept.threads) and rereads:
+        kept = kept.only_threads(~_replaced(kept, rereads))
+    kept.files = kept.files[~np.isin(kept.files["path"], np.fromiter(rereads, np.uint64))]
+    trace = Trace.concat([kept, *(parcel.open() for parcel in new)])
     # A log may lose totals as it may requests, so the old ones stay, and only exact repeats go.
     trace.totals = trace.totals[sorted({row: at for at, row in enumerate(trace.totals.tolist())}.values())]
     name = xxh3_64_hexdigest(f"{trace.checksum()} {show_paths}".encode())
-    paths = list(
-        dict.fromkeys(trace.files["path"].tolist() + trace.threads["path"].tolist() + trace.totals["path"].tolist())
-    )
-    return Merged(name, len(trace.requests), paths, encode_part(trace, name, show_paths))
+    paths = np.concatenate([table["path"] for table in (trace.files, trace.threads, trace.totals)]).tolist()
+    return Merged(name, len(trace.requests), list(dict.fromkeys(paths)), encode_part(trace, name, show_paths))
 
 
-def _without_replaced(trace: Trace, rereads: Mapping[int, Reread]) -> Trace:
-    """A thread goes only if its log still holds every one of its requests, with no less output."""
-    keep = np.ones(len(trace.threads), bool)
-    outputs_of: dict[int, dict[int, int]] = {}
-    for thread, path in enumerate(trace.threads["path"].tolist()):
-        if path not in rereads:
-            continue
-        if path not in outputs_of:
-            # Sorted, so that the largest output of a repeated key is the one that stays.
-            outputs_of[path] = dict(sorted(zip(*(column.tolist() for column in rereads[path]), strict=True)))
-        requests = trace.requests[trace.thread_starts[thread] : trace.thread_starts[thread + 1]]
-        recorded = requests["output_tokens"] * ~requests["estimated"]
-        pairs = zip(requests["key"].tolist(), recorded.tolist(), strict=True)
-        keep[thread] = any(outputs_of[path].get(key, -1) < output for key, output in pairs)
-    trace = trace.only_threads(keep)
-    trace.files = trace.files[~np.isin(trace.files["path"], np.fromiter(rereads, np.uint64))]
-    return trace
+def _replaced(trace: Trace, rereads: Mapping[int, Table]) -> Mask:
+    """A thread goes only if its log still holds every one of its requests, with no less output.
+
+    An estimate also goes once its session has usage in that log, whether or not its own reply ever got any.
+    """
+    import polars as pl
+
+    from sqz_sim.trace.copies import billed_as
+
+    paths = sorted(rereads.keys() & set(trace.threads["path"].tolist()))
+    fresh = [rereads[path].frame().with_columns(path=pl.lit(path, pl.UInt64), stored=False) for path in paths]
+    records = pl.concat([outline(trace).records().frame().with_columns(stored=True), *fresh])
+    records = records.with_columns(request=billed_as(records.lazy()))
+    estimated, output, is_fresh = pl.col("estimated"), pl.col("output_tokens"), ~pl.col("stored")
+    output_now = pl.when(is_fresh).then(output).max().over("request", "path")
+    is_held = output_now >= pl.when(estimated).then(0).otherwise(output)
+    is_outdated = estimated & (is_fresh & ~estimated).any().over("path", "session", "subagent")
+    goes = records.select(is_held.fill_null(False) | is_outdated).to_series().to_numpy()
+    replaced: Mask = np.logical_and.reduceat(goes[: len(trace.requests)], trace.thread_starts[:-1])
+    return replaced

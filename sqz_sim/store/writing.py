@@ -13,7 +13,6 @@ from sqz_sim.core.errors import InputError
 from sqz_sim.store.layout import (
     DRAFTS,
     FOLDERS,
-    FORMAT_VERSION,
     GIT_RULES,
     LOCK,
     MANIFEST,
@@ -22,6 +21,7 @@ from sqz_sim.store.layout import (
     part_files,
     read_manifest,
 )
+from sqz_sim.trace.schema import FORMAT_VERSION
 
 _EMPTY = Manifest(FORMAT_VERSION, False, [])
 _ALLOWED_IN_NEW_STORE = {LOCK, DRAFTS, ".git", ".gitkeep", ".DS_Store"}

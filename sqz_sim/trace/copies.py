@@ -1,22 +1,148 @@
-"""When two records are one request, and which of them is billed."""
+"""The one rule for when two records are one request, and for which of them is billed.
 
+Records with the same key are one request. Others are if they agree in one of the ways that `_likenesses` lists, or if
+one is a conversion of the log that holds the other. Readers only state the facts, which the outlines gather.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
+from polars import col
 
-from sqz_sim.trace.tables import digest
+from sqz_sim.trace.schema import Recorder
+from sqz_sim.trace.table import Ints
+
+# How far apart two logs may put one call: their clocks differ, and one may stamp its start and the other its end.
+_NEAR_MS = 10 * 60 * 1000
+
+_BY_AGENT, _TIMED, _HAS_SESSION = col("recorder") == Recorder.AGENT, col("time_ms") > 0, col("session") != 0
+_PROMPT = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens")
+_BEST_FIRST = [
+    col("recorder") == Recorder.CONVERTER,
+    col("estimated"),
+    col("output_is_floor"),
+    -col("output_tokens"),
+    -col("format_version"),
+    col("shows"),
+    col("recorder"),
+    ~_TIMED,
+    # A resume copies a session that ended earlier, a side question its parent, and a snapshot is a prefix.
+    col("time_ms").last().over("thread").max().over("session"),
+    col("kind"),
+    -pl.len().over("thread").cast(pl.Int64),
+    col("key").last().over("thread"),
+]
 
 
-def originals(requests: pl.LazyFrame) -> pl.Series:
-    """Of the copies of a request, the one with the whole output and a time; then that of the session which ended
-    first, since a resume copies an earlier one; then that of the longest thread, since a snapshot is a prefix."""
-    time_ms, is_atif = pl.col("time_ms"), pl.col("source") == pl.lit(digest("atif"), pl.UInt64)
-    ranks = [
-        -pl.col("output_tokens"),
-        time_ms == 0,
-        time_ms.last().over("thread").max().over("session"),
-        -pl.len().over("thread").cast(pl.Int64),
-        pl.col("key").last().over("thread"),
-    ]
-    converted = is_atif & (pl.col("session") != 0) & (~is_atif).any().over("session", "kind")
-    ranked = requests.with_row_index().with_columns(converted=converted).sort(ranks, maintain_order=True)
-    original = pl.col("key").is_first_distinct() & ~pl.col("converted")
-    return ranked.select(original.sort_by("index")).collect().to_series()
+class _Likeness(NamedTuple):
+    """Records `among` these that are equal in `same` are paired, in order, with those of other witnesses."""
+
+    among: pl.Expr
+    same: list[pl.Expr | str]
+    witness: list[pl.Expr | str]
+    """Two records of one witness are two requests, however alike."""
+
+
+def _likenesses() -> Iterator[_Likeness]:
+    # The provider's id. Within a session it serves even if a gateway reuses it; between sessions only keys join agents.
+    subagent = pl.when(col("telling_id") == 0).then("subagent")
+    yield _Likeness(col("reply") != 0, ["reply", _PROMPT, "session", subagent], ["path", "subagent"])
+    yield _Likeness(col("telling_id") != 0, ["reply", _PROMPT], [pl.when(_BY_AGENT).then("source").otherwise("path")])
+
+    # The same counts, seen by an agent and by something else, in one session or at about one time.
+    yield _Likeness(~col("estimated") & _HAS_SESSION, [_PROMPT, "output_tokens", "session"], _witness(~_BY_AGENT))
+    time_ms = col("time_ms").sort_by(_PROMPT, "output_tokens", "time_ms")
+    runs = (time_ms.diff().abs() > _NEAR_MS).fill_null(False).cum_sum()
+    run = runs.sort_by(pl.arg_sort_by(_PROMPT, "output_tokens", "time_ms"))
+    # A conversion that names its session is a copy of no other session.
+    outside = (col("recorder") == Recorder.OBSERVER) | (~_BY_AGENT & ~_HAS_SESSION)
+    yield _Likeness(~col("estimated") & _TIMED, [_PROMPT, "output_tokens", run], _witness(outside))
+
+    # The same place in two readings of one log: before it had its usage, or by a version that made other keys.
+    place = pl.when(_TIMED).then("time_ms").otherwise(-_PROMPT)
+    yield _Likeness(_HAS_SESSION, ["source", "session", "subagent", place], ["format_version", "estimated", "stored"])
+    yield _Likeness(pl.lit(True), ["source", "path", place], ["format_version"])
+
+
+def _witness(outside: pl.Expr) -> list[pl.Expr | str]:
+    """No two agents log one call, so together they are one witness."""
+    return [pl.when(outside).then(name) for name in ("source", "format_version")]
+
+
+def billed_as(records: pl.LazyFrame) -> Ints:
+    """For each record, the row of the copy that is billed."""
+    ranked = _ranked(records)
+    distinct = ranked.filter(col("rank") == col("best")).with_columns(telling_id=_telling_id())
+    best = ranked["best"].to_numpy(writable=True)
+    pairs = pl.concat([distinct.select("rank", "best").clear(), *(_pairs(distinct, each) for each in _likenesses())])
+    best = _joined(best, pairs)
+    if (distinct["recorder"] == Recorder.CONVERTER).any():
+        best = _joined(best, _converted(distinct.with_columns(best=best[distinct["rank"]])))
+    rows, billed = ranked["row"].to_numpy(), np.empty(len(best), np.int64)
+    billed[rows] = rows[best]
+    return billed
+
+
+def _ranked(records: pl.LazyFrame) -> pl.DataFrame:
+    """In the order of preference, each with the `best` rank of its key."""
+    before_ms = col("time_ms").shift().over("thread").fill_null(col("time_ms"))
+    return (
+        records.with_row_index("row")
+        .with_columns(before_ms=before_ms)
+        .sort(_BEST_FIRST, maintain_order=True)
+        .with_row_index("rank")
+        .with_columns(best=col("rank").min().over("key"), reply=col("reply").max().over("key"))
+        .collect()
+    )
+
+
+def _telling_id() -> pl.Expr:
+    """The reply's id, or 0 if any format gives it to two calls, as some gateways do."""
+    output = pl.when(~_BY_AGENT & ~col("output_is_floor")).then("output_tokens")
+    varies = [(count.min() < count.max()).over("reply", "source") for count in (_PROMPT, output)]
+    return pl.when(pl.any_horizontal(varies).fill_null(False).any().over("reply")).then(0).otherwise("reply")
+
+
+def _pairs(records: pl.DataFrame, likeness: _Likeness) -> pl.DataFrame:
+    """The `rank` of each record that has a better copy, and the `best` of those."""
+    among, same, witness = likeness
+    records = records.filter(among).select("rank", "row", "telling_id", same=_hash(same), witness=_hash(witness))
+    alike = records.filter(col("same").is_duplicated()) if records["witness"].n_unique() > 1 else records.clear()
+    numbered = alike.sort("row").with_columns(number=col("row").cum_count().over("same", "witness"))
+    known_id = col("telling_id").replace(0, None)
+    ids_agree = (known_id.min() == known_id.max()).fill_null(True).over("same", "number")
+    return numbered.filter(ids_agree).select("rank", best=col("rank").min().over("same", "number"))
+
+
+def _hash(values: list[pl.Expr | str]) -> pl.Expr:
+    columns = (col(value) if isinstance(value, str) else value for value in values)
+    return pl.struct(value.alias(str(number)) for number, value in enumerate(columns)).hash()
+
+
+def _converted(records: pl.DataFrame) -> pl.DataFrame:
+    """A converter may change counts and times. So as many of its records are copies as the agent's own log of that
+    session has, or as fall within that log's time. The rest are requests that the log lacks."""
+    session = ["session", "kind"]
+    own = records.filter(_BY_AGENT, _HAS_SESSION)
+    logs = own.group_by(session).agg(
+        logged=col("best").n_unique(), start=col("time_ms").min(), end=col("time_ms").max(), into=col("best").min()
+    )
+    converted = records.filter(col("recorder") == Recorder.CONVERTER).join(logs, on=session)
+    converted = converted.with_columns(
+        paired=col("best").is_in(own["best"].implode()),
+        within=_TIMED & (col("time_ms") >= col("start")) & (col("before_ms") < col("end")),
+    ).sort(~col("paired"), ~col("within"), "row")
+    is_copy = col("row").cum_count().over(session) <= pl.max_horizontal("logged", col("within").sum().over(session))
+    return converted.filter(is_copy & ~col("paired")).select("rank", best="into")
+
+
+def _joined(best: Ints, pairs: pl.DataFrame) -> Ints:
+    """Points each rank at the best of all that it is tied to, through any number of pairs."""
+    ranks, others = pairs["rank"].to_numpy(), pairs["best"].to_numpy()
+    while not (np.array_equal(best[best], best) and np.array_equal(best[ranks], best[others])):
+        left, right = best[ranks], best[others]
+        np.minimum.at(best, np.maximum(left, right), np.minimum(left, right))
+        best = best[best]
+    return best

@@ -17,7 +17,7 @@ class Index:
     def __init__(self, outlines: Sequence[Outline], selection: Selection) -> None:
         import polars as pl
 
-        from sqz_sim.trace.copies import originals
+        from sqz_sim.trace.copies import billed_as
 
         self.outlines = outlines
         self.request_starts = np.cumsum([0, *(len(each.requests) for each in outlines)])
@@ -32,11 +32,13 @@ class Index:
         own = pl.concat([each.requests.frame() for each in outlines], rechunk=False)
         self.requests = own.with_columns(thread).lazy().with_columns(of_threads)
         """The outlines' columns, with `thread` and the columns of that thread."""
-        self.original: Mask = originals(self.requests).to_numpy()
+        self.billed_as = billed_as(self.requests.with_columns(stored=False))
+        """For each request, the row of its copy that is billed, which may be its own."""
+        self.original: Mask = self.billed_as == np.arange(len(self.billed_as))
         selected = self.requests.with_columns(selected=selection.matches(self.names)).select("selected")
         self.filters = selection.described()
         self.billed: Mask = self.original & selected.collect().to_series().to_numpy()
-        settled = Reconciliation(Table.concat([each.totals for each in outlines]), self.requests, self.original)
+        settled = Reconciliation(Table.concat([each.totals for each in outlines]), self.requests, self.billed_as)
         self.amendments = settled.amendments
         """What the stated totals change in each request. `reconcile.amend` applies them to a trace."""
         wanted = settled.unitemised.frame().with_columns(selected=selection.matches(self.names))["selected"]

@@ -14,7 +14,7 @@ from sqz_sim.trace import stated
 from sqz_sim.trace.builder.spread import shares
 from sqz_sim.trace.schema import TotalRow, pack
 from sqz_sim.trace.stated import COUNT_COLUMNS, Counts, Stated, added
-from sqz_sim.trace.table import Ints, Mask, Table
+from sqz_sim.trace.table import Ints, Table
 from sqz_sim.trace.tables import Piece, Trace
 
 if TYPE_CHECKING:
@@ -34,17 +34,18 @@ class _Used(NamedTuple):
 
 
 class Reconciliation:
-    def __init__(self, totals: Table, requests: "pl.LazyFrame", original: Mask) -> None:
+    def __init__(self, totals: Table, requests: "pl.LazyFrame", billed_as: Ints) -> None:
         """`requests` has the columns of the outlines and of their threads."""
         import polars as pl
 
         self.amendments = Table(
-            added_output=np.zeros(len(original), np.int32),
-            output_known=np.zeros(len(original), bool),
-            covered=np.zeros(len(original), bool),
+            added_output=np.zeros(len(billed_as), np.int32),
+            output_known=np.zeros(len(billed_as), bool),
+            covered=np.zeros(len(billed_as), bool),
         )
         """For each request. It is `covered` if a total counts all the calls of its session, logged or not."""
-        requests = requests.with_row_index("row").with_columns(original=pl.Series(original))
+        requests = requests.with_row_index("row").with_columns(billed_as=pl.Series(billed_as, dtype=pl.UInt32))
+        requests = requests.with_columns(original=pl.col("row") == pl.col("billed_as"))
         rows = [TotalRow(*row) for row in totals.tolist()]
         amounts = [*_fees(requests), *(_as_row(each) for each in stated.apart(row for row in rows if not row.counter))]
         if counted := [row for row in rows if row.counter]:
@@ -103,8 +104,8 @@ def _used(requests: "pl.LazyFrame", family_of: dict[int, int]) -> dict[int, list
         [list(family_of), list(family_of.values())], dict.fromkeys(("scope", "family"), pl.UInt64), orient="col"
     )
     scope = pl.when(pl.col("session") != 0).then("session").otherwise("path")
-    keys = requests.select("key", scope=scope).join(members, on="scope").select("family", "key").unique()
-    billed = keys.join(requests.filter("original"), on="key").sort("key", "row")
+    rows = requests.select(row="billed_as", scope=scope).join(members, on="scope").select("family", "row").unique()
+    billed = rows.join(requests, on="row").sort("key", "row")
     usual_variant = pl.col("variant").mode().min()
     sums = billed.group_by("family", "model").agg(usual_variant, "row", pl.col(COUNT_COLUMNS).cast(pl.Int64).sum())
     used = defaultdict(list)

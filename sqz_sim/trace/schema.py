@@ -14,6 +14,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple, fields
 
+FORMAT_VERSION = 2
+"""Of the store."""
+
 
 class FileStatus(IntEnum):
     READ = 0
@@ -35,6 +38,16 @@ class Shows(IntEnum):
     """Each request's usage and the request that it follows: enough for cache modes, but not for layers."""
     BILL = 2
     """Usage alone."""
+
+
+class Recorder(IntEnum):
+    """Who writes a format. Of two records of one request, the earlier here is billed."""
+
+    AGENT = 0
+    OBSERVER = 1
+    """A proxy or telemetry, which sees calls that the agent may log too."""
+    CONVERTER = 2
+    """It rewrites an agent's log, under the same session id."""
 
 
 class Kind(IntEnum):
@@ -152,11 +165,12 @@ class ThreadRow(Struct, gc=False):
     project: Annotated[int, _digest("The working folder")]
     defers_tools: Annotated[bool, _flag("The agent already loads tool definitions on demand")]
     shows: Annotated[int, _one_of(Shows, "Whether the log holds its messages, only their sizes, or only the bill")] = 0
+    format_version: Annotated[int, _count("That of the store when it was read. Keys may differ between versions")] = 1
 
 
 class RequestRow(Struct, gc=False):
     thread: Annotated[int, _THREAD]
-    key: Annotated[int, _digest("The same for every copy of one request")]
+    key: Annotated[int, _digest("The same for every copy of one request in one format")]
     time_ms: Annotated[int, Column("q", "Start, in milliseconds since 1970 UTC; 0 if the log has no times")]
     model: Annotated[int, _label("The model's id")]
     variant: Annotated[int, _label("Service tier, speed and region, as key=value pairs")]
@@ -181,6 +195,7 @@ class RequestRow(Struct, gc=False):
     spread: Annotated[bool, _flag("The counts are this request's part of a stated total, by size")] = False
     searches: Annotated[int, _count("Web searches that the provider ran for it")] = 0
     reply_tokens: Annotated[int, _count("The estimated size of the reply, where the output count is a placeholder")] = 0
+    reply: Annotated[int, _digest("The provider's id for the reply, or 0 if the log has none")] = 0
 
 
 class BlockRow(Struct, gc=False):

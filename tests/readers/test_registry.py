@@ -91,7 +91,7 @@ def test_no_code_outside_the_readers_names_a_format():
             imported = [f"{node.module}.{name.name}" for name in node.names] if isinstance(node, ast.ImportFrom) else []
             if (isinstance(node, ast.Constant) and node.value in names) or any(m.startswith(modules) for m in imported):
                 found.add(path.relative_to(ROOT).as_posix())
-    assert found <= {"sqz_sim/engine/index.py"}
+    assert found == set()
 
 
 def test_no_two_agents_give_one_tool_name_different_actions():

@@ -10,9 +10,10 @@ from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.readers.files import Reading
-from sqz_sim.store.layout import FORMAT_VERSION, Manifest, checked_files, part_files
+from sqz_sim.store.layout import Manifest, checked_files, part_files
 from sqz_sim.store.writing import opened
 from sqz_sim.trace import FileStatus, Table, Trace
+from sqz_sim.trace.schema import FORMAT_VERSION
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from pathlib import Path
 from sqz_sim.analyses.load.files import Unit
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.recognition import companions
-from sqz_sim.store.layout import FORMAT_VERSION, MANIFEST
+from sqz_sim.store.layout import MANIFEST
 from sqz_sim.trace import digest
+from sqz_sim.trace.schema import FORMAT_VERSION
 
 RETRY = ""
 """The stamp of a file that could not be read, which equals no other."""

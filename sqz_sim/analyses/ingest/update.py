@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
@@ -12,10 +11,12 @@ from sqz_sim.analyses.load.files import Found, Unit
 from sqz_sim.analyses.load.parts import Part, read_logs, read_stores
 from sqz_sim.core.workers import Workers
 from sqz_sim.readers.files import Reading
-from sqz_sim.store.layout import FORMAT_VERSION, Entry
-from sqz_sim.store.merging import Reread, merge
+from sqz_sim.store.layout import Entry
+from sqz_sim.store.merging import merge
 from sqz_sim.store.writing import Writer
-from sqz_sim.trace import FileStatus
+from sqz_sim.trace import FileStatus, Table, Trace
+from sqz_sim.trace.outline import outline
+from sqz_sim.trace.schema import FORMAT_VERSION
 
 # Large enough to spread Parquet's cost per file, small enough to deal out evenly and to rewrite when one log grows.
 PART_REQUESTS = 4000
@@ -93,21 +94,18 @@ class Update:
             entries[name] = Entry(name, requests, on_disk[name], stamps)
         return list(entries.values())
 
-    def _rereads(self, new: Sequence[Part]) -> Mapping[str, Reread]:
+    def _rereads(self, new: Sequence[Part]) -> Mapping[str, Table]:
         """What each log that the store already knows holds now."""
         paths = {hex_of(path) for part in new for path in part.outline.files["path"].tolist()} & self._known.keys()
         units = {path: self._read_with.get(path, path) for path in paths}
-        threads = defaultdict(list)
-        for outline in (part.outline for part in new):
-            ends, outputs = outline.lengths.cumsum(), outline.requests["output_tokens"]
-            for path, start, end in zip(outline.threads["path"].tolist(), ends - outline.lengths, ends, strict=True):
-                unit = self._read_with.get(hex_of(path), hex_of(path))
-                threads[unit].append((outline.requests["key"][start:end], outputs[start:end]))
-        nothing = (np.empty(0, np.uint64), np.empty(0, np.int32))
-        by_unit = {
-            unit: Reread(*map(np.concatenate, zip(nothing, *threads[unit], strict=True)))
-            for unit in set(units.values())
-        }
+        wanted, found = set(units.values()), defaultdict(list)
+        for read in (part.outline for part in new if paths):
+            records, ends = read.records(), read.lengths.cumsum()
+            for path, start, end in zip(read.threads["path"].tolist(), ends - read.lengths, ends, strict=True):
+                if (unit := self._read_with.get(hex_of(path), hex_of(path))) in wanted:
+                    found[unit].append(records[start:end])
+        nothing = outline(Trace.empty()).records()
+        by_unit = {unit: Table.concat([nothing, *found[unit]]) for unit in wanted}
         return {path: by_unit[unit] for path, unit in units.items()}
 
 

@@ -10,7 +10,7 @@ from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Held, Workers
 from sqz_sim.readers.files import Reading
-from sqz_sim.readers.registry import known_formats
+from sqz_sim.readers.registry import known_formats, recorder_of
 from sqz_sim.store.layout import Entry, read_manifest
 from sqz_sim.trace import FileStatus
 from sqz_sim.trace.ipc import Parcel
@@ -84,7 +84,7 @@ def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputErr
 
 def _from_logs(units: Sequence[Unit], reading: Reading, removable: Removable) -> tuple[Parcel, Outline]:
     trace = read_batch(units, reading, removable)
-    return Parcel(trace), outline(trace)
+    return Parcel(trace), outline(trace, recorder_of)
 
 
 def _from_store(store: Path, entry: Entry, reading: Reading) -> tuple[Parcel, Outline]:
@@ -93,4 +93,4 @@ def _from_store(store: Path, entry: Entry, reading: Reading) -> tuple[Parcel, Ou
     trace = read_part(store, entry, reading.show_paths)
     if reading.model:
         trace.name_unknown_model(reading.model)
-    return Parcel(trace), outline(trace)
+    return Parcel(trace), outline(trace, recorder_of)

@@ -7,6 +7,7 @@ from sqz_sim.readers.api_log.records import is_claude_tap_store
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source
 from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.schema import Recorder
 
 NAME = "api-log"
 
@@ -43,4 +44,6 @@ def holds_one_call(source: Source) -> bool:
     return _ONE_CALL.search(source.head(SHORT_HEAD_BYTES)) is not None
 
 
-READER = Reader(name=NAME, recognises=recognises, read=read, is_fragment=holds_one_call, joiner=CallLog)
+READER = Reader(
+    name=NAME, recognises=recognises, read=read, recorder=Recorder.OBSERVER, is_fragment=holds_one_call, joiner=CallLog
+)

@@ -4,6 +4,7 @@ Every prefix of every prompt has a running hash, so the longest known prefix is 
 A history that was edited early is followed by the latest words of the model that it still holds.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -15,6 +16,7 @@ from sqz_sim.readers.api_log.content import Block
 from sqz_sim.readers.api_log.openings import Front
 from sqz_sim.trace import Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
+from sqz_sim.trace.ids import looks_random, unless_scrubbed
 
 _BY_MODEL = frozenset({Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL})
 # A shorter reply, such as "Done.", could belong to any conversation.
@@ -67,7 +69,7 @@ class Threader:
         self._any_tools = any(call.front.opening.tools for call in calls)
         self._session = ""
         self._steps: list[Step] = []
-        self._keys: set[str] = set()
+        self._seen: Counter[str] = Counter()
         self._by_prefix: dict[int, _Node] = {}
         self._by_prompt: dict[tuple[int, Front], _Node] = {}
         self._by_words: dict[int, _Node] = {}
@@ -88,15 +90,13 @@ class Threader:
         base = self._by_response.get(call.continues) if call.continues else None
         blocks = call.prompt + call.reply
         hashes = _running_hashes(base.end_hash if base else 0, blocks)
-        name = f"{call.response_id}/{call.time_ms}" if call.response_id or call.time_ms else len(self._steps)
-        key = f"{name}/{call.model}/{len(call.front.opening.system)}/{hashes[len(call.prompt)]}"
-        if key in self._keys:
+        key = self._key(call, hashes[-1])
+        if key is None:
             return
-        self._keys.add(key)
         parent, compacted = (base, False) if call.continues else self._parent(call, hashes)
         origin = parent.step.origin if parent else self._new_origin(call, key)
         step = Step(
-            origin=origin, parent=parent.step if parent else None,
+            origin=origin, parent=parent.step if parent else None, reply_id=call.response_id,
             key=key, model=call.model, time_ms=call.time_ms, usage=call.usage, sent=[],
             reply=[replace(block.item) for block in call.reply], variant=call.variant, compacted=compacted,
             opening=call.front.opening, output_is_floor=call.cut_off,
@@ -111,6 +111,15 @@ class Threader:
         passes = split_passes(step, call.passes) if len(call.passes) > 1 else [step]
         node.step = next(later for later in reversed(passes) if later.origin is origin)
         self._steps += passes
+
+    def _key(self, call: Call, content: int) -> str | None:
+        """None for a call that is logged again. Without ids, calls that are alike are samples of one prompt."""
+        name = unless_scrubbed(call.response_id)
+        key = f"{name}/{call.time_ms}/{call.model}/{len(call.front.opening.system)}/{content}"
+        # Two captures in one file or folder may time a call differently.
+        same_call = f"{name}/{content}" if looks_random(name) else key
+        self._seen[same_call] += 1
+        return None if name and self._seen[same_call] > 1 else f"{key}/{self._seen[same_call]}"
 
     def _index(self, node: _Node, hashes: list[int], kept: int) -> None:
         call = node.call

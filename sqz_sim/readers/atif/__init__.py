@@ -9,6 +9,7 @@ from sqz_sim.readers.atif.trajectory import Trajectory
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step, Total
+from sqz_sim.trace.schema import Recorder
 
 NAME = "atif"
 
@@ -66,4 +67,4 @@ def companions(path: Path) -> list[tuple[Path, str]]:
     return []
 
 
-READER = Reader(name=NAME, recognises=recognises, read=read, companions=companions)
+READER = Reader(name=NAME, recognises=recognises, read=read, recorder=Recorder.CONVERTER, companions=companions)

@@ -11,6 +11,7 @@ from sqz_sim.readers.claude_code.requests import Sent, Stream
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Change, Kind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
+from sqz_sim.trace.ids import is_scrubbed
 
 _NO_CHANGE = Change.NONE
 _LABELLED_CHANGES = {"tools_changed": Change.TOOLS, "system_changed": Change.SYSTEM_TEXT}
@@ -137,12 +138,13 @@ class StepMaker:
         prompt = usage and usage.prompt
         reason = message.diagnostics and message.diagnostics.cache_miss_reason
         # A headless run's output repeats its session log without request ids or times.
-        is_unique = usage and message.id and message.id.startswith(_ANTHROPIC_IDS)
+        is_unique = usage and message.id and message.id.startswith(_ANTHROPIC_IDS) and not is_scrubbed(message.id)
         telling = prompt if is_unique else (reply.request_id or first.timestamp, prompt)
         return Step(
             origin=reply.origin,
             parent=parent.step if parent else None,
             key=f"{message.id}/{telling}",
+            reply_id=message.id,
             model=message.model or "unknown",
             time_ms=start_ms,
             usage=usage if usage and (prompt or (usage.output and message.stop_reason)) else None,

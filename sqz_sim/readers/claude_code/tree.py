@@ -14,6 +14,7 @@ from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind, ThreadKind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
+from sqz_sim.trace.ids import is_scrubbed, unless_scrubbed
 
 _ASSISTANT, _THINKING = Kind.ASSISTANT, Kind.THINKING
 _MAIN, _NESTED = "", "nested"
@@ -50,7 +51,7 @@ class Tree:
             if message is None and (line.type in _BESIDE_THE_TREE or line.subtype == "init"):
                 self._add_beside(line)
                 continue
-            if uuid in by_uuid:
+            if uuid in by_uuid and not is_scrubbed(uuid):
                 if (reply := by_uuid[uuid].reply) and type(message) is Message:
                     reply.note_usage(message)
                 continue
@@ -127,8 +128,8 @@ class Tree:
         if reply is not None and self._continues(reply, node, message):
             reply.note_usage(message)
         else:
-            origin = self._origin(line, lane)
-            self._by_id[identity] = reply = Reply(message, line.request_id, origin, line.git_branch or "", [], [])
+            origin, request_id = self._origin(line, lane), unless_scrubbed(line.request_id)
+            self._by_id[identity] = reply = Reply(message, request_id, origin, line.git_branch or "", [], [])
             self._replies.append((node, reply))
             reply.request_ref, reply.is_streamed = line.request_ref, bool(line.stream_session) and not line.session_id
             if (stream := self._requests.streams.get(lane)) and stream.id == message.id:

@@ -15,6 +15,7 @@ from sqz_sim.readers.responses_items import ItemMaker, ResponseItem
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Kind
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, text_item
+from sqz_sim.trace.ids import unless_scrubbed
 
 # Early versions name no model. This id has OpenAI's cache rules and no price.
 UNKNOWN_MODEL = "codex-unknown-model"
@@ -86,9 +87,11 @@ class Rollout:
         elif kind == "turn_context":
             self._configure(payload)
         elif kind == "token_usage_record" and payload.usage and payload.response_id not in self._response_ids:
-            key = payload.response_id or f"{self._thread_id}/{line.timestamp}/{len(self._steps)}"
+            key = unless_scrubbed(payload.response_id) or f"{self._thread_id}/{line.timestamp}/{len(self._steps)}"
             self._response_ids.add(key)
             self._count(payload.usage, key, line.timestamp, is_record=True)
+            if self._steps and self._steps[-1].key == key:
+                self._steps[-1].reply_id = payload.response_id
         elif kind == "compacted":
             self._compact(payload, line.timestamp)
         elif kind == "session_meta" and not self._thread_id:

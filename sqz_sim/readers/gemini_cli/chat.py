@@ -11,6 +11,7 @@ from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, call_item, text_item
 from sqz_sim.trace.builder.tool_use import ToolUse
+from sqz_sim.trace.ids import is_scrubbed
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_PATH = 4096
@@ -40,11 +41,13 @@ class Chat:
             if not self._history or self._history[-1] != record:
                 self._history.append(record)
         elif _is_sent(record):
-            is_new = record.id not in self._messages
+            known = len(self._messages)
             name = self._note(record, replace=True)
-            self._history += [name] * is_new
+            self._history += [name] * (len(self._messages) - known)
 
     def _note(self, message: Record, replace: bool) -> str:
+        if is_scrubbed(message.id):
+            message.id = f"{message.type}/{message.timestamp or len(self._messages)}"
         name = message.id or f"{self._origin.session}/{len(self._messages)}"
         old = self._messages.setdefault(name, message)
         if replace:

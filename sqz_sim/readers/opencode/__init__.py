@@ -25,7 +25,9 @@ def recognises(head: bytes) -> bool:
         return _TABLES.search(head) is not None
     if _is_run(head):
         return True
-    return b'"ses_' in head and (b'"messages"' in head or b'"parts"' in head) and _EXPORT.search(head) is not None
+    # A scrubber may have hidden the session's id.
+    is_ours = any(mark in head for mark in (b'"ses_', b'"providerID"'))
+    return is_ours and (b'"messages"' in head or b'"parts"' in head) and _EXPORT.search(head) is not None
 
 
 def _is_run(head: bytes) -> bool:

@@ -12,6 +12,7 @@ from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import ToolUse
+from sqz_sim.trace.ids import unless_scrubbed
 
 _TEXT_KINDS = {"text": Kind.ASSISTANT, "reasoning": Kind.THINKING}
 _READ_REMINDER = "</content>\n\n<system-reminder>"
@@ -41,7 +42,7 @@ class _Steps:
 
     def steps(self) -> list[Step]:
         for message in self._messages:
-            if message.info.id and message.info.id in self._before:
+            if message.info.id in self._before and unless_scrubbed(message.info.id):
                 continue
             self._before[message.info.id] = self._dialogue.tip
             if message.info.role == "assistant":

@@ -132,6 +132,7 @@ class Session:
         # A fork copies entries to a new session, and an upgrade gives them new ids, so the key has neither.
         key = f"pi/{time_ms or (self._header.id, len(self._nodes))}/{message.response_id}/{calls}/{usage}"
         if step := self._dialogue.request(key, message.answering_model(), time_ms, usage, reply):
+            step.reply_id = message.response_id
             step.output_is_floor, step.variant, step.opening = failed, variant_of(message.provider), self._node.opening
             self._node.replied, self._latest_step, self._latest_reply = self._dialogue.tip, step, message
         else:

@@ -118,6 +118,7 @@ class Session:
         key = f"squeezy/{time_ms}/{self._started_ms}/{payload.response_id}/{cost}"
         model = self._request.model or self._metadata.model
         if step := self._dialogue.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply):
+            step.reply_id = payload.response_id
             step.opening, step.branch = self._deferral.opening, self._metadata.branch or ""
             step.variant = variant_of(self._metadata.provider)
             step.restored_bytes = max(0, self._deferral.restored_bytes + self._results.restored_bytes)

@@ -11,7 +11,7 @@ from sqz_sim.trace.builder.conversation import Item, Step, Total
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.builder.thread import ThreadBuilder
 from sqz_sim.trace.builder.unmetered import requests_among
-from sqz_sim.trace.schema import RequestRow, ThreadRow, TotalRow, pack
+from sqz_sim.trace.schema import FORMAT_VERSION, RequestRow, ThreadRow, TotalRow, pack
 
 # Each fork copies its history, so thousands of long ones would take quadratic time and memory.
 MAX_COPIED_REQUESTS = 300_000
@@ -36,9 +36,18 @@ def build_threads(records: Iterable[Step | Total], source: str, path: int, show_
     for thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
         origin = thread.origin
         row = ThreadRow(
-            path, origin.kind, label(source), label(origin.agent), label(origin.version), label(origin.session),
-            digest(origin.subagent), private[origin.project], origin.defers_tools, origin.shows,
-        )  # fmt: skip
+            path=path,
+            kind=origin.kind,
+            source=label(source),
+            agent=label(origin.agent),
+            version=label(origin.version),
+            session=label(origin.session),
+            subagent=digest(origin.subagent),
+            project=private[origin.project],
+            defers_tools=origin.defers_tools,
+            shows=origin.shows,
+            format_version=FORMAT_VERSION,
+        )
         pieces.append(_pack(thread, row))
     if rows := [_total_row(total, path, source, public, private) for total in totals if _states_any(total)]:
         pieces.append(Piece({"totals": pack("totals", rows)}))

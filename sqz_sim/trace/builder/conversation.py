@@ -114,7 +114,9 @@ class Step(Struct, eq=False, kw_only=True):
     origin: Origin
     parent: "Step | None"
     key: str
-    """Equal for copies of this request in any file, and for no other request."""
+    """Equal for copies of this request in any file of this format, and for no other request."""
+    reply_id: str | None = None
+    """The provider's id for the reply, as logged, by which other logs know this request."""
     model: str
     time_ms: int | None
     """When the request started."""

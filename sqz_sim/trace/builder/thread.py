@@ -8,6 +8,7 @@ from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
 from sqz_sim.trace.builder.links import OPEN, Linker
 from sqz_sim.trace.builder.opening import OpeningBlocks
 from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
+from sqz_sim.trace.ids import unless_scrubbed
 from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow, ToolRow
 
 _THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN, Change.NONE
@@ -59,7 +60,7 @@ class ThreadBuilder:
                 usage.output, prompt, opening.tokens, history.shared_tokens, history.extends, history.change,
                 opening_change or step.labelled_change, opening_shared, volatile, positions, step.unlogged_calls,
                 step.usage is None or step.is_spread, step.output_is_floor, step.is_spread, step.searches,
-                sizer.reply_tokens(step) if step.output_is_floor else 0,
+                sizer.reply_tokens(step) if step.output_is_floor else 0, digest(unless_scrubbed(step.reply_id)),
             )
         )  # fmt: skip
 
