@@ -46,7 +46,7 @@ def replay(
     names = _listed(prices) or job.settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
-            transcripts = load(transcripts, show_paths=show_paths, workers=pool)
+            transcripts = load(transcripts, show_paths=show_paths, only_for=[job.settings], workers=pool)
         return replay_jobs([job], transcripts, select, names, pool)[0]
 
 
@@ -74,12 +74,13 @@ def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "D
 
 def check_request(
     settings: Settings, cache: str | None, layers: str | None, prices: str | None, by: GroupBy | None
-) -> None:
-    """Refuses what `replay` would, without waiting for the transcripts."""
-    job_of(with_layers(settings, layers), _listed(cache), by, detail=True)
+) -> Settings:
+    """Refuses what `replay` would, without waiting for the transcripts. Gives the settings with those layers."""
+    job = job_of(with_layers(settings, layers), _listed(cache), by, detail=True)
     for name in _listed(prices) or settings.prices.tables or ():
         if name != RECORDED:
             named_table(name)
+    return job.settings
 
 
 def _listed(value: object) -> list[Any] | None:

@@ -55,7 +55,7 @@ def compare(
     named = [file for side in sides for file in options.files_named_in(side)]
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, show_paths, pool)
+        transcripts = load_paths(paths, model, show_paths, pool, only_for=sides[1:])
         outputs.protect([*transcripts.files, config, base, head, *named])
         comparison = sqz_sim.compare(
             transcripts,

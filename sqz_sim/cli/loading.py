@@ -10,6 +10,7 @@ from sqz_sim.core.errors import InputError
 
 if TYPE_CHECKING:
     from sqz_sim.analyses.load.transcripts import Transcripts
+    from sqz_sim.core.settings import Settings
     from sqz_sim.core.workers import Workers
 
 _QUIET_S = 1.0
@@ -48,6 +49,12 @@ def announce_usual_folders(paths: list[Path] | None, show_paths: bool) -> None:
         print(f"Found the usual log folders of: {', '.join(dict.fromkeys(names))}", file=sys.stderr)
 
 
-def load_paths(paths: list[Path] | None, model: str | None, show_paths: bool, workers: "Workers") -> "Transcripts":
+def load_paths(
+    paths: list[Path] | None,
+    model: str | None,
+    show_paths: bool,
+    workers: "Workers",
+    only_for: "list[Settings] | None" = None,
+) -> "Transcripts":
     announce_usual_folders(paths, show_paths)
-    return sqz_sim.load(paths or None, model=model, show_paths=show_paths, workers=workers)
+    return sqz_sim.load(paths or None, model=model, show_paths=show_paths, only_for=only_for, workers=workers)

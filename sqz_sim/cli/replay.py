@@ -47,10 +47,10 @@ def replay(
     settings = options.settings_from(config, tools)
     select = sqz_sim.Selection(session, branch, since, until)
     asked: dict[str, Any] = {"cache": cache, "layers": layers, "prices": prices, "by": by}
-    check_request(settings, **asked)
+    replayed = check_request(settings, **asked)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, show_paths, pool)
+        transcripts = load_paths(paths, model, show_paths, pool, only_for=[replayed])
         tables = map(str.strip, prices.split(",")) if prices else ()
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings), *tables])
         result = sqz_sim.replay(transcripts, settings=settings, select=select, workers=pool, **asked)

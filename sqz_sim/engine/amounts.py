@@ -78,6 +78,7 @@ class Amounts(Struct, frozen=True, kw_only=True):
     rebilled_tokens: Annotated[int, _of(0 - pl.col("read"), Item.REBILL)]
     rebilled_cost: Annotated[int, _of(_COST, Item.REBILL)]
     repeat_cost: Annotated[int, _of(_COST, Item.REPEAT)]
+    refetches: Annotated[int, _of("count", Item.REFETCH)]
     clearings_run: Annotated[int, _of("count", Item.CLEARING_RUN)]
     clearings_waited: Annotated[int, _of("count", Item.CLEARING_WAITED)]
     oversize_requests: Annotated[int, _of("count", Item.OVERSIZE)]

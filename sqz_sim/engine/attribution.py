@@ -6,6 +6,7 @@ from sqz_sim.engine.amounts import COUNTS, Amounts
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key, Stack, without
 from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, Inputs, LayerSaving, Saving
 from sqz_sim.engine.tables import Tables
+from sqz_sim.layers.base import NEEDS_UNKNOWN
 from sqz_sim.pricing.tables import RECORDED
 
 # Up to this share of requests may lack usage before every saving counts as assumed.
@@ -71,6 +72,10 @@ class Attributor:
             found.gate = self._gate(whole)
         return found
 
+    def refetches(self, key: Key) -> int | None:
+        known = not any(NEEDS_UNKNOWN in self._facts(key, name)[1] for name in key.layers)
+        return self._totals[key].refetches if known else None
+
     def _less(self, bare: Key, before: Stack, after: Stack) -> Amounts:
         return self._totals[bare._replace(layers=before)] - self._totals[bare._replace(layers=after)]
 
@@ -81,6 +86,7 @@ class Attributor:
             rebill_tokens=-less.rebilled_tokens,
             extra_requests=-less.extra_requests,
             extra_request_tokens=-less.extra_tokens,
+            refetches=None if self.refetches(bare._replace(layers=after)) is None else -less.refetches,
             net_tokens=less.prompt_tokens,
             gross_usd=bill.dollars(less.cost - less.rebilled_cost - less.extra_cost),
             rebill_usd=bill.dollars(-less.rebilled_cost),

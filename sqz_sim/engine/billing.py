@@ -31,6 +31,8 @@ class Item(IntEnum):
     CLEARING_WAITED = 7
     OVERSIZE = 8
     """A prompt that does not fit the model's context window."""
+    REFETCH = 9
+    """A result fetched again for a need. Its tokens and its request are in the lines of the bill."""
 
 
 LINE_COLUMNS = ("slice", "card", "priced", "item", "count", *Split._fields, "output")
@@ -97,7 +99,8 @@ class Biller:
             moved, writes = tokens.rebilled, chain.rule("breakpoints")[at]
             split = Split(moved * ~writes, -moved, moved * (writes & ~long[at]), moved * (writes & long[at]))
             yield self._lines(Item.REBILL, at, cards, 1, split, 0)
-        for item, at in ((Item.CLEARING_RUN, plan.ran), (Item.CLEARING_WAITED, plan.waited)):
+        events = {Item.CLEARING_RUN: plan.ran, Item.CLEARING_WAITED: plan.waited, Item.REFETCH: plan.refetches[:, 0]}
+        for item, at in events.items():
             if len(at):
                 yield self._counted(item, at)
 

@@ -72,6 +72,8 @@ class ScenarioBill(PricedBill, kw_only=True):
     change_usd: float | None
     """From the recorded bill."""
     change_share: float | None
+    refetches: int | None = None
+    """Results fetched again for a need. None where a store does not say what was needed."""
 
 
 class Saving(Struct, kw_only=True):
@@ -82,6 +84,7 @@ class Saving(Struct, kw_only=True):
     """Moved from cache reads to writes, so they change the cost and not the count."""
     extra_requests: int
     extra_request_tokens: int
+    refetches: int | None
     net_tokens: int
     gross_usd: float | None
     rebill_usd: float | None

@@ -45,6 +45,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
     pairs = [Key(table.name, mode) for table in job.tables for mode in job.modes]
     listed = [key._replace(layers=stack) for key in pairs for stack in job.listed_stacks(key)]
     headline = [numbers[Key(RECORDED, job.mode, stack) if job.modes else RECORDED_BILL] for stack in ((), job.chosen)]
+    attributor = Attributor(job, tables, numbers, totals, inputs)
     result = Result(
         recorded=PricedBill(**priced_bill_fields(totals[RECORDED_BILL])),
         at_least=bool(unpriced or any(lacking)),
@@ -55,7 +56,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         layers=list(job.chosen),
         cache_layers=[layer.name for layer in job.layers if layer.cache_effect],
         tables=[_table(table, totals.get(Key(table.name, job.mode)), inputs) for table in job.tables],
-        scenarios=[_scenario(key, totals[key], totals[RECORDED_BILL]) for key in listed],
+        scenarios=[_scenario(key, totals[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed],
         replayable=bool(job.modes),
         grouped_by=job.by,
         groups=groups(tables, job.by, *headline) if job.by else [],
@@ -71,7 +72,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
         result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()
     if job.modes:
-        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, inputs)
+        threads = Threads(tables, numbers, job)
         result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
         result.switches, result.threads = threads.switches(), threads.listed()
     if job.detail:
@@ -83,7 +84,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
     return result
 
 
-def _scenario(key: Key, bill: Amounts, recorded: Amounts) -> ScenarioBill:
+def _scenario(key: Key, bill: Amounts, recorded: Amounts, refetches: int | None) -> ScenarioBill:
     # A table that prices requests which the recorded bill could not is not comparable with it.
     comparable = recorded.cost and (key.prices == RECORDED or recorded.priced_requests == recorded.requests)
     change = bill.cost - recorded.cost
@@ -93,6 +94,7 @@ def _scenario(key: Key, bill: Amounts, recorded: Amounts) -> ScenarioBill:
         prices=key.prices,
         change_usd=recorded.dollars(change) if comparable else None,
         change_share=change / recorded.cost if comparable else None,
+        refetches=refetches,
         **priced_bill_fields(bill),
     )
 

@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 
 from sqz_sim.trace import Ints, Kind, Mask, Trace
 
+NEEDS_UNKNOWN = (
+    "A store made before 0.2.0 does not say what the agent needed again, so no such fetch is charged there and the "
+    "saving may be too high. Ingest its logs again."
+)
+
 
 @dataclass(frozen=True)
 class Models:
@@ -83,10 +88,4 @@ def assumptions_of(layer: Layer, trace: Trace) -> list[str]:
     found = [stated] if isinstance(stated, str) else list(stated)
     if not (found or layer.lossless):
         found.append("The model needs none of what this layer removes, apart from what it later quotes.")
-    if needs_unknown(layer, trace):
-        found.append("Some logs were stored without their needs, so nothing is fetched again there. Ingest them again.")
-    return found
-
-
-def needs_unknown(layer: Layer, trace: Trace) -> bool:
-    return bool((layer.may_remove(trace) & ~trace.blocks["needs_known"]).any())
+    return found + [NEEDS_UNKNOWN] * bool((layer.may_remove(trace) & ~trace.blocks["needs_known"]).any())

@@ -92,7 +92,7 @@ def compare(
     sides = both_sides(base, head, settings, layers)
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
-            transcripts = load(transcripts, show_paths=show_paths, workers=pool)
+            transcripts = load(transcripts, show_paths=show_paths, only_for=sides, workers=pool)
         jobs = [job_of(side, [side.cache.mode], by=None, detail=True) for side in sides]
         before, after = replay_jobs(jobs, transcripts, select, [RECORDED], pool)
     if not before.replayable:

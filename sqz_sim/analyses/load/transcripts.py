@@ -11,13 +11,16 @@ from sqz_sim.analyses.load.files import Unit, usual_folders
 from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs, read_stores
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
+from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.layers.removable import removable_under
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.hints import hints
 from sqz_sim.store.layout import MANIFEST, part_files
 from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.ipc import joined
+from sqz_sim.trace.needs.table import every_result
 from sqz_sim.trace.selection import Selection
 
 if TYPE_CHECKING:
@@ -77,18 +80,24 @@ class Transcripts:
 
 
 def load(
-    paths: Paths = None, *, model: str | None = None, show_paths: bool = False, workers: Workers | int | None = None
+    paths: Paths = None,
+    *,
+    model: str | None = None,
+    show_paths: bool = False,
+    only_for: Iterable[Settings] | None = None,
+    workers: Workers | int | None = None,
 ) -> Transcripts:
     """Read files, folders and stores, or with none the agents' usual folders.
 
     `model` is the id of the model that answered wherever a log does not name one.
     Paths, projects and branches are kept only as digests unless `show_paths` is set.
+    `only_for` reads faster by looking for needs only where the layers of those settings can cut.
     """
     roots, reading = roots_of(paths), Reading(show_paths, model)
     with using(workers) as pool:
         units, stores = find_for(pool, roots)
         stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
-        pending = read_logs(units, reading, pool)
+        pending = read_logs(units, reading, pool, every_result if only_for is None else removable_under(only_for))
         _import_ahead()
         logged = list(pending)
     parts = [each.part for each in stored] + logged

@@ -1,0 +1,26 @@
+"""The results in which needs have to be looked for, given the settings that will be replayed."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from sqz_sim.core.settings import Settings
+from sqz_sim.layers.base import Layer
+from sqz_sim.layers.registry import LAYERS
+from sqz_sim.layers.sections import enabled_layers
+from sqz_sim.trace import Mask, Trace
+from sqz_sim.trace.needs.table import Removable, every_result
+
+
+def removable_under(settings: Iterable[Settings]) -> Removable:
+    """Users' own layers are not sent to the processes that read, so one that is lossy stands for every result."""
+    lossy = [layer for each in settings for layer in enabled_layers(each) if not layer.lossless]
+    return partial(removable_by, lossy) if all(layer.name in LAYERS for layer in lossy) else every_result
+
+
+def removable_by(layers: Sequence[Layer], trace: Trace) -> Mask:
+    removable: Mask = np.zeros(len(trace.blocks), bool)
+    for layer in layers:
+        removable |= layer.may_remove(trace)
+    return removable
