@@ -19,7 +19,9 @@ def entries_for(model: str, host: str) -> list[ModelInfo]:
     at_host = ["/".join(routed[start:]) for start in range(len(routed))]
     at_host = [re.sub(r"(claude.*|gpt-\d.*)-(fast|ultrafast|flex)$", r"\1", name) for name in at_host]
     dotted = re.sub(r"(?<=\d)-(?=\d(?!\d))", ".", plain)
-    hosts = _first([*at_host, plain, dotted], host) if host else None
+    # Bedrock's own ids say whether the endpoint is regional, and so dearer. The maker's do not.
+    endpoint_unknown = host == "aws" and re.match(r"claude|gpt-\d", routed[-1])
+    hosts = _first([*at_host, plain, dotted], host) if host and not endpoint_unknown else None
     if host and host not in own_prices().resellers:
         return [hosts] if hosts else []
     # With no host logged, a route that is no host's, as in `qwen/qwen3-coder`, is OpenRouter's way of naming a maker.

@@ -40,6 +40,8 @@ def test_a_hosts_spelling_has_the_models_rates_and_rules(spelled, own):
         ("glm-5.1", variant_of("zai"), [1.4, 0.26, 1.4, 1.4, 4.4]),
         ("glm-5.1", variant_of("https://api.z.ai/api/paas/v4"), [1.4, 0.26, 1.4, 1.4, 4.4]),
         ("claude-opus-4.6", variant_of("github-copilot"), [5, 0.5, 5, 5, 25]),
+        ("claude-opus-5", variant_of("bedrock"), [5, 0.5, 6.25, 10, 25]),
+        ("eu.anthropic.claude-opus-5", variant_of("bedrock"), [5.5, 0.55, 6.875, 11, 27.5]),
         ("gpt-4.1", variant_of("github-copilot"), [2, 0.5, 2, 2, 8]),
         ("claude-opus-5", variant_of("ollama"), [5, 0.5, 6.25, 10, 25]),
         ("gpt-5.4-fast", variant_of("openai"), [5, 0.5, 5, 5, 30]),
