@@ -45,7 +45,6 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
     pairs = [Key(table.name, mode) for table in job.tables for mode in job.modes]
     listed = [key._replace(layers=stack) for key in pairs for stack in job.listed_stacks(key)]
     headline = [numbers[Key(RECORDED, job.mode, stack) if job.modes else RECORDED_BILL] for stack in ((), job.chosen)]
-    attributor = Attributor(job, tables, numbers, totals, inputs)
     result = Result(
         recorded=PricedBill(**priced_bill_fields(totals[RECORDED_BILL])),
         at_least=bool(unpriced or any(lacking)),
@@ -56,7 +55,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         layers=list(job.chosen),
         cache_layers=[layer.name for layer in job.layers if layer.cache_effect],
         tables=[_table(table, totals.get(Key(table.name, job.mode)), inputs) for table in job.tables],
-        scenarios=[_scenario(key, totals[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed],
+        scenarios=[],
         replayable=bool(job.modes),
         grouped_by=job.by,
         groups=groups(tables, job.by, *headline) if job.by else [],
@@ -72,7 +71,10 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
         result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()
     if job.modes:
-        threads = Threads(tables, numbers, job)
+        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, inputs)
+        result.scenarios = [
+            _scenario(key, totals[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed
+        ]
         result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
         result.switches, result.threads = threads.switches(), threads.listed()
     if job.detail:
