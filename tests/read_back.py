@@ -38,7 +38,7 @@ class Page(HTMLParser):
         elif tag in ("td", "th"):
             self.rows[-1].append("")
         # A cell's small second line is not part of its figure.
-        self._in_cell = tag in ("td", "th") or (self._in_cell and tag != "small")
+        self._in_cell = tag in ("td", "th") or (self._in_cell and tag not in ("small", "br"))
         self._parts += [" "] * (tag != "code")
 
     def handle_endtag(self, tag):
@@ -56,7 +56,9 @@ class Page(HTMLParser):
 def shown(document, form):
     """The words and the table rows that a reader sees."""
     if form == "terminal":
-        return " ".join(document.split()), [re.split(r" {2,}", line) for line in document.splitlines()]
+        return " ".join(document.split()), [
+            re.split(r" {2,}", line.replace("->", " → ")) for line in document.splitlines()
+        ]
     page = Page(as_html(document) if form == "markdown" else document)
     return page.text, page.rows
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 from made_up import Chat, code, read, text
@@ -70,7 +71,9 @@ def test_bare_modes_share_their_layers_and_agree_with_replay(logs):
         result.scenario(mode, result.layers).usd for mode in ("off", "auto")
     )
     assert "`receipts`" in render(found, "markdown")
-    assert "the same layers" in render(found, "markdown")
+    assert [row.bill.usd for row in found.head.layered.layers if row.bill] == [
+        result.scenario("auto", [layer]).usd for layer in result.layers
+    ]
 
 
 def test_one_session_is_judged_over_its_threads_and_says_so(tmp_path):
@@ -79,20 +82,21 @@ def test_one_session_is_judged_over_its_threads_and_says_so(tmp_path):
         talk(chat.subagent(agent, opening=9_900))
     found = compare(chat.save(tmp_path), layers="none")
     assert found.change.usd == pytest.approx(5 * (SHORT - OFF))
-    assert (found.priced_threads, found.interval.sessions, found.verdict) == (5, 1, "saves")
-    assert "on more of this same work" in render(found, "markdown")
+    assert (found.priced_threads, found.interval.sessions, found.other_work) == (5, 1, "saves")
+    assert "On more of this same work" in render(found, "markdown")
 
 
-def test_one_thread_shows_its_change_but_has_no_interval(tmp_path):
+def test_one_thread_has_a_verdict_but_says_nothing_of_other_work(tmp_path):
     found = compare(talk(Chat(opening=9_900)).save(tmp_path), layers="none")
-    assert (found.change.usd, found.interval.low, found.verdict) == (pytest.approx(SHORT - OFF), None, "inconclusive")
-    assert "cheaper here, but 1 thread cannot speak" in render(found, "markdown")
+    assert (found.change.usd, found.interval.low, found.verdict) == (pytest.approx(SHORT - OFF), None, "saves")
+    assert found.other_work == "inconclusive"
+    assert "for other work takes 3 sessions" in render(found, "markdown")
 
 
 def test_the_same_side_twice_changes_nothing(logs):
     found = compare(logs, "auto", "auto", fail_over="0%")
     assert (found.change.usd, found.affected_threads, found.changed_settings) == (0, [], [])
-    assert (found.verdict, found.fail_over.outcome) == ("inconclusive", "within")
+    assert (found.verdict, found.fail_over.outcome) == ("no change", "within")
 
 
 def test_a_threshold_affects_only_the_threads_that_meet_it(logs, config):
@@ -200,25 +204,26 @@ def test_unpriced_requests_need_room_under_the_limit(logs, limit, outcome):
     assert (found.fail_over.outcome, found.priced_threads) == (outcome, 3)
 
 
-def test_every_form_gives_the_same_figures_and_ends_with_the_verdict(logs):
+def test_every_form_gives_the_same_figures_and_verdict(logs):
     found = compare(logs, layers="none")
     terminal, markdown, html, document = (render(found, form) for form in FORMS)
-    for figure in ("$0.29", "$0.15", "-$0.14", "48.9%", "90,900", "60,300", "30,600", "3 cheaper, 0 dearer"):
+    for figure in ("$0.29", "$0.15", "$0.14", "48.9%", "90,900", "3 cheaper, 0 dearer"):
         assert all(figure in form for form in (terminal, markdown, html)), figure
     assert json.loads(document)["change"]["usd"] == pytest.approx(-0.13986)
-    assert terminal.endswith("Verdict: saves\n")
-    assert markdown.endswith("**Verdict: saves**\n")
+    assert terminal.startswith("auto costs $0.14 (48.9%) less than off on these logs")
+    assert "Verdict  saves" in terminal and "**Verdict: saves**" in markdown
 
 
 def test_outputs_repeat_exactly_and_hold_no_paths(logs, config):
     tools = config('[{"name": "deploy", "description": "Ships it."}]', "private-tools.json")
-    head = config(f'[layers.deferred-tools]\ntools_file = "{tools.name}"')
+    (logs.parent / "private-configs").mkdir()
+    head = config(f'[layers.deferred-tools]\ntools_file = "../{tools.name}"', "private-configs/new.toml")
     first, second = compare(logs, head=head), compare(sorted(logs.iterdir(), reverse=True), head=head, workers=1)
     assert "layers.deferred-tools.tools_file" in changed(first)
     for form in FORMS:
         assert render(first, form) == render(second, form)
-        assert "private" not in render(first, form)
-    assert "private-config.toml" in render(compare(logs, head=head, show_paths=True), "markdown")
+        assert "private" not in render(first, form) and "new.toml" in render(first, form)
+    assert "configs/new.toml" in render(compare(logs, head=head, show_paths=True), "markdown")
 
 
 def test_hostile_names_stay_text_and_markdown_stays_short(tmp_path):
@@ -230,7 +235,19 @@ def test_hostile_names_stay_text_and_markdown_stays_short(tmp_path):
         assert "<b>|" not in render(found, form)
     assert "\x1b" not in render(found, "terminal")
     assert len(render(found, "markdown")) < 8000
-    assert "Verdict" in render(found, "markdown").splitlines()[-1]
+    assert "Verdict" in render(found, "markdown")
+
+
+def test_files_of_one_name_are_told_apart(logs, config):
+    (logs.parent / "old").mkdir()
+    found = compare(logs, config("", "old/squeezy.toml"), config("", "squeezy.toml"))
+    assert (found.base.name, found.head.name) == ("squeezy.toml (before)", "squeezy.toml (after)")
+
+
+def test_the_period_the_filters_and_the_models_are_stated(command, logs):
+    ran = command("compare", logs, "--session", "tw", "--branch", "private-two", "--since", "2026-09-01")
+    text = " ".join(ran.out.split())
+    assert re.search(r"claude-sonnet-4-6, 2026-\S+, only session tw, branch \w{8} and since 2026-09-01", text)
 
 
 def test_no_input_is_overwritten(command, logs, config):

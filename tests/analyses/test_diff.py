@@ -104,7 +104,8 @@ def test_a_result_saved_by_version_1_still_opens(tmp_path):
 
 def test_a_result_saved_on_windows_opens(tmp_path):
     (tmp_path / "saved.json").write_text(json.dumps(version_1(), indent=2), "utf-8-sig", newline="\r\n")
-    assert diff(tmp_path / "saved.json", VERSION_1) == diff(VERSION_1, VERSION_1)
+    (tmp_path / "saved.json").rename(tmp_path / VERSION_1.name)
+    assert diff(tmp_path / VERSION_1.name, VERSION_1) == diff(VERSION_1, VERSION_1)
 
 
 def test_other_settings_are_listed(tmp_path):
@@ -161,7 +162,7 @@ def test_fail_over_lets_exactly_the_limit_through(command, tmp_path, limit, code
 def test_any_rise_from_nothing_is_over_a_share(tmp_path):
     found = diff(*save(tmp_path, contract(0, 0, 0, 0), contract()), fail_over="500%")
     assert (found.change.share, found.parts, found.fail_over.outcome) == (None, None, "over")
-    assert "$10.00 more than base" in render(found, "html")
+    assert "$10.00 more than `base.json`" in render(found, "markdown")
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,7 @@ def test_unpriced_requests_are_not_counted_as_free_work(tmp_path):
 
 GAPS = {
     "requests with no price": {"unpriced_models": ["new"], "inputs": {"unpriced_requests": 50}},
-    "placeholder output counts": {"inputs": {"placeholder_outputs": 100}},
+    "replies whose true length is missing": {"inputs": {"placeholder_outputs": 100}},
     "requests sized from their bytes": {"inputs": {"estimated_requests": 1}},
     "calls that logged no usage": {"inputs": {"unlogged_calls": 3}},
     "skipped lines": {"skipped_lines": 1},
@@ -215,7 +216,7 @@ def test_the_same_gap_on_both_sides_is_like_with_like(tmp_path, kind):
 
 
 def test_the_prompts_are_still_compared_where_only_outputs_are_missing(tmp_path):
-    base = contract(input_usd=7.0, usd=7.1, **GAPS["placeholder output counts"])
+    base = contract(input_usd=7.0, usd=7.1, **GAPS["replies whose true length is missing"])
     assert diff(*save(tmp_path, base, contract())).prompt_change.usd == 1
 
 
@@ -226,12 +227,12 @@ def test_a_slight_gap_counts_only_where_it_could_decide(tmp_path, usd, outcome):
     assert (diff(*files).comparable, diff(*files, fail_over="5%").fail_over.outcome) == (True, outcome)
 
 
-def test_every_form_gives_the_same_figures_and_no_path(tmp_path):
+def test_every_form_gives_the_same_figures_and_names_the_files_without_their_folder(tmp_path):
     files = save(tmp_path, contract(), DEARER)
     for form in ("terminal", "markdown", "html"):
         document = render(diff(*files), form)
         assert document == render(diff(*files), form)
-        assert "base.json" not in document
+        assert "base.json" in document and tmp_path.name not in document
         for figure in ("$10.00", "$22.00", "+$12.00", "120.0%", "+$5.00", "+$7.00", "+$4.00", "-$1.00"):
             assert figure in document, (form, figure)
 

@@ -4,8 +4,9 @@ import pytest
 
 from sqz_sim.report import numbers, text
 from sqz_sim.report.blocks import Table
-from sqz_sim.report.markdown import inline, markdown
-from sqz_sim.report.terminal import terminal
+from sqz_sim.report.markdown import inline
+from sqz_sim.report.markdown import write as markdown
+from sqz_sim.report.terminal import write as terminal
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,6 @@ def test_markdown_says_when_it_leaves_blocks_out():
 
 
 def test_terminal_columns_line_up_after_wide_letters():
-    assert terminal([Table(["Name", "Cost"], [["`模型`", "$1"], ["`a`", "$100"]])]).splitlines() == [
+    assert terminal("", [Table(["Name", "Cost"], [["`模型`", "$1"], ["`a`", "$100"]])]).splitlines() == [
         *("Name  Cost", "模型    $1", "a     $100")
     ]

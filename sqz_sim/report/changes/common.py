@@ -74,7 +74,8 @@ def limit_cards(check: Check | None, change: Change) -> list[Card]:
     if check is None:
         return []
     if check.reason:
-        return [Card("Limit", "not checked", f"The limit of {check.limit} says nothing here: {check.reason}.", "bad")]
+        return [Card("Limit", "Not checked", f"The limit of {check.limit} says nothing here: {check.reason}.", "bad")]
     allowed = check.limit + f" ({dollars(check.allowed_usd)})" * check.limit.endswith("%")
     sentence = f"The change is {numbers.change(change.usd, change.share)}, and a rise of {allowed} is allowed."
-    return [Card("Limit", check.outcome, sentence, "bad" if check.outcome == "over" else "good")]
+    is_over = check.outcome == "over"
+    return [Card("Limit", f"{check.outcome.capitalize()} the limit", sentence, "bad" if is_over else "good")]
