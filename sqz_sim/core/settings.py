@@ -9,6 +9,8 @@ from sqz_sim.core.parameters import Keys
 Mode = Literal["off", "short", "long", "auto", "as-recorded", "optimal"]
 MODES: tuple[str, ...] = get_args(Mode)
 DEFAULT_MODES = MODES[:-1]
+WHOLE_MODES = ("off", "as-recorded")
+"""These describe all of the work, so they take a subagent mode or keep-alive only as the configured mode."""
 
 Count = Annotated[int, Meta(ge=0, le=1_000_000_000)]
 Size = Annotated[int, Meta(ge=0, le=1_000_000)]

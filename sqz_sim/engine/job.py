@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from sqz_sim.cache.policies import Policy
-from sqz_sim.core.settings import Settings
+from sqz_sim.core.settings import WHOLE_MODES, Settings
 from sqz_sim.engine.spec import Spec
 from sqz_sim.layers.base import Layer
 from sqz_sim.pricing.tables import RECORDED, PriceTable
@@ -76,7 +76,7 @@ class Job:
 
     def _spec(self, key: Key) -> Spec:
         cache, gate = self.settings.cache, self.settings.gate
-        if key.cache != self.mode or key in (BLIND, OBSERVED):
+        if (key.cache in WHOLE_MODES and key.cache != cache.mode) or key in (BLIND, OBSERVED):
             cache = replace(cache, subagent_mode=None, keep_alive_minutes=0)
         if key.variant == "other reading":
             cache = replace(cache, short_to_long=self.other_reading)

@@ -24,7 +24,7 @@ def compare(case, modes, layers, detail):
                     windows = ["long" if long else "short" for long in policies[mode].chosen[number][thread]]
                 else:
                     windows = [None if mode == "off" else mode] * len(simulator.requests)
-                bills = simulator.bills(windows, [row.layers for row in rows], table, keep_alive=mode == result.mode)
+                bills = simulator.bills(windows, [row.layers for row in rows], table, keep_alive=mode != "off")
                 totals = [total + bill for total, bill in zip(totals, bills, strict=True)]
             for row, total in zip(rows, totals, strict=True):
                 names, where = ("requests", *COUNTS), (table.name, mode, row.layers)

@@ -6,14 +6,11 @@ from typing import Any
 
 from sqz_sim.core.datafiles import PathLike, as_path, nearest
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.settings import MODES, Settings
+from sqz_sim.core.settings import MODES, WHOLE_MODES, Settings
 from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers, with_values
 
 Side = PathLike | Mapping[str, Any] | Settings
 """A mode's name, a config file or a dict like one, or whole settings, which take nothing from the shared ones."""
-
-# These describe all of the work, so a shared subagent mode or keep-alive would make them something else.
-_WHOLE_MODES = ("off", "as-recorded")
 
 
 def both_sides(
@@ -31,7 +28,7 @@ def _side_settings(side: Side, shared: Settings) -> Settings:
     if isinstance(side, Settings):
         return as_settings(side)
     if side in MODES:
-        whole = {"cache.subagent_mode": None, "cache.keep_alive_minutes": 0} if side in _WHOLE_MODES else {}
+        whole = {"cache.subagent_mode": None, "cache.keep_alive_minutes": 0} if side in WHOLE_MODES else {}
         return with_values(shared, {"cache.mode": side, **whole})
     if isinstance(side, str | os.PathLike):
         path = as_path(side)
