@@ -63,7 +63,8 @@ class Amounts(Struct, frozen=True, kw_only=True):
     """Prompt tokens, each at its own rate over the rate of uncached input."""
     uncached_cost: Annotated[int, _of("uncached_cost")]
     read_cost: Annotated[int, _of("read_cost")]
-    write_cost: Annotated[int, _of(pl.col("write_short_cost") + pl.col("write_long_cost"))]
+    write_short_cost: Annotated[int, _of("write_short_cost")]
+    write_long_cost: Annotated[int, _of("write_long_cost")]
     output_cost: Annotated[int, _of("output_cost")]
     input_cost: Annotated[int, _of(INPUT_COST)]
     cost: Annotated[int, _of(_COST)]

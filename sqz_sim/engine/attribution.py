@@ -7,7 +7,6 @@ from sqz_sim.engine.job import RECORDED_BILL, Job, Key, Stack, without
 from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, Inputs, LayerSaving, Saving
 from sqz_sim.engine.tables import Tables
 from sqz_sim.layers.base import NEEDS_UNKNOWN
-from sqz_sim.pricing.tables import RECORDED
 
 # Up to this share of requests may lack usage before every saving counts as assumed.
 ESTIMATED_SHARE = 0.01
@@ -15,11 +14,18 @@ ESTIMATED_SHARE = 0.01
 
 def bill_fields(bill: Amounts) -> dict[str, Any]:
     counts = {name: getattr(bill, name) for name in COUNTS}
-    return counts | {"input_usd": bill.dollars(bill.input_cost), "usd": bill.dollars(bill.cost)}
+    return counts | {
+        "input_usd": bill.dollars(bill.input_cost),
+        "usd": bill.dollars(bill.cost),
+        "weighted_tokens": round(bill.weighted_millitokens / 1000),
+    }
 
 
 def priced_bill_fields(bill: Amounts) -> dict[str, Any]:
+    costs = bill.uncached_cost, bill.read_cost, bill.write_short_cost, bill.write_long_cost, bill.output_cost
+    kinds = (name.removesuffix("_tokens") for name in COUNTS[1:])
     return bill_fields(bill) | {
+        "usd_by_kind": dict(zip(kinds, map(bill.dollars, costs), strict=True)),
         "cache_effect": cache_effect(bill),
         "subagents_usd": bill.dollars(bill.subagents_cost),
     }
@@ -63,12 +69,13 @@ class Attributor:
             unavailable=[name for name, (unavailable, _) in facts.items() if unavailable == self._requests],
             erased_by_requests=max(0, -(-saved.cost * requests // repeat_cost)) if stack and repeat_cost else None,
         )
-        if bare.prices == RECORDED and job.detail:
+        if job.has_each_alone(bare):
             found.layers = [self._layer(bare, name, stack) for name in stack]
-            found.cache_layers = [self._layer(bare, layer.name, (layer.name,)) for layer in job.cache_layers]
-            found.stable_prefix = found.cache_layers[0]
             overlap = sum((self._less(bare, (), (name,)) for name in stack), self._less(bare, stack, ()))
             found.overlap_usd, found.overlap_tokens = self._totals[bare].dollars(overlap.cost), overlap.prompt_tokens
+        if job.has_all_parts(bare):
+            found.cache_layers = [self._layer(bare, layer.name, (layer.name,)) for layer in job.cache_layers]
+            found.stable_prefix = found.cache_layers[0]
             found.gate = self._gate(whole)
         return found
 
@@ -115,7 +122,9 @@ class Attributor:
             assumptions=assumptions,
             unavailable_requests=unavailable,
             alone=self._saving(bare, (), (name,)) if available else None,
-            left_out=self._saving(bare, without(stack, name), stack) if available else None,
+            left_out=self._saving(bare, without(stack, name), stack)
+            if available and self._job.has_all_parts(bare)
+            else None,
         )
         if row.alone and row.alone.gross_usd and row.alone.net_usd is not None:
             row.break_even_share = layer.break_even_share(row.alone.gross_usd, row.alone.net_usd)

@@ -32,7 +32,6 @@ def explain(provider: Provider, chain: Chain, windows: Windows, split: Split, bi
     new_cost = new * unread_rate
     # A cold start's premium is counted as a miss, so its tokens count here only at the rate of a read.
     new_cost[at] -= miss_costs * (causes == Cause.COLD_START)
-    counted = billed & provider.recording.main[chain.lanes.thread]
     misses = Table(request=at, cause=causes, tokens=missed, cost=miss_costs, priced_requests=provider.rates.priced[at])
-    new_content = Table(tokens=new.sum(where=counted, keepdims=True), cost=new_cost.sum(where=counted, keepdims=True))
+    new_content = Table(tokens=new.sum(where=billed, keepdims=True), cost=new_cost.sum(where=billed, keepdims=True))
     return Explained(misses[billed[at]], new_content)

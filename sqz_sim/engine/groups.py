@@ -15,11 +15,14 @@ def groups(tables: Tables, key: str, without_layers: int, with_layers: int) -> l
     rows = rows.with_columns(name=pl.col(key).cast(pl.String).replace("", None).fill_null("unknown")).sort("name")
     rows = rows if key == "day" else rows.sort("cost", descending=True, maintain_order=True)
     counts = {name: rows[name] for name in COUNTS}
+    weighted = [round(each / 1000) for each in rows["weighted_millitokens"]]
     return structs(
         Group,
         name=rows["name"],
         start=map(iso_time, rows["start_ms"]),
-        recorded=structs(Bill, **counts, input_usd=usd_of(rows, "input_cost"), usd=usd_of(rows, "cost")),
+        recorded=structs(
+            Bill, **counts, weighted_tokens=weighted, input_usd=usd_of(rows, "input_cost"), usd=usd_of(rows, "cost")
+        ),
         without_layers_usd=usd_of(rows, "without"),
         with_layers_usd=usd_of(rows, "with"),
     )

@@ -57,16 +57,25 @@ class Job:
     def other_reading(self) -> str:
         return "extend" if self.settings.cache.short_to_long == "rewrite" else "rewrite"
 
-    def listed_stacks(self, bare: Key) -> list[Stack]:
-        return _stacks(self.chosen, parts=bare.prices == RECORDED and self.detail)
+    def has_all_parts(self, bare: Key) -> bool:
+        """Whether this mode and table are also replayed with each layer left out, and with the gate off."""
+        return self.detail and bare.prices == RECORDED
+
+    def has_each_alone(self, bare: Key) -> bool:
+        return self.has_all_parts(bare) or (self.detail and bare.cache == self.mode)
+
+    def stacks(self, bare: Key, whole: Stack) -> list[Stack]:
+        alone = [(name,) for name in whole] * self.has_each_alone(bare)
+        left_out = [without(whole, name) for name in whole] * self.has_all_parts(bare)
+        return list(dict.fromkeys([(), *alone, whole, *left_out]))
 
     def specs(self) -> dict[Key, Spec]:
         """Every scenario that the result needs."""
         keys = [RECORDED_BILL]
         for bare in (Key(table.name, mode) for table in self.tables for mode in self.modes):
-            parts = bare.prices == RECORDED and self.detail
+            parts = self.has_all_parts(bare)
             own_rows = [(layer.name,) for layer in self.cache_layers] if parts and self.layers else []
-            stacks = (*self.listed_stacks(bare), *_stacks(self.saving, parts), *own_rows)
+            stacks = (*self.stacks(bare, self.chosen), *self.stacks(bare, self.saving), *own_rows)
             keys += [bare._replace(layers=stack) for stack in stacks]
             if parts and any(layer.gated for layer in self.layers):
                 keys.append(bare._replace(layers=self.saving, variant="gate off"))
@@ -102,8 +111,3 @@ class Job:
 
 def without(stack: Stack, name: str) -> Stack:
     return tuple(other for other in stack if other != name)
-
-
-def _stacks(stack: Stack, parts: bool) -> list[Stack]:
-    alone, left_out = [(name,) for name in stack], [without(stack, name) for name in stack]
-    return list(dict.fromkeys([(), *alone, stack, *left_out] if parts else [(), stack]))

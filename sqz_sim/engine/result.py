@@ -35,6 +35,9 @@ class Bill(Struct, kw_only=True):
     output_tokens: int
     input_usd: float | None
     usd: float | None
+    weighted_tokens: int | None = None
+    """Prompt tokens, each at its price over that of uncached input. A read at a tenth of the price counts as a tenth.
+    Tokens with no price count in full. None in results of older releases."""
 
     @property
     def prompt_tokens(self) -> int:
@@ -60,6 +63,8 @@ class CacheEffect(Struct, kw_only=True):
 
 
 class PricedBill(Bill, kw_only=True):
+    usd_by_kind: dict[str, float | None]
+    """`usd` for each of the five counts, named without `_tokens`. Fees are in `output`."""
     cache_effect: CacheEffect
     subagents_usd: float | None
     """The part of `usd` that is subagents' and side calls'."""
@@ -108,7 +113,7 @@ class LayerSaving(Struct, kw_only=True):
     """Requests to models whose history may not be rewritten."""
     alone: Saving | None
     left_out: Saving | None
-    """What the full stack loses without it. Both are None if the layer is unavailable throughout."""
+    """What the full stack loses without it, at `recorded` prices only. Both are None if it is never available."""
     break_even_share: float | None = None
     """For a layer that assumes one: the share of held-back results that can come back before it saves nothing."""
 
@@ -122,7 +127,10 @@ class GateOutcome(Struct, kw_only=True):
 
 
 class Attribution(Struct, kw_only=True):
-    """The layers' saving under one mode and price table. Only `recorded` prices have the parts."""
+    """The layers' saving under one mode and price table.
+
+    Only `recorded` prices have all the parts. The others have each layer alone under the headline mode.
+    """
 
     cache: str
     prices: str

@@ -43,7 +43,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
     inputs, unpriced = inputs_of(tables.slices, index), unpriced_models(tables.slices)
     lacking = inputs.placeholder_outputs, inputs.unlogged_calls, inputs.missing_subagents, inputs.skipped_usage
     pairs = [Key(table.name, mode) for table in job.tables for mode in job.modes]
-    listed = [key._replace(layers=stack) for key in pairs for stack in job.listed_stacks(key)]
+    listed = [key._replace(layers=stack) for key in pairs for stack in job.stacks(key, job.chosen)]
     headline = [numbers[Key(RECORDED, job.mode, stack) if job.modes else RECORDED_BILL] for stack in ((), job.chosen)]
     result = Result(
         recorded=PricedBill(**priced_bill_fields(totals[RECORDED_BILL])),

@@ -6,6 +6,7 @@ import polars as pl
 
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.engine.result import Cost, Group, Miss, Result, Saving, ScenarioBill, Share, Switch, Thread
+from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.report.frames.flat import flat, labelled
 
 TokensBy = Literal["kind", "tool", "file"]
@@ -16,7 +17,10 @@ _KIND = pl.col("kind").str.replace_all(" ", "_")
 
 def scenarios(result: Result) -> pl.DataFrame:
     """A bill for each price table, mode and `layers`: `none`, `all` that were chosen, a name, or `all but` a name."""
-    bills = flat(ScenarioBill, result.scenarios)
+    kinds = [f"{kind}_usd" for kind in result.recorded.usd_by_kind if kind != "input"]
+    by_kind = [tuple(row.usd_by_kind.values()) for row in result.scenarios]
+    costs = pl.DataFrame(by_kind, dict.fromkeys(["uncached_usd", *kinds], pl.Float64), orient="row")
+    bills = flat(ScenarioBill, result.scenarios).hstack(costs)
     bills = labelled(bills, layers=(_stack_name(row.layers, result.layers) for row in result.scenarios))
     return _first(bills, "prices", "cache", "layers", "usd", "change_usd", "change_share")
 
@@ -24,16 +28,19 @@ def scenarios(result: Result) -> pl.DataFrame:
 def savings(result: Result) -> pl.DataFrame:
     """What the layers save, by `scope`: `together`, each `alone`, or each `left out` of the stack.
 
-    `stable-prefix` has the scope `cache effect`, since it is no part of the layers' saving.
+    A layer that only helps the cache has the scope `cache effect`, since it is no part of the layers' saving.
     """
     rows: list[tuple[tuple[str, ...], Saving | None]] = []
     for found in result.attributions:
         where = found.prices, found.cache
         rows.append(((*where, "all", "together", found.basis), found.total))
         rows += [((*where, row.layer, "alone", row.basis), row.alone) for row in found.layers]
-        rows += [((*where, row.layer, "left out", row.basis), row.left_out) for row in found.layers]
-        if steadied := found.stable_prefix:
-            rows.append(((*where, steadied.layer, "cache effect", steadied.basis), steadied.alone))
+        rows += [
+            ((*where, row.layer, "left out", row.basis), row.left_out)
+            for row in found.layers
+            if found.prices == RECORDED
+        ]
+        rows += [((*where, row.layer, "cache effect", row.basis), row.alone) for row in found.cache_layers]
     names = ("prices", "cache", "layer", "scope", "basis")
     labels = {name: [texts[place] for texts, _ in rows] for place, name in enumerate(names)}
     return labelled(_first(flat(Saving, (saving for _, saving in rows)), "net_usd", "share"), **labels)

@@ -11,7 +11,6 @@ MEANINGS = {
     "context re-sent": "every request carries the whole conversation so far",
     "new content": "prompts, tool results and replies, the first time they are sent",
     "output": "what the model wrote, thinking included",
-    "subagents": "all that the agent's helpers and side calls cost",
     "unitemised": "what the logs state and no request explains, and fees",
     "cache breaks": "every other miss, such as after a summary or a change of model",
     **dict.fromkeys(("cold start", "cold starts"), "a new conversation fills the cache"),
