@@ -112,6 +112,23 @@ def test_a_microcompaction_blanks_the_results_that_it_lists(tmp_path):
     assert kinds_at(trace, 2) == [Kind.USER, Kind.TOOL_CALL, Kind.TOOL_CALL, Kind.TOOL_RESULT]
 
 
+def test_each_microcompaction_shares_the_history_before_the_first_result_that_it_takes(tmp_path):
+    chat = Chat().ask(text(100))
+    for name in "abcdefgh":
+        chat.reply(shell(f"make {name}", text(500)))
+    calls = [line["message"]["content"][0]["id"] for line in replies(chat)]
+    for taken in ([6, 3], [1], [3, 5], [0, 7]):
+        listed = {"compactedToolIds": [calls[number] for number in taken]}
+        chat._add("system", None, "", subtype="microcompact_boundary", microcompactMetadata=listed)
+        chat.reply(prompt=chat.tokens - 400)
+    trace = read_file(chat.save(tmp_path))
+    blocks, results = trace.blocks, (trace.blocks["kind"] == Kind.TOOL_RESULT).nonzero()[0]
+    assert blocks["end"][results].tolist() == [11, 9, 12, 8, 12, 10, 8, 11]
+    for request, first in zip(range(8, 12), results[[3, 1, 5, 0]], strict=True):
+        before = blocks[1:first]
+        assert trace.requests["shared_tokens"][request] == before["tokens"][before["end"] > request].sum()
+
+
 def test_a_file_brings_its_subagents_and_a_missing_one_makes_the_bill_a_floor(tmp_path):
     chat = Chat().ask().reply(delegate("here"), delegate("gone")).reply()
     chat.subagent("here").turns(2)

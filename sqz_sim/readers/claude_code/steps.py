@@ -1,6 +1,7 @@
 """Rebuilds each request from its own ancestors in the tree of lines."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 import msgspec
 from msgspec import Struct
@@ -111,8 +112,7 @@ class StepMaker:
             if node.reply:
                 parent = node.reply if node.reply.step else None
             elif compaction is None:
-                if node.items:
-                    sent[:0] = node.items
+                sent += reversed(node.items)
                 started = started or node.timestamp
             if marker := node.marker:
                 unlogged += marker.subtype != "microcompact_boundary"
@@ -121,12 +121,13 @@ class StepMaker:
                 for call in marker.microcompact_metadata.compacted_tool_ids if marker.microcompact_metadata else ():
                     dropped += self._results.get(call, ())
 
+        sent.reverse()
         start_ms = epoch_ms(started)
         if compaction:
             after_summary = next((place + 1 for place, item in enumerate(sent) if item.kind is Kind.SUMMARY), 0)
             sent[after_summary:after_summary] = self._preserved(compaction)
         elif parent and parent.results:
-            sent[:0] = [item for item in parent.results if item not in dropped] if dropped else parent.results
+            sent[:0] = filterfalse(set(dropped).__contains__, parent.results) if dropped else parent.results
             if parent.answered != started:
                 start_ms = max(start_ms or 0, epoch_ms(parent.answered) or 0)
         # A line's time is when it was written: the request left after its last input and before its first output.

@@ -1,6 +1,8 @@
 """The blocks after the opening that a thread's current prompt holds, and the ways in which they leave it."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from sqz_sim.trace import Change, Kind
 from sqz_sim.trace.builder.conversation import Item
@@ -22,13 +24,16 @@ class History:
         self.made_from: list[Item] = []
         """The item of each of those."""
         self.live: list[BlockRow] = []
-        self.items: list[Item] = []
-        """What each live block was made from."""
+        self.numbers: list[int] = []
+        """The place of each live block among `blocks`."""
         self.tokens = 0
         self._passed: dict[tuple[Kind, ...], tuple[int, int]] = {}
         """For each group that `shed` takes from, the leading blocks that hold none of it, and their tokens."""
         self._counted = self._not_text_tokens = 0
         """How many leading blocks `shed` has counted, and the tokens of those that are not text."""
+        self._numbers_of: dict[Item, list[int]] = defaultdict(list)
+        self._indexed = 0
+        """The blocks of each item, which only a thread that drops items pays for, and how many are in that index."""
         self.start_request(0)
 
     def start_request(self, request: int) -> None:
@@ -37,9 +42,9 @@ class History:
         self.shared_tokens = self.tokens
         self.change = _NO_CHANGE
 
-    def remove(self, change: Change, since: int, wanted: Callable[[BlockRow, Item], bool]) -> None:
+    def remove(self, change: Change, since: int, wanted: Callable[[BlockRow], bool]) -> None:
         """Take out the wanted blocks among those that arrived with request `since` or later."""
-        live, items = self.live, self.items
+        live, numbers = self.live, self.numbers
         start, offset = len(live), self.tokens
         while start and live[start - 1].first >= since:
             start -= 1
@@ -48,12 +53,12 @@ class History:
             self._not_text_tokens -= _not_text(live[start : self._counted])
             self._counted = start
             self._passed = {kinds: min(passed, (start, offset)) for kinds, passed in self._passed.items()}
-        tail = list(zip(live[start:], items[start:], strict=True))
-        del live[start:], items[start:]
-        for block, item in tail:
-            if not wanted(block, item):
+        tail = list(zip(live[start:], numbers[start:], strict=True))
+        del live[start:], numbers[start:]
+        for block, number in tail:
+            if not wanted(block):
                 live.append(block)
-                items.append(item)
+                numbers.append(number)
                 offset += block.tokens
                 continue
             block.end = self.request
@@ -61,10 +66,46 @@ class History:
             if block.tokens or change is Change.REWIND:
                 self.mark(change, block.first - 1, offset)
 
+    def drop(self, items: Iterable[Item]) -> None:
+        """Take out these items' blocks without a pass over the rest, since an agent may drop some at every request."""
+        for number in range(self._indexed, len(self.made_from)):
+            self._numbers_of[self.made_from[number]].append(number)
+        self._indexed = len(self.made_from)
+        offset, is_cut = 0, False
+        for number in sorted(number for item in items for number in self._numbers_of.pop(item, ())):
+            at = bisect_left(self.numbers, number)
+            if self.numbers[at : at + 1] == [number]:
+                if not is_cut:
+                    # Only the earliest loss limits what is shared, so later ones need no offset of their own.
+                    offset, is_cut = self._tokens_before(at), self.live[at].tokens > 0
+                self._take(at, Change.HISTORY_EDITED, offset)
+
+    def _tokens_before(self, at: int) -> int:
+        """Counted from the last place that was asked for, or from the end if that is nearer."""
+        places = self._passed.get((), (0, 0)), (len(self.live), self.tokens)
+        known, offset = min(places, key=lambda place: abs(place[0] - at))
+        between = sum([block.tokens for block in self.live[min(known, at) : max(known, at)]])
+        self._passed[()] = at, offset + (between if known < at else -between)
+        return self._passed[()][1]
+
+    def _take(self, at: int, change: Change, offset: int) -> None:
+        block = self.live.pop(at)
+        del self.numbers[at]
+        block.end = self.request
+        self.tokens -= block.tokens
+        if at < self._counted:
+            self._counted -= 1
+            self._not_text_tokens -= _not_text([block])
+        for kinds, (count, tokens) in self._passed.items():
+            if count > at:
+                self._passed[kinds] = count - 1, tokens - block.tokens
+        if block.tokens:
+            self.mark(change, block.first - 1, offset)
+
     def clear(self) -> None:
         for block in self.live:
             block.end = self.request
-        self.live, self.items, self._passed = [], [], {}
+        self.live, self.numbers, self._passed = [], [], {}
         self.tokens = self._counted = self._not_text_tokens = 0
 
     def mark(self, change: Change, extends: int, shared_tokens: int) -> None:
@@ -89,19 +130,10 @@ class History:
         live, (at, offset) = self.live, self._passed.get(kinds, (0, 0))
         while self.tokens > target and at < len(live):
             block = live[at]
-            if block.kind not in kinds:
+            if block.kind in kinds:
+                self._take(at, change, offset)
+            else:
                 at, offset = at + 1, offset + block.tokens
-                continue
-            del live[at], self.items[at]
-            block.end = self.request
-            self.tokens -= block.tokens
-            self._counted -= 1
-            self._not_text_tokens -= _not_text([block])
-            for other, (count, tokens) in self._passed.items():
-                if count > at:
-                    self._passed[other] = count - 1, tokens - block.tokens
-            if block.tokens:
-                self.mark(change, block.first - 1, offset)
         self._passed[kinds] = at, offset
 
     def _shed_from_tail(self, tokens: int) -> bool:
@@ -109,7 +141,7 @@ class History:
         last = self.live[-1] if self.live else None
         if last is None or last.first != self.request - 1 or last.kind != Kind.UNSEEN or last.tokens < tokens:
             return False
-        self.remove(Change.HISTORY_EDITED, last.first, lambda block, _: block is last)
+        self.remove(Change.HISTORY_EDITED, last.first, lambda block: block is last)
         return True
 
 

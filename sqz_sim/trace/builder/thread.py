@@ -90,11 +90,10 @@ class ThreadBuilder:
         if parent != request - 1:
             while next(reversed(lineage)) is not step.parent:
                 lineage.popitem()
-            history.remove(Change.REWIND, parent + 1, lambda *_: True)
+            history.remove(Change.REWIND, parent + 1, lambda _: True)
             history.mark(Change.REWIND, parent, history.tokens)
         if step.dropped:
-            dropped = set(step.dropped)
-            history.remove(Change.HISTORY_EDITED, 0, lambda _, item: item in dropped)
+            history.drop(step.dropped)
         return self.requests[parent].positions
 
     def _new_items(self, step: Step, sizer: Sizer) -> list[Item]:
@@ -106,7 +105,7 @@ class ThreadBuilder:
             items = [item for item in step.parent.reply if item not in dropped] + step.sent
         if sizer.keeps_thinking or not _starts_turn(step.sent):
             return items
-        self.history.remove(Change.THINKING_DROPPED, self._turn_start, lambda block, _: block.kind == _THINKING)
+        self.history.remove(Change.THINKING_DROPPED, self._turn_start, lambda block: block.kind == _THINKING)
         self._turn_start = self.history.request
         return [item for item in items if item.kind is not _THINKING]
 
@@ -136,7 +135,7 @@ class ThreadBuilder:
         """Add the new blocks. Returns the breakpoint positions that they take: a run of calls or results is one."""
         history, label = self.history, self._label
         request, blocks, live = history.request, history.blocks, history.live
-        positions, previous = 0, None
+        first, positions, previous = len(blocks), 0, None
         for item, count in zip(items, tokens, strict=True):
             use, kind = item.use, item.kind
             if use is None:
@@ -153,13 +152,12 @@ class ThreadBuilder:
             previous = kind
             blocks.append(block)
             live.append(block)
-        history.items += items
         history.made_from += items
         if unseen := growth - sum(tokens):
             blocks.append(block := BlockRow(0, request, OPEN, _UNSEEN, 0, unseen))
             live.append(block)
-            history.items.append(UNSEEN_ITEM)
             history.made_from.append(UNSEEN_ITEM)
+        history.numbers += range(first, len(blocks))
         history.tokens += growth
         return positions
 
