@@ -55,7 +55,7 @@ class Linker:
 
     def _add_read(self, view: View, path: str) -> None:
         views = self._live(path)
-        for earlier in [other for other in views if other.is_read and view.overlaps(other)][-MAX_DIFFED_VIEWS:]:
+        for earlier in [other for other in views if view.may_repeat(other)][-MAX_DIFFED_VIEWS:]:
             for span in view.shared_with(earlier):
                 self._link(LinkKind.REREAD, view.block, view.number, earlier, span)
         views.append(view)

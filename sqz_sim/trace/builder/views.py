@@ -94,7 +94,10 @@ class View:
         first_end = ends[first] - (text[ends[first] - 1] == _RETURN)
         return first_end - len(wanted.first_line), end - len(plain) + found + len(wanted.text)
 
-    def overlaps(self, other: "View") -> bool:
+    def may_repeat(self, other: "View") -> bool:
+        """Whether they show some of the same lines in the same form. Line numbers are a part of what was asked for."""
+        if self._breaks is not other._breaks:
+            return False
         mine, theirs = self.block, other.block
         if not (mine.first_line and theirs.first_line):
             return True
