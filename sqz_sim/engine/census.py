@@ -82,7 +82,8 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
     first = counted["slice"].to_numpy()
     thread, name = requests["thread"][first], partial(private_name, trace.names)
     threads, opens = trace.threads[thread], trace.thread_starts[thread]
-    as_sent = np.logical_and.reduceat(recording.lanes.prompt == recorded_prompt(trace), trace.thread_starts[:-1])
+    measured = (recording.lanes.prompt == recorded_prompt(trace)) & ~trace.requests["spread"]
+    as_sent = np.logical_and.reduceat(measured, trace.thread_starts[:-1])
     return counted.with_columns(
         thread=opens,
         thread_id=named(requests["key"][first], thread_id),

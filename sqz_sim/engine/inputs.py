@@ -25,6 +25,7 @@ def inputs_of(slices: pl.DataFrame, index: Index) -> Inputs:
         start=start_ms,
         end=pl.col("end_ms").max(),
     ).row(0, named=True)
+    counts["unlogged_calls"] += int(files["unlogged_calls"].sum())
     models = slices.group_by("model").agg(pl.col("requests").sum()).sort("requests", "model", descending=[True, False])
     return Inputs(
         files=dict(sorted((index.names[source], count) for source, count in formats.rows())),

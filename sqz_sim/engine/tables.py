@@ -51,6 +51,8 @@ class Tables(NamedTuple):
 
     def layer_facts(self) -> dict[tuple[int, str], tuple[int, list[str]]]:
         """By scenario and layer: the requests at which it cannot work, and what it assumes."""
+        if self.layers.is_empty():
+            return {}
         facts = pl.col("unavailable_requests").sum(), pl.col("assumptions").explode().drop_nulls().unique().sort()
         return self.layers.group_by("scenario", "layer").agg(facts).rows_by_key(["scenario", "layer"], unique=True)
 

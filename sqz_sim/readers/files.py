@@ -70,7 +70,7 @@ def _read(
         if reader and (threads or is_structured(source.head())):
             row.status, row.source = FileStatus.READ, digest(reader.name)
             row.skipped_lines, row.first_skipped_line = source.skipped_lines, source.first_skipped_line
-            row.skipped_usage = source.skipped_usage
+            row.skipped_usage, row.unlogged_calls = source.skipped_usage, source.unlogged_calls
             names[row.source] = reader.name
         elif named:
             raise InputError(f"{path}: {_why_not(source.head())}")

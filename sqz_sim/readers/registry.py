@@ -19,6 +19,8 @@ MODULES = [
     "sqz_sim.readers.pi",
     "sqz_sim.readers.opencode",
     "sqz_sim.readers.gemini_cli",
+    "sqz_sim.readers.copilot_cli",
+    "sqz_sim.readers.codex_exec",
     "sqz_sim.readers.litellm_spend",
     "sqz_sim.readers.api_log",
 ]

@@ -50,6 +50,8 @@ class Source:
         self.skipped_lines = 0
         self.first_skipped_line = 0
         self.skipped_usage = 0
+        self.unlogged_calls = 0
+        """Calls that logged no usage, for a reader that has no step to count them on."""
         self.billed_elsewhere = False
         """Set by a reader that passes over counts on purpose, since another log holds those requests."""
         self._repaired = 0

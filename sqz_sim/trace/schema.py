@@ -152,6 +152,9 @@ class FileRow(Struct, gc=False):
     skipped_lines: Annotated[int, _count("Lines or records that could not be read")] = 0
     first_skipped_line: Annotated[int, _count("The number of the first of those")] = 0
     skipped_usage: Annotated[int, _count("Skipped lines that held usage")] = 0
+    unlogged_calls: Annotated[
+        int, _count("Calls that logged no usage, where the file has no request to note them on")
+    ] = 0
 
 
 class ThreadRow(Struct, gc=False):

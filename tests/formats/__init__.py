@@ -25,9 +25,11 @@ class Writer(NamedTuple):
     has_text: bool = True
 
 
-def all_writers():
+def all_writers(*, totals_only=False):
+    """With `totals_only`, also those of formats that show no request."""
     modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
-    return [writer for module in modules for writer in getattr(module, "WRITERS", ())]
+    lists = ("WRITERS", "TOTALS_ONLY") if totals_only else ("WRITERS",)
+    return [writer for module in modules for name in lists for writer in getattr(module, name, ())]
 
 
 def as_lines(records):

@@ -9,11 +9,12 @@ FOLDER = Path(__file__).resolve().parents[2] / "fixtures" / "formats"
 FILES = (
     "claude-code.jsonl", "codex.jsonl", "api-responses-stored.jsonl", "squeezy.jsonl", "atif.json", "pi.jsonl",
     "opencode.json", "gemini-cli.json", "litellm-spend.json",
+    "copilot-cli.jsonl", "codex-exec.jsonl",
 )  # fmt: skip
 
 
 def fixtures():
-    writers = {writer.file_name: writer for writer in all_writers()}
+    writers = {writer.file_name: writer for writer in all_writers(totals_only=True)}
     return {FOLDER / name: writers[name].write(conversation(number, scale=0.02)) for number, name in enumerate(FILES)}
 
 

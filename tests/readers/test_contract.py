@@ -26,7 +26,7 @@ def for_writers(*layouts):
 
 
 def test_every_reader_has_a_writer():
-    assert {writer.reader for writer in WRITERS} == {reader.name for reader in readers()}
+    assert {writer.reader for writer in all_writers(totals_only=True)} == {reader.name for reader in readers()}
 
 
 @for_writers()
@@ -76,6 +76,8 @@ def test_a_compressed_file_of_any_name_gives_the_same_trace(writer, pack, read):
 
 SAVED_AS = {
     "bom": lambda data: b"\xef\xbb\xbf" + data,
+    "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-big-endian": lambda data: data.decode().encode("utf-16-be"),
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "blank-lines": lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
     "no-last-line-break": lambda data: data.rstrip(),

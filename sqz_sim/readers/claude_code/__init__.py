@@ -16,7 +16,7 @@ _MARK = re.compile(
     rb'"(?:parentUuid|leafUuid|isSidechain)"\s*:'
     rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|last-prompt|ai-title|custom-title)"'
     rb'|"type"\s*:\s*"assistant"\s*,(?s:.){0,400}?"message"\s*:\s*\{'
-    rb'|"modelUsage"\s*:\s*\{|"claude_code_version"\s*:'
+    rb'|"claude_code_version"\s*:'
     rb'|"type"\s*:\s*"result"\s*,\s*"subtype"\s*:\s*"(?:success|error_\w+)"'
 )
 _HINT = (
@@ -27,7 +27,7 @@ _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 
 
 def recognises(head: bytes) -> bool:
-    return _MARK.search(head) is not None
+    return _MARK.search(head) is not None or (b'"modelUsage"' in head and b'"session_id"' in head)
 
 
 def usual_folders() -> list[Path]:

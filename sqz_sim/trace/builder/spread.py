@@ -15,17 +15,23 @@ def shares(total: int, weights: Sequence[int]) -> list[int]:
     return [total * end // edges[-1] - total * start // edges[-1] for start, end in pairwise(edges)]
 
 
-def spread(steps: Sequence[Step], by_model: Mapping[str, Usage]) -> None:
-    """Steps come parents first. Those of a model with no total take the largest total that no step names."""
+def by_stated_model(steps: Sequence[Step], by_model: Mapping[str, Usage]) -> dict[str, list[Step]]:
+    """Steps of a model with no total go with the largest total that no step names, if there is one."""
     named = {step.model for step in steps}
     spare = max(by_model.keys() - named, key=lambda model: (by_model[model].prompt, model), default="")
     groups = defaultdict(list)
     for step in steps:
         groups[step.model if step.model in by_model else spare].append(step)
+    return {model: group for model, group in groups.items() if model in by_model and by_model[model].prompt}
+
+
+def spread(steps: Sequence[Step], by_model: Mapping[str, Usage]) -> None:
+    """Steps come parents first."""
     sizes = _visible_tokens(steps)
-    for model, group in groups.items():
-        if model in by_model and by_model[model].prompt:
-            _spread(group, [sizes[step] for step in group], by_model[model])
+    for model, group in by_stated_model(steps, by_model).items():
+        _spread(group, [sizes[step] for step in group], by_model[model])
+        for step in group:
+            step.model = model if step.model == "unknown" else step.model
 
 
 def _spread(steps: list[Step], sizes: list[int], total: Usage) -> None:

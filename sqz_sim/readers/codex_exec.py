@@ -1,0 +1,46 @@
+"""The events of `codex exec --json`. They name no model and no request; each turn ends with the thread's total."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from sqz_sim.readers.dialogue import usage_within
+from sqz_sim.readers.registry import Reader
+from sqz_sim.readers.source import Source, TokenSum
+from sqz_sim.trace.builder.conversation import Origin, Total
+
+_MARK = re.compile(rb'"type"\s*:\s*"(?:thread\.started|turn\.(?:started|completed|failed))"')
+_HINT = "For a replay of a `codex exec` run, give its rollout under ~/.codex/sessions, which is named after its thread."
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: TokenSum = 0
+    cached_input_tokens: TokenSum | None = 0
+    cache_write_input_tokens: TokenSum | None = 0
+    output_tokens: TokenSum = 0
+
+
+class _Event(Struct, gc=False):
+    type: str = ""
+    thread_id: str = ""
+    usage: _Usage | None = None
+
+
+def read(source: Source) -> Iterator[Total]:
+    origin, is_counted = Origin("codex"), True
+    for event in source.records(_Event, lambda event: event.get("type") in ("thread.started", "turn.completed")):
+        if event.type == "thread.started" and event.thread_id != origin.session:
+            source.unlogged_calls += not is_counted
+            origin, is_counted = Origin("codex", session=event.thread_id), True
+        elif event.type == "turn.started":
+            is_counted = False
+        elif event.type == "turn.completed" and (used := event.usage):
+            read, written = used.cached_input_tokens or 0, used.cache_write_input_tokens or 0
+            usage = usage_within(used.input_tokens, read, used.output_tokens, written)
+            is_counted = usage.prompt > 0
+            yield Total(origin=origin, counter="exec", model="unknown", usage=usage)
+    source.unlogged_calls += not is_counted
+
+
+READER = Reader(name="codex-exec", hint=_HINT, recognises=lambda head: _MARK.search(head) is not None, read=read)

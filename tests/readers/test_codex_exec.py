@@ -1,0 +1,47 @@
+"""The output of `codex exec --json` gives a bill from its running total."""
+
+import pytest
+from formats import codex
+from formats.codex_exec import output
+from formats.conversation import MODEL, conversation
+
+import sqz_sim
+from sqz_sim.core.errors import InputError
+
+TALK = conversation(scale=0.02)
+PRINTED = output(TALK)
+ROLLOUT = codex.WRITERS[0].write(TALK)
+
+
+def replay(folder, *files, model=None):
+    folder.mkdir(exist_ok=True)
+    for number, data in enumerate(files):
+        (folder / f"{number}.jsonl").write_bytes(data)
+    return sqz_sim.replay(sqz_sim.load(folder, model=model), layers="none", cache="off", prices="recorded")
+
+
+def test_the_last_total_is_the_bill_and_the_model_is_asked_for(tmp_path):
+    found = replay(tmp_path, PRINTED)
+    assert found.recorded.prompt_tokens == sum(request.prompt_tokens for request in TALK.requests)
+    assert found.recorded.cache_read_tokens == sum(request.cached_tokens for request in TALK.requests)
+    assert (found.recorded.usd, found.unpriced_models, found.replayable) == (None, ["unknown"], False)
+    assert "~/.codex/sessions" in found.inputs.hints[0]
+
+
+def test_with_its_model_it_costs_what_its_rollout_does(tmp_path):
+    found, logged = replay(tmp_path / "a", PRINTED, model=MODEL), replay(tmp_path / "b", ROLLOUT)
+    assert (found.recorded.usd, found.at_least) == (pytest.approx(logged.recorded.usd), False)
+
+
+def test_beside_its_rollout_it_adds_nothing(tmp_path):
+    both, logged = replay(tmp_path / "a", PRINTED, ROLLOUT), replay(tmp_path / "b", ROLLOUT)
+    assert (both.recorded, both.unitemised, both.inputs.hints) == (logged.recorded, None, [])
+
+
+def test_a_turn_that_never_ended_makes_the_bill_a_lower_bound(tmp_path):
+    cut = b"".join(PRINTED.splitlines(keepends=True)[:-1])
+    assert replay(tmp_path / "a", cut, model=MODEL).at_least
+    unfinished = b"".join(output(conversation(1, 0.02)).splitlines(keepends=True)[:3])
+    assert replay(tmp_path / "b", PRINTED, unfinished, model=MODEL).at_least
+    with pytest.raises(InputError, match="no model request"):
+        replay(tmp_path / "c", unfinished)
