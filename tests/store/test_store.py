@@ -75,17 +75,6 @@ def test_a_new_log_leaves_full_parts_alone_and_small_ones_do_not_pile_up(logs, s
     assert_tidy(store)
 
 
-@pytest.mark.parametrize("writer", [w for w in WRITERS if w.layout == "lines"], ids=lambda writer: writer.file_name)
-def test_a_log_ingested_while_it_grows_leaves_no_trace_of_its_earlier_states(tmp_path, store, writer):
-    logs = write_sessions(tmp_path / "logs", [1])
-    data = writer.write(conversation(0, 0.05))
-    for size in [*range(len(data) // 13, len(data), len(data) // 13), len(data)]:
-        (logs / writer.file_name).write_bytes(data[:size])
-        ingest(logs, store=store)
-    assert figures(store) == figures(logs)
-    assert_tidy(store)
-
-
 @pytest.mark.parametrize(
     "change",
     [

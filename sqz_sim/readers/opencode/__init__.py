@@ -26,7 +26,7 @@ def recognises(head: bytes) -> bool:
     if _is_run(head):
         return True
     # A scrubber may have hidden the session's id.
-    is_ours = any(mark in head for mark in (b'"ses_', b'"providerID"'))
+    is_ours = any(mark in head for mark in (b'"ses_', b'"directory"'))
     return is_ours and (b'"messages"' in head or b'"parts"' in head) and _EXPORT.search(head) is not None
 
 
