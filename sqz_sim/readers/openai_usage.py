@@ -22,6 +22,7 @@ class _Details(Struct, gc=False):
     cache_creation_input_tokens: Tokens | None = 0
     cache_write_tokens_details: _Windows | None = None
     cache_creation_token_details: _Windows | None = None
+    web_search_requests: Tokens | None = 0
 
     def writes(self) -> tuple[int, int]:
         """All of them, and those to the long window. Some hosts give only the count for each window."""
@@ -58,6 +59,9 @@ class AnyUsage(AnthropicUsage):
         usage = disjoint_usage(prompt, read, written, long, output)
         # xAI and Gemini bill reasoning as output, but count it only in the total.
         return replace(usage, output=max(output, total - usage.prompt))
+
+    def searches(self) -> int:
+        return super().searches() or (self.prompt_tokens_details or _Details()).web_search_requests or 0
 
 
 def disjoint_usage(prompt: int, read: int, written: int, written_long: int, output: int) -> Usage:

@@ -41,6 +41,12 @@ class ResponseItem(Struct, gc=False):
         kind = self.type
         return kind == "reasoning" or kind.endswith("_call") or self.role == "assistant" or self.execution == "server"
 
+    @property
+    def is_web_search(self) -> bool:
+        """A search has a fee. Opening a page or looking in one has none."""
+        action = self.action.get("type", "search") if isinstance(self.action, dict) else "search"
+        return self.type == "web_search_call" and action == "search"
+
 
 class ItemMaker:
     """Takes items in order, since a result means what its call says."""

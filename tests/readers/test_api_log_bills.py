@@ -2,7 +2,7 @@
 
 import pytest
 from formats import as_lines
-from reading import bill
+from reading import bill, recorded
 
 from sqz_sim.trace import Kind
 
@@ -102,3 +102,33 @@ def test_a_video_is_sized_from_usage_and_never_by_its_bytes(read, part):
     trace = read(as_lines([call(messages=[{"role": "user", "content": [part]}])]))
     assert bill(trace) == [(1000, 0, 0, 0, 10)]
     assert trace.blocks["bytes"][trace.blocks["kind"] == Kind.DOCUMENT].tolist() == [0]
+
+
+WEB_CALLS = [{"type": "web_search_call", "action": {"type": name}} for name in ("search", "find", "search")]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"usage": USAGE | {"server_tool_use": {"web_search_requests": 2}}},
+        {"usage": USAGE | details(web_search_requests=2)},
+        {"response": {"output": WEB_CALLS}},
+    ],
+    ids=["anthropic", "litellm", "openai"],
+)
+def test_each_web_search_adds_its_fee(read, tmp_path, fields):
+    read(as_lines([call(**fields)]))
+    assert recorded(tmp_path / "log").usd == pytest.approx((1000 * 2.5 + 10 * 15) / 1e6 + 2 * 0.01)
+
+
+@pytest.mark.parametrize(("category", "usd"), [("cyber", 0), ("bio", 0.003)])
+def test_a_refusal_at_the_start_of_a_stream_may_be_free(read, tmp_path, category, usd):
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 1000}}}
+    end = {"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": {"category": category}}}
+    read(as_lines([call(asked="claude-sonnet-4-6") | {"response": [start, end]}]))
+    assert recorded(tmp_path / "log").usd == pytest.approx(usd)
+
+
+def test_a_reply_with_no_usage_in_a_metered_log_adds_nothing_and_is_counted(read):
+    trace = read(as_lines([call(time=1_780_000_000), call(None, time=1_780_000_060)]))
+    assert trace.requests[["input_tokens", "unlogged_calls", "estimated"]].tolist() == [(1000, 1, False)]

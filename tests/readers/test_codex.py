@@ -3,7 +3,7 @@ import json
 
 import pytest
 from formats import as_lines
-from reading import read_file, results
+from reading import read_file, recorded, results
 
 from sqz_sim.readers import codex
 from sqz_sim.readers.codex_tools import Output, script_use, unwrap
@@ -278,3 +278,20 @@ def test_forks_that_point_at_each_other_are_read_once(tmp_path):
 def test_the_host_and_an_unknown_tier_are_passed_on(read):
     trace = read(meta(model_provider="azure"), context(service_tier="express"), *turn(2000))
     assert trace.name(trace.requests["variant"][0]) == "host=azure,service_tier=express"
+
+
+@pytest.mark.parametrize("count_first", [False, True])
+def test_web_searches_are_counted_but_opened_pages_are_not(read, count_first):
+    calls = [("response_item", {"type": "web_search_call", "action": {"type": n}}) for n in ("search", "open_page")]
+    reply = [count(2000), *calls] if count_first else [*calls, count(2000)]
+    assert read(meta(), says("user"), *reply, *turn(2100)).requests["searches"].tolist() == [1, 0]
+
+
+def test_the_running_total_gives_the_usage_of_a_lost_line(read, tmp_path):
+    def counted(prompt, so_far):
+        last, totals = ({"input_tokens": tokens, "output_tokens": tokens // 100} for tokens in (prompt, so_far))
+        return says("assistant"), event("token_count", info={"last_token_usage": last, "total_token_usage": totals})
+
+    read(meta(), context(), says("user"), *counted(2000, 2000), says("user"), *counted(2200, 6300))
+    found = recorded(tmp_path / "rollout.jsonl")
+    assert (found.requests, found.input_tokens, found.output_tokens) == (2, 6300, 63)

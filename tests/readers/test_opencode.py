@@ -237,3 +237,7 @@ def test_the_database_states_session_totals_too(tmp_path):
     (tmp_path / "opencode.db").write_bytes(database_of(session(TALK), insert, add_totals))
     found = recorded(tmp_path)
     assert (found.cache_read_tokens, found.output_tokens) == (1_000_000, 2_000_000)
+
+
+def test_usage_on_an_unknown_kind_of_message_is_counted_as_skipped(read):
+    assert read(flat_export(flat_reply(0, 100), flat_reply(1, 200, type="Reply"))).files["skipped_lines"][0] == 1

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from formats import as_lines
-from reading import bill, changes, prompt, read_corpus, results, totals
+from reading import bill, changes, prompt, read_corpus, recorded, results, totals
 
 from sqz_sim.readers import pi
 from sqz_sim.trace import Change, ThreadKind
@@ -124,12 +124,12 @@ def test_warming_is_billed_and_keeps_the_cache_alive(read, command, tmp_path):
 
 
 @pytest.mark.parametrize(("dollars", "model"), [(0.0006, "claude-sonnet-4-6"), (0.0002, "pi-unnamed-model")])
-def test_a_tools_usage_is_billed_on_the_sessions_model_unless_its_cost_shows_another(read, dollars, model):
+def test_a_tools_usage_is_billed_on_the_sessions_model_unless_its_cost_shows_another(read, tmp_path, dollars, model):
     usage = {"input": 90, "output": 40, "cost": {"output": dollars}}
     result = {"type": "message", "message": {"role": "toolResult", "toolCallId": "c", "content": "", "usage": usage}}
     trace = read(as_lines([header(), reply(100, usage={"cost": {"output": 0.000075}}), result]))
-    assert bill(trace) == [(100, 0, 0, 0, 5), (90, 0, 0, 0, 40)]
-    assert trace.name(trace.requests["model"][1]) == model
+    assert recorded(tmp_path / "log").output_tokens == 5 + 40
+    assert trace.name(trace.totals["model"][0]) == model
 
 
 def test_usage_of_another_kind_is_a_side_call_on_its_own_model(read):

@@ -80,8 +80,9 @@ class CallLog:
         lead = self._leads.get(continues, {}) if continues else lead
         self._leads[response.id] = lead
         front = self._front(request, lead)
-        parse = self._maker.parse
-        reply = [block for message in response.messages() for block in parse(msgspec.convert(message, Message)).blocks]
+        said = msgspec.convert(response.messages(), list[Message])
+        reply = [block for message in said for block in self._maker.parse(message).blocks]
+        searches = (response.usage and response.usage.searches()) or sum(message.is_web_search for message in said)
         # A LiteLLM proxy answers in the name of the alias that was asked for.
         answered = response.model if response.model != record.model_group else None
         return Call(
@@ -90,6 +91,7 @@ class CallLog:
             continues=continues, is_warm_up=request.generate is False, response_id=response.id, reply=reply,
             usage=usage if counted(usage) else None, cut_off=response.cut_off,
             passes=(response.usage and response.usage.iterations) or [], variant=_variant(record, request, response),
+            searches=searches, triggers=response.triggers(), refusal=response.refusal(),
         )  # fmt: skip
 
     def _prompt(self, messages: list[Raw], opens: bool) -> tuple[dict[int, Message], list[Block]]:

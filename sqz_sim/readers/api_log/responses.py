@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from sqz_sim.readers.anthropic_usage import Refusal
 from sqz_sim.readers.openai_usage import AnyUsage
 
 Json = dict[str, Any]
@@ -26,6 +27,8 @@ class Response(Struct):
     usage: AnyUsage | None = None
     service_tier: str | None = None
     error: Any = None
+    stop_reason: Any = None
+    stop_details: Refusal | None = None
     content: list[Json] | str | None = None
     choices: list[_Choice] | None = None
     output: list[Json] | None = None
@@ -36,6 +39,15 @@ class Response(Struct):
         if self.choices:
             return [{"role": "assistant"} | (self.choices[0].message or {})]
         return [{"role": "assistant", "content": self.content}] if self.content else self.output or []
+
+    def refusal(self) -> Refusal | None:
+        return (self.stop_details or Refusal()) if self.stop_reason == "refusal" else None
+
+    def triggers(self) -> list[Refusal]:
+        """The refusals after which a fallback model took over."""
+        blocks = self.content if isinstance(self.content, list) else []
+        triggers = (block.get("trigger") for block in blocks if block.get("type") == "fallback")
+        return [msgspec.convert(trigger, Refusal) for trigger in triggers if isinstance(trigger, dict)]
 
 
 def response_of(logged: Any) -> Response | None:
@@ -95,7 +107,7 @@ def _anthropic_message(events: list[Json]) -> Json:
         elif kind == "message_delta":
             # These counts are totals so far, not increments.
             usage |= {name: count for name, count in (event.get("usage") or {}).items() if count}
-            message["cut_off"] = False
+            message |= (event.get("delta") or {}) | {"cut_off": False}
         elif kind == "error":
             message["error"] = True
     for (index, field), parts in pieces.items():

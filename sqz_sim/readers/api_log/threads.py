@@ -5,13 +5,13 @@ A history that was edited early is followed by the latest words of the model tha
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqz_sim.readers.anthropic_usage import AnthropicUsage, split_passes
+from sqz_sim.readers.anthropic_usage import AnthropicUsage, Refusal, split_passes, waive_refusals
 from sqz_sim.readers.api_log.content import Block
 from sqz_sim.readers.api_log.openings import Front
 from sqz_sim.trace import Kind, ThreadKind, digest
@@ -40,6 +40,9 @@ class Call(Struct, eq=False, kw_only=True):
     variant: str
     cut_off: bool
     passes: list[AnthropicUsage]
+    searches: int = 0
+    triggers: Sequence[Refusal] = ()
+    refusal: Refusal | None = None
 
 
 class _Node(Struct, eq=False):
@@ -99,7 +102,7 @@ class Threader:
             origin=origin, parent=parent.step if parent else None, reply_id=call.response_id,
             key=key, model=call.model, time_ms=call.time_ms, usage=call.usage, sent=[],
             reply=[replace(block.item) for block in call.reply], variant=call.variant, compacted=compacted,
-            opening=call.front.opening, output_is_floor=call.cut_off,
+            opening=call.front.opening, output_is_floor=call.cut_off, searches=call.searches,
         )  # fmt: skip
         kept = _send(step, call.prompt, *(parent.history() if parent and not base else ([], [])))
         node = _Node(call, step, base, blocks, kept + step.sent + step.reply, hashes[-1])
@@ -110,6 +113,7 @@ class Threader:
         self._index(node, hashes, len(kept))
         passes = split_passes(step, call.passes) if len(call.passes) > 1 else [step]
         node.step = next(later for later in reversed(passes) if later.origin is origin)
+        waive_refusals(passes, call.triggers, call.refusal)
         self._steps += passes
 
     def _key(self, call: Call, content: int) -> str | None:

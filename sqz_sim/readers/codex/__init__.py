@@ -8,7 +8,7 @@ from sqz_sim.readers.codex.lines import Line, matters
 from sqz_sim.readers.codex.rollout import Rollout
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 NAME = "codex"
 
@@ -28,15 +28,15 @@ def usual_folders() -> list[Path]:
     return [home / "sessions", home / "archived_sessions"]
 
 
-def read(source: Source) -> list[Step]:
+def read(source: Source) -> list[Step | Total]:
     rollout = Rollout(source.path, estimate=False)
     steps = rollout.read(source.records(Line, matters))
     if not steps and rollout.unlogged_calls:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
-        return Rollout(source.path, estimate=True).read(Source(source.path).records(Line, matters))
+        steps = Rollout(source.path, estimate=True).read(Source(source.path).records(Line, matters))
     # A fork that has made no request of its own holds only a copy of its parent's counts.
     source.billed_elsewhere = not steps and _FORK.search(source.head()) is not None
-    return steps
+    return [*steps, *rollout.gaps]
 
 
 READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

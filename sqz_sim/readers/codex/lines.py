@@ -11,6 +11,7 @@ from sqz_sim.readers.responses_items import ResponseItem
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
 
+_LARGEST_GAP = 10**12
 _encode = json.Encoder().encode
 
 
@@ -28,7 +29,18 @@ class Counts(Struct, frozen=True, gc=False):
 
 class Totals(Struct, frozen=True, gc=False):
     input_tokens: int = 0
+    cached_input_tokens: int | None = 0
+    cache_write_input_tokens: int | None = 0
     output_tokens: int = 0
+
+    def gap(self, before: "Totals", last: Counts) -> Usage | None:
+        """What the running total gained beyond its last request: the usage of lines that are lost."""
+        prompt, read, written, output = (
+            (getattr(self, name) or 0) - (getattr(before, name) or 0) - (getattr(last, name) or 0)
+            for name in self.__struct_fields__
+        )
+        is_gap = prompt > 0 and min(read, written, output) >= 0 and max(prompt, read, written, output) < _LARGEST_GAP
+        return disjoint_usage(prompt, read, written, 0, output) if is_gap else None
 
 
 class Info(Struct, gc=False):

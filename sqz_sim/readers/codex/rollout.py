@@ -14,7 +14,7 @@ from sqz_sim.readers.codex.session import opening_of, origin_of
 from sqz_sim.readers.responses_items import ItemMaker, ResponseItem
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Kind
-from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, text_item
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, text_item
 from sqz_sim.trace.ids import unless_scrubbed
 
 # Early versions name no model. This id has OpenAI's cache rules and no price.
@@ -32,6 +32,7 @@ _Time = str | float | None
 class Rollout:
     def __init__(self, path: Path, estimate: bool) -> None:
         self.unlogged_calls = 0
+        self.gaps: list[Total] = []
         self._path = path
         self._estimate = estimate
         self._maker = ItemMaker()
@@ -51,6 +52,7 @@ class Rollout:
         self._sent: list[Item] = []
         self._reply: list[Item] = []
         self._after_reply: list[Item] = []
+        self._searches = 0
         self._started: _Time = None
         self._last_input: _Time = None
         self._awaits_reply: Step | None = None
@@ -125,6 +127,7 @@ class Rollout:
         if info := event.info:
             totals, last = info.total_token_usage, info.last_token_usage
             if last and (totals is None or totals != self._totals):
+                self._note_gap(totals, last, time)
                 self._totals = totals
                 if self._has_base and not (self._steps or self._reply):
                     # A fork restates its parent's last count, and versions that fork so count after the reply.
@@ -140,6 +143,19 @@ class Rollout:
             self._sent = sent[:count]
             del self._turns[-event.num_turns :]
 
+    def _note_gap(self, totals: Totals | None, last: Counts, time: _Time) -> None:
+        # Usage records have a line for calls that the events lack, and a fork's total goes on from its parent's.
+        if (
+            totals
+            and self._totals
+            and self._steps
+            and not self._response_ids
+            and (gap := totals.gap(self._totals, last))
+        ):
+            lost = Total(origin=self._origin, counter="", model=self._model, usage=gap, time_ms=epoch_ms(time))
+            lost.run, lost.branch, lost.variant = f"{self._thread_id}/{totals}", self._branch, self._steps[-1].variant
+            self.gaps.append(lost)
+
     def _add_item(self, entry: ResponseItem, time: _Time, notes: ItemNotes | None = None) -> None:
         own_limit = notes and (notes.history_truncation_token_limit or notes.fallback_token_limit_override)
         items = self._maker.items(entry, own_limit * _BYTES_A_TOKEN if own_limit else self._limit_bytes)
@@ -149,12 +165,14 @@ class Rollout:
             self._origin.defers_tools |= entry.type == "tool_search_call"
             if self._awaits_reply:
                 self._awaits_reply.reply += _without_thinking(items)
+                self._awaits_reply.searches += entry.is_web_search
                 return
             if self._after_reply:
                 self._close_unlogged_reply()
             if not self._reply:
                 self._started, self._last_input = self._last_input or time, None
             self._reply += items
+            self._searches += entry.is_web_search and not self._copied
             return
         self._last_input = time or self._last_input
         if items[0].kind is _USER:
@@ -187,6 +205,7 @@ class Rollout:
             usage=None, sent=self._sent, reply=self._reply, branch=self._branch, compacted=self._compacted,
             variant=variant_of(self._host, self._tier), opening=self._opening, unlogged_calls=self.unlogged_calls,
         )  # fmt: skip
+        step.searches, self._searches = self._searches, 0
         self._steps.append(step)
         self._sent, self._reply, self._after_reply = self._after_reply, [], []
         self._compacted, self.unlogged_calls = False, 0

@@ -71,6 +71,10 @@ class Row(Struct, gc=False):
     """The text that a compaction keeps beside its summary."""
     metadata: _Notes | None = None
 
+    def __post_init__(self) -> None:
+        if self.tokens and self.type not in ("", "assistant", "compaction"):
+            raise ValueError("usage on something other than a reply")
+
 
 def as_messages(rows: Iterable[Row]) -> Iterator[Message]:
     model = _Model()

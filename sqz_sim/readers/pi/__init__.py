@@ -8,7 +8,7 @@ from sqz_sim.readers.pi.entries import Entry
 from sqz_sim.readers.pi.session import NAME, Session
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Step, Total
 
 _HEADER = re.compile(rb'[^{]{0,64}\{(?=[^{}]*"type"\s*:\s*"session")(?=[^{}]*"(?:cwd|version)"\s*:)')
 _USAGE = re.compile(rb'"usage"\s*:\s*\{[^{}]*"cacheRead"\s*:')
@@ -24,7 +24,7 @@ def usual_folders() -> list[Path]:
     return [Path(os.environ.get("PI_CODING_AGENT_SESSION_DIR") or agent / "sessions").expanduser()]
 
 
-def read(source: Source) -> list[Step]:
+def read(source: Source) -> list[Step | Total]:
     sessions: list[list[Entry]] = []
     seen: dict[tuple[object, ...], Entry] = {}
     for entry in source.records(Entry, lambda line: line.get("type") in _BEAR_ON_THE_BILL):
@@ -35,7 +35,7 @@ def read(source: Source) -> list[Step]:
             if entry.type == "session" or not sessions:
                 sessions.append([])
             sessions[-1].append(entry)
-    return [step for entries in sessions for step in Session(entries).steps()]
+    return [record for entries in sessions for record in Session(entries).records()]
 
 
 READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

@@ -11,7 +11,7 @@ from sqz_sim.readers.pi.system import System
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind
-from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage, call_item, text_item
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import ToolUse
 
 NAME = "pi"
@@ -55,11 +55,11 @@ class Session:
         self._nodes: dict[str | int | None, _Node] = {}
         """By the entry's id and by its place in the file."""
         self._uses: dict[str, ToolUse] = {}
-        self._side_calls: list[Step] = []
+        self._side_calls: list[Step | Total] = []
         self._latest_reply: Message | None = None
         self._latest_step: Step | None = None
 
-    def steps(self) -> list[Step]:
+    def records(self) -> list[Step | Total]:
         dialogue, nodes, root = self._dialogue, self._nodes, self._node
         for place, entry in enumerate(self._entries):
             parent = root if entry.parent_id is None else nodes.get(entry.parent_id, self._node)
@@ -69,7 +69,7 @@ class Session:
             node.tip = dialogue.tip
             if entry.id:
                 nodes[entry.id] = node
-        return dialogue.finish() + self._side_calls
+        return [*dialogue.finish(), *self._side_calls]
 
     def _add(self, items: list[Item]) -> None:
         self._node.items = items

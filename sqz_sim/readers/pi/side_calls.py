@@ -6,24 +6,29 @@ from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.pi.entries import Counts, Entry, Message
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import ThreadKind
-from sqz_sim.trace.builder.conversation import Origin, Step
+from sqz_sim.trace.builder.conversation import Origin, Step, Total
 
 UNNAMED_MODEL = "pi-unnamed-model"
 _SAME_RATE = 0.01
 
 
-def side_call(origin: Origin, entry: Entry, counts: Counts, latest_reply: Message | None) -> Step:
+def side_call(origin: Origin, entry: Entry, counts: Counts, latest_reply: Message | None) -> Step | Total:
     model, provider = entry.model, entry.provider
     if not model and latest_reply and _may_share_a_model(counts, latest_reply.usage):
         model, provider = latest_reply.answering_model(), latest_reply.provider
-    usage, call = counts.counts(), entry.message.tool_call_id if entry.message else ""
+    model, variant = model or UNNAMED_MODEL, variant_of(provider)
+    usage, time_ms = counts.counts(), epoch_ms(entry.timestamp)
+    if entry.message:
+        # A tool's usage may be the sum of many calls.
+        run = f"pi/{entry.timestamp}/{entry.message.tool_call_id}/{usage}"
+        return Total(origin=origin, counter="", run=run, model=model, variant=variant, time_ms=time_ms, usage=usage)
     return Step(
         origin=replace(origin, kind=ThreadKind.SIDE_CALL),
         parent=None,
-        key=f"pi/{entry.timestamp}{call}/{usage}",
-        model=model or UNNAMED_MODEL,
-        variant=variant_of(provider),
-        time_ms=epoch_ms(entry.timestamp),
+        key=f"pi/{entry.timestamp}/{usage}",
+        model=model,
+        variant=variant,
+        time_ms=time_ms,
         usage=usage,
         sent=[],
         reply=[],
