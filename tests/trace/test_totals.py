@@ -187,6 +187,13 @@ def test_totals_alone_give_a_bill_and_no_saving(tmp_path):
     assert "stream-json" in found.inputs.hints[0]
 
 
+@pytest.mark.parametrize("asked", [["replay"], ["replay", "--markdown", "-"], ["compare"], ["advise"]])
+def test_each_command_says_which_file_to_give(asked, command, tmp_path):
+    done = command(*asked, save(tmp_path / "run.json", result({SONNET: (0, 0, 20_000, 1000)})))
+    assert "stream-json" in done.out + done.err
+    assert done.code == (0 if asked[0] == "replay" else 2)
+
+
 def test_a_web_search_costs_a_cent_once_in_every_scenario(tmp_path):
     searching = reply("b", (0, 20_000, 2000, 1))
     searching["message"]["usage"]["server_tool_use"] = {"web_search_requests": 2}
