@@ -13,7 +13,7 @@ _LONG_HEAD_BYTES = 16 * 2**20
 
 
 def recognise(source: Source) -> Reader | None:
-    if reader := _reader_for(source.head(SHORT_HEAD_BYTES)):
+    if reader := _reader_for(source.head(SHORT_HEAD_BYTES), is_short=True):
         return reader
     head = source.head()
     reader = _reader_for(head)
@@ -30,8 +30,9 @@ def is_structured(head: bytes) -> bool:
     return head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"{[" or head.startswith(SQLITE_MAGIC)
 
 
-def _reader_for(head: bytes) -> Reader | None:
-    return next((reader for reader in readers() if reader.recognises(head)), None)
+def _reader_for(head: bytes, is_short: bool = False) -> Reader | None:
+    asked = (reader for reader in readers() if not (is_short and reader.is_general))
+    return next((reader for reader in asked if reader.recognises(head)), None)
 
 
 def is_transcript(path: Path) -> bool:

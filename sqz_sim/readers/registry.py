@@ -14,6 +14,7 @@ from sqz_sim.trace.schema import Recorder
 MODULES = [
     "sqz_sim.readers.atif",
     "sqz_sim.readers.codex",
+    "sqz_sim.readers.qwen_code",
     "sqz_sim.readers.claude_code",
     "sqz_sim.readers.squeezy",
     "sqz_sim.readers.pi",
@@ -22,7 +23,10 @@ MODULES = [
     "sqz_sim.readers.copilot_cli",
     "sqz_sim.readers.codex_exec",
     "sqz_sim.readers.litellm_spend",
+    "sqz_sim.readers.mini_swe_agent",
+    "sqz_sim.readers.otel",
     "sqz_sim.readers.api_log",
+    "sqz_sim.readers.messages",
 ]
 
 
@@ -42,6 +46,8 @@ class Reader:
     """Whether a file's first bytes are this format."""
     read: Callable[[Source], Iterable[Step | Total]]
     """The file's requests, each after its parent, and the totals that it states."""
+    is_general: bool = False
+    """Other formats are special cases of it, so it waits until they have seen more than a file's first lines."""
     hint: str = ""
     """Which file to give for a replay, said where a session of this format has only totals."""
     recorder: Recorder = Recorder.AGENT

@@ -39,7 +39,7 @@ _LATEST_MS = 4_102_444_800_000
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=str)
 _SPACE = re.compile(r"[\s\ufeff\x00]*")
 _BOM = b"\xef\xbb\xbf"
-_NOT_LINES = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:(?P<array>\[\s*+\{)|\{\r?\n[ \t]+")')
+_NOT_LINES = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:(?P<array>\[\s*+\{)|\{\r?\n\s+")')
 _INDENTED_RECORD = re.compile(rb"\S.*?(?:\n\}|\Z)", re.DOTALL)
 
 

@@ -9,7 +9,7 @@ FOLDER = Path(__file__).resolve().parents[2] / "fixtures" / "formats"
 FILES = (
     "claude-code.jsonl", "codex.jsonl", "api-responses-stored.jsonl", "squeezy.jsonl", "atif.json", "pi.jsonl",
     "opencode.json", "gemini-cli.json", "litellm-spend.json",
-    "copilot-cli.jsonl", "codex-exec.jsonl",
+    "copilot-cli.jsonl", "codex-exec.jsonl", "messages.jsonl", "mini-swe-agent.json", "qwen-code.jsonl", "otel.jsonl",
 )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Turns records into calls. Every request repeats its history, so each distinct message is decoded only once."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -43,6 +44,9 @@ class CallLog:
 
     def add(self, source: Source) -> None:
         records, self._blobs = records_of(source)
+        self.add_records(records, source)
+
+    def add_records(self, records: Iterable[Record], source: Source) -> None:
         for record in records:
             try:
                 if call := self._call(record.record or record):

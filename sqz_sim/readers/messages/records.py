@@ -1,0 +1,74 @@
+"""A message of any of the three APIs, with what people log beside it."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from sqz_sim.readers.api_log.content import Message
+from sqz_sim.readers.api_log.responses import Response, response_of
+from sqz_sim.readers.openai_usage import AnyUsage
+from sqz_sim.readers.source import epoch_ms
+
+_ITEM_ENDINGS = ("_call", "_call_output", "reasoning")
+
+
+class Record(Message):
+    """One message, a whole response, or a conversation with its `messages`."""
+
+    id: Any = None
+    model: str | None = None
+    usage: AnyUsage | None = None
+    service_tier: str | None = None
+    provider: Any = None
+    timestamp: Any = None
+    time: Any = None
+    created: Any = None
+    created_at: Any = None
+    session_id: Any = None
+    conversation_id: Any = None
+    choices: list[dict[str, Any]] | None = None
+    object: str | None = None
+    extra: Any = None
+
+    messages: list[Raw] | None = None
+    system: Any = None
+    instructions: Any = None
+    response: Any = None
+
+    def is_response(self) -> bool:
+        return bool(self.choices) or self.object == "response"
+
+    def is_message(self) -> bool:
+        return bool(self.role) or self.type.endswith(_ITEM_ENDINGS) or self.is_response()
+
+    def session(self) -> str:
+        return str(self.session_id or self.conversation_id or "")
+
+    def time_ms(self) -> int | None:
+        return epoch_ms(self.timestamp or self.time or self.created or self.created_at)
+
+    def stamp(self) -> str:
+        marks = self.id, self.time_ms(), self.usage and self.usage.counts().prompt
+        return repr(marks) if any(marks) else ""
+
+    def contents(self) -> list[Message]:
+        if not self.is_response():
+            return [self]
+        response = msgspec.convert({"choices": self.choices, "output": self.output}, Response)
+        return msgspec.convert(response.messages(), list[Message])
+
+    def reply(self) -> "list[Record]":
+        """The answer that is logged beside a conversation, if any."""
+        if isinstance(self.response, str):
+            return [Record(role="assistant", content=self.response)]
+        if not self.response or (response := response_of(self.response)) is None:
+            return []
+        logged = [self.response] if "role" in self.response and not response.usage else response.messages()
+        records = msgspec.convert(logged or [{"role": "assistant"}], list[Record], strict=False)
+        records[-1].id, records[-1].model, records[-1].usage = response.id, response.model, response.usage
+        return records
+
+
+def matters(record: dict[str, Any]) -> bool:
+    return not record.keys().isdisjoint(("role", "messages", "usage", "choices"))

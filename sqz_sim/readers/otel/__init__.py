@@ -1,0 +1,44 @@
+"""OpenTelemetry's GenAI spans, as OTLP JSON or as Jaeger and Tempo export them."""
+
+import re
+
+from sqz_sim.core.serving import variant_of
+from sqz_sim.readers.api_log.calls import CallLog
+from sqz_sim.readers.bare_calls import steps_by_size
+from sqz_sim.readers.models import answering_model
+from sqz_sim.readers.otel.calls import Call, calls_among
+from sqz_sim.readers.otel.messages import as_record
+from sqz_sim.readers.otel.spans import spans_of
+from sqz_sim.readers.registry import Reader
+from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Origin, Step
+from sqz_sim.trace.schema import Recorder
+
+_OTLP = re.compile(rb'"(?:resourceSpans|scopeSpans|instrumentationLibrarySpans)"\s*:\s*\[')
+_JAEGER = re.compile(rb'"spanID"\s*:')
+
+
+def recognises(head: bytes) -> bool:
+    return _OTLP.search(head) is not None or (b'"operationName"' in head and _JAEGER.search(head) is not None)
+
+
+def read(source: Source) -> list[Step]:
+    """A call whose messages were captured is read as an API log's is. The others are joined by their sizes."""
+    log, bare = CallLog(), []
+    for call in calls_among(spans_of(source), source):
+        if record := as_record(call):
+            log.add_records([record], source)
+        else:
+            bare.append(_bare_step(call))
+    return log.steps() + steps_by_size(bare)
+
+
+def _bare_step(call: Call) -> Step:
+    return Step(
+        origin=Origin("api", session=call.session), parent=None, key=call.name, reply_id=call.reply_id,
+        model=answering_model(*call.models) or "unknown", time_ms=call.span.time_ms,
+        usage=call.usage.counts() if call.usage else None, sent=[], reply=[], variant=variant_of(call.host, call.tier),
+    )  # fmt: skip
+
+
+READER = Reader(name="otel", recognises=recognises, read=read, recorder=Recorder.OBSERVER)
