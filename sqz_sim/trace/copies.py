@@ -19,6 +19,9 @@ _NEAR_MS = 10 * 60 * 1000
 
 _BY_AGENT, _TIMED, _HAS_SESSION = col("recorder") == Recorder.AGENT, col("time_ms") > 0, col("session") != 0
 _PROMPT = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens")
+_PLACE = pl.when(_TIMED).then("time_ms").otherwise(-_PROMPT)
+# What tells two readings of one log apart. `stored` marks what a store held before the log was read again.
+_READING = ("format_version", "estimated", "stored")
 _BEST_FIRST = [
     col("recorder") == Recorder.CONVERTER,
     col("estimated"),
@@ -29,10 +32,10 @@ _BEST_FIRST = [
     col("recorder"),
     ~_TIMED,
     # A resume copies a session that ended earlier, a side question its parent, and a snapshot is a prefix.
-    col("time_ms").last().over("thread").max().over("session"),
+    col("session_end_ms"),
     col("kind"),
-    -pl.len().over("thread").cast(pl.Int64),
-    col("key").last().over("thread"),
+    -col("thread_length"),
+    col("thread_last_key"),
 ]
 
 
@@ -61,9 +64,8 @@ def _likenesses() -> Iterator[_Likeness]:
     yield _Likeness(~col("estimated") & _TIMED, [_PROMPT, "output_tokens", run], _witness(outside))
 
     # The same place in two readings of one log: before it had its usage, or by a version that made other keys.
-    place = pl.when(_TIMED).then("time_ms").otherwise(-_PROMPT)
-    yield _Likeness(_HAS_SESSION, ["source", "session", "subagent", place], ["format_version", "estimated", "stored"])
-    yield _Likeness(pl.lit(True), ["source", "path", place], ["format_version"])
+    yield _Likeness(_HAS_SESSION, ["source", "session", "subagent", _PLACE], [*_READING])
+    yield _Likeness(pl.lit(True), ["source", "path", _PLACE], ["format_version"])
 
 
 def _witness(outside: pl.Expr) -> list[pl.Expr | str]:
@@ -73,24 +75,47 @@ def _witness(outside: pl.Expr) -> list[pl.Expr | str]:
 
 def billed_as(records: pl.LazyFrame) -> Ints:
     """For each record, the row of the copy that is billed."""
-    ranked = _ranked(records)
+    suspected = records.select(_may_be_copy()).collect().to_series()
+    billed = np.arange(len(suspected))
+    if not suspected.any():
+        return billed
+    ranked = _ranked(records, suspected)
     distinct = ranked.filter(col("rank") == col("best")).with_columns(telling_id=_telling_id())
-    best = ranked["best"].to_numpy(writable=True)
-    pairs = pl.concat([distinct.select("rank", "best").clear(), *(_pairs(distinct, each) for each in _likenesses())])
-    best = _joined(best, pairs)
+    pairs = pl.concat(_pairs(distinct, likeness) for likeness in _likenesses())
+    best = _joined(ranked["best"].to_numpy(writable=True), pairs)
     if (distinct["recorder"] == Recorder.CONVERTER).any():
         best = _joined(best, _converted(distinct.with_columns(best=best[distinct["rank"]])))
-    rows, billed = ranked["row"].to_numpy(), np.empty(len(best), np.int64)
+    rows = ranked["row"].to_numpy()
     billed[rows] = rows[best]
     return billed
 
 
-def _ranked(records: pl.LazyFrame) -> pl.DataFrame:
-    """In the order of preference, each with the `best` rank of its key."""
-    before_ms = col("time_ms").shift().over("thread").fill_null(col("time_ms"))
+def _may_be_copy() -> pl.Expr:
+    """A quick test that most records fail, and that no copy does."""
+    counts = _PROMPT.cast(pl.Int64) * 2**31 + col("output_tokens")
+    has_outsider = (~_BY_AGENT).any()
+    has_two_readings = pl.any_horizontal(col(name).min() != col(name).max() for name in _READING)
+    return pl.any_horizontal(
+        col("key").is_duplicated(),
+        col("reply").is_duplicated() & (col("reply") != 0),
+        counts.is_duplicated() & has_outsider,
+        _PLACE.is_duplicated() & has_two_readings,
+        col("session").is_in(col("session").filter(col("recorder") == Recorder.CONVERTER).implode()),
+    )
+
+
+def _ranked(records: pl.LazyFrame, suspected: pl.Series) -> pl.DataFrame:
+    """The suspected records in the order of preference, each with the `best` rank of its key."""
+    time_ms = col("time_ms")
     return (
         records.with_row_index("row")
-        .with_columns(before_ms=before_ms)
+        .with_columns(
+            before_ms=pl.when(col("thread").diff() == 0).then(time_ms.shift()).otherwise(time_ms),
+            session_end_ms=time_ms.max().over("session"),
+            thread_length=pl.len().over("thread").cast(pl.Int64),
+            thread_last_key=col("key").last().over("thread"),
+        )
+        .filter(suspected)
         .sort(_BEST_FIRST, maintain_order=True)
         .with_row_index("rank")
         .with_columns(best=col("rank").min().over("key"), reply=col("reply").max().over("key"))
