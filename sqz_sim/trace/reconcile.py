@@ -52,7 +52,8 @@ class Reconciliation:
             self._replies = requests.select("output_is_floor", "reply_tokens").collect()
             family_of = stated.families(counted)
             used = _used(requests, family_of)
-            for family, by_model in stated.by_family(counted, family_of).items():
+            logged = {(family, each.model): each.counts for family in used for each in used[family]}
+            for family, by_model in stated.by_family(counted, family_of, logged).items():
                 amounts += self._settle(by_model, used[family])
         self.unitemised = Trace.of([Piece({"totals": pack("totals", amounts)})]).totals
         """With the columns of `totals`, but these rows add up."""
@@ -128,7 +129,7 @@ def _matched(by_model: dict[int, Stated], used: list[_Used]) -> dict[int, list[_
 
 def _beyond(total: Counts, logged: Counts) -> Counts:
     """Where the two split their prompts differently, only the difference in size is unexplained."""
-    rest = Counts(*(max(0, count - part) for count, part in zip(total, logged, strict=True)))
+    rest = total.less(logged)
     uncached, read, written = shares(max(0, total.prompt - logged.prompt), rest[:3])
     return rest._replace(uncached=uncached, read=read, written=written, written_long=min(written, rest.written_long))
 

@@ -25,6 +25,9 @@ class Counts(NamedTuple):
     def prompt(self) -> int:
         return self.uncached + self.read + self.written
 
+    def less(self, other: "Counts") -> "Counts":
+        return Counts(*(max(0, count - part) for count, part in zip(self, other, strict=True)))
+
 
 COUNT_COLUMNS = (
     "input_tokens",
@@ -69,7 +72,7 @@ def families(rows: Iterable[TotalRow]) -> dict[int, int]:
     return {scope: root(scope) for scope in list(parent)}
 
 
-def by_family(rows: Iterable[TotalRow], family_of: dict[int, int]) -> dict[int, dict[int, Stated]]:
+def _by_family(rows: Iterable[TotalRow], family_of: dict[int, int]) -> dict[int, dict[int, Stated]]:
     """By model: the largest of each run's snapshots, added up over a counter's runs, and the largest counter."""
     snapshots, runs, counters = defaultdict(list), defaultdict(list), defaultdict(list)
     for row in rows:
@@ -82,6 +85,34 @@ def by_family(rows: Iterable[TotalRow], family_of: dict[int, int]) -> dict[int, 
     for (family, model), found in sorted(counters.items()):
         stated[family][model] = _largest(found)
     return stated
+
+
+def by_family(
+    rows: Sequence[TotalRow], family_of: dict[int, int], logged: dict[tuple[int, int], Counts]
+) -> dict[int, dict[int, Stated]]:
+    """What is stated by model, less what a fork's total took over from a parent that no run links it to.
+
+    Such a total exceeds the fork's own usage by exactly one of the parent's snapshots. Its own usage is what is
+    `logged` for its family and model, or else what its partial counters state.
+    """
+    stated, partial = _by_family(rows, family_of), _by_family((row for row in rows if not row.complete), family_of)
+    own = {(family, model): each.counts for family in partial for model, each in partial[family].items()} | logged
+    snapshots = {}
+    for counts, row in sorted(map(_stated, rows), key=_rank):
+        # A title call has the same small size in many sessions, so only a conversation's own model is telling.
+        if row.complete and counts.read + counts.written and (family_of[scope_of(row)], row.model) in own:
+            snapshots[row.model, *counts[:3]] = family_of[scope_of(row)], counts
+    settled = dict(stated)
+    for (family, model), counts in sorted(own.items()):
+        excess = stated[family][model].counts.less(counts) if model in stated[family] else Counts()
+        parent, snapshot = snapshots.get((model, *excess[:3]), (family, excess))
+        if parent != family:
+            taken = {other: each.counts for other, each in stated[parent].items()} | {model: snapshot}
+            settled[family] = {
+                other: Stated(each.counts.less(taken.get(other, Counts())), each.row)
+                for other, each in stated[family].items()
+            }
+    return settled
 
 
 def apart(rows: Iterable[TotalRow]) -> list[Stated]:

@@ -142,6 +142,22 @@ def test_a_fork_does_not_repeat_its_parents_amount(tmp_path):
     assert (found.recorded.requests, tokens(found.unitemised)) == (3, (700, 0, 0, 30))
 
 
+@pytest.mark.parametrize("kept", [slice(None), slice(-1, None)], ids=["streams", "results"])
+def test_nor_do_headless_forks_that_nothing_links_to_their_parent(kept, tmp_path):
+    save(tmp_path / "parent.jsonl", *(init("2.1.300"), *WITH_HAIKU[1:])[kept])
+    for name in ("x", "y"):
+        stated = result({SONNET: (0, 42_000, 22_500, 4074), HAIKU: (9, 0, 40_000, 2001)}, (0, 22_000, 500, 70), name)
+        lines = (init("2.1.300", session=name), reply(name, (0, 22_000, 500, 1), session=name), stated)
+        save(tmp_path / f"{name}.jsonl", *lines[kept])
+    assert tokens(replay(tmp_path).recorded) == (18, 64_000, 63_000, 6146)
+
+
+def test_equal_runs_are_all_billed(tmp_path):
+    for name in "xyz":
+        save(tmp_path / f"{name}.json", result({SONNET: (0, 0, 1000, 10), HAIKU: (0, 0, 1000, 10)}, session=name))
+    assert tokens(replay(tmp_path).recorded) == (0, 0, 6000, 60)
+
+
 @pytest.mark.parametrize("one_file", [False, True])
 @pytest.mark.parametrize(
     ("version", "second_total"), [("2.1.200", (0, 22_000, 500, 70)), ("2.1.300", (0, 42_000, 22_500, 4074))]
