@@ -11,10 +11,8 @@ from sqz_sim.engine.result import Bill, Result
 
 
 class ItemisedBill(Bill, kw_only=True):
-    """Results saved by older releases lack these."""
-
-    weighted_tokens: int | None = None
     usd_by_kind: dict[str, float | None] | None = None
+    """Results saved by older releases lack it."""
 
 
 class LayerBill(Struct, kw_only=True):

@@ -13,8 +13,6 @@ from sqz_sim.report.text import label
 
 _TITLE_PX = 44
 _LEGEND_PX = 12
-# The page's script drops labels that collide. Without it they need more room.
-_LABELS_ACROSS = 7
 
 
 def bills(result: Result, *, prices: str | None = None) -> Figure:
@@ -48,7 +46,7 @@ def timeline(result: Result, thread_id: str | None = None, *, cache: str = RECOR
     chosen = timelines[require_one_of("charted thread", thread_id or next(iter(timelines)), timelines)]
     mode = require_one_of("cache mode", cache, chosen.series)
     title = f"Prompt tokens of thread {chosen.thread}, {'as' if mode == RECORDED else 'under'} {mode}"
-    return _standing_alone(figures.thread_timeline(chosen, mode, _LABELS_ACROSS), title)
+    return _standing_alone(figures.thread_timeline(chosen, mode), title)
 
 
 def _table(result: Result, prices: str | None) -> str:

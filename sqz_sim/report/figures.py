@@ -16,11 +16,12 @@ from sqz_sim.report.text import label
 SKY, BLUE, ORANGE, VERMILION, GREEN, GREY = "#56b4e9", "#1f83c3", "#e69f00", "#d55e00", "#009e73", "#8b95a1"
 _GRID = "rgba(128,140,155,0.2)"
 MAX_MARKS = 20
+_LABELS_ACROSS = 7
 
 TOKEN_KINDS = {
     "cache_read_tokens": ("Cache read", SKY),
-    "cache_write_short_tokens": ("Short write", ORANGE),
-    "cache_write_long_tokens": ("Long write", VERMILION),
+    "cache_write_short_tokens": ("Written, for the shorter time", ORANGE),
+    "cache_write_long_tokens": ("Written, for the longer time", VERMILION),
     "input_tokens": ("Uncached", GREY),
     "output_tokens": ("Output", GREEN),
 }
@@ -58,8 +59,8 @@ def savings_waterfall(attribution: Attribution) -> Figure:
             steps.append(("overlap", -(attribution.overlap_usd or 0), -attribution.overlap_tokens))
     else:
         steps = [
-            ("tokens removed", total.gross_usd, total.gross_tokens),
-            ("re-bill", -(total.rebill_usd or 0), 0),
+            ("changed prompts", total.gross_usd, total.gross_tokens),
+            ("cached text paid again", -(total.rebill_usd or 0), 0),
             ("extra requests", -(total.extra_requests_usd or 0), -total.extra_request_tokens),
         ]
     steps.append(("net saving", total.net_usd, total.net_tokens))
@@ -98,16 +99,17 @@ class _Mark(NamedTuple):
     hover: str
 
 
-def thread_timeline(timeline: Timeline, mode: str, labels_across: int = 14) -> Figure:
+def thread_timeline(timeline: Timeline, mode: str) -> Figure:
     """`mode` may also be `recorded`. Pauses, misses and switches each have a lane above the bars."""
     series, starts = timeline.series[mode], timeline.requests
     steps = {after - before for before, after in pairwise(starts)} or {1}
     step = min(steps)
     places = {"x0": starts[0], "dx": step} if len(steps) == 1 else {"x": starts}
+    what = "request %{x}" if max(steps) == 1 else f"mean of up to {max(steps)} requests from request %{{x}}"
     data = [
         {"type": "bar", "name": title, "y": values, "marker": {"color": colour}, "width": step, "offset": -0.5}
         | places
-        | {"hovertemplate": "request %{x}: %{y:,} tokens"}
+        | {"hovertemplate": f"{what}: %{{y:,}} tokens"}
         for title, values, colour in (
             ("Read", series.read, SKY),
             ("Written", series.written, VERMILION),
@@ -128,7 +130,7 @@ def thread_timeline(timeline: Timeline, mode: str, labels_across: int = 14) -> F
             for switch in series.switches
         ],
     }
-    used = [_lane(*lane, marks[:MAX_MARKS], starts, labels_across) for lane, marks in lanes.items() if marks]
+    used = [_lane(*lane, marks[:MAX_MARKS], starts) for lane, marks in lanes.items() if marks]
     bars_px, lanes_px, margins_px = 170, 32 * len(used), 84
     split = bars_px / (bars_px + lanes_px)
     span = [starts[0] - 0.5, starts[-1] + step - 0.5]
@@ -145,15 +147,13 @@ def thread_timeline(timeline: Timeline, mode: str, labels_across: int = 14) -> F
     return {"data": data + used, "layout": layout}
 
 
-def _lane(
-    title: str, symbol: str, colour: str, marks: Sequence[_Mark], starts: list[int], across: int
-) -> dict[str, Any]:
+def _lane(title: str, symbol: str, colour: str, marks: Sequence[_Mark], starts: list[int]) -> dict[str, Any]:
     """The first marks matter most, so they are labelled first, wherever there is room."""
     first, length = starts[0], starts[-1] - starts[0] + 1
     labelled: list[int] = []
     texts = []
     for mark in marks:
-        has_room = all(abs(mark.request - other) > length / across for other in labelled)
+        has_room = all(abs(mark.request - other) > length / _LABELS_ACROSS for other in labelled)
         labelled += [mark.request] * has_room
         texts.append(_plain(mark.label) if has_room else "")
     sides = [bisect_right((0.03, 0.93), (mark.request - first) / length) for mark in marks]

@@ -211,7 +211,7 @@ def test_every_form_gives_the_same_figures_and_verdict(logs):
         assert all(figure in form for form in (terminal, markdown, html)), figure
     assert json.loads(document)["change"]["usd"] == pytest.approx(-0.13986)
     assert terminal.startswith("auto costs $0.14 (48.9%) less than off on these logs")
-    assert "Verdict  saves" in terminal and "**Verdict: saves**" in markdown
+    assert "Verdict  saves" in terminal and "**Verdict: saves $0.14**" in markdown
 
 
 def test_outputs_repeat_exactly_and_hold_no_paths(logs, config):

@@ -90,7 +90,7 @@ def test_no_report_uses_the_words_that_newcomers_did_not_know(demo):
     for value in (demo, compare(DEMO), diff(demo, demo)):
         for form, text in zip(READABLE, texts(value), strict=True):
             assert not re.findall(jargon, text, re.IGNORECASE), form
-            assert "thread" not in text.partition("A thread is")[0].lower()
+            assert not re.search(r"\bthread", text.partition("A thread is")[0], re.IGNORECASE)
 
 
 def test_the_terminal_fits_80_columns_and_answers_in_24_lines(demo, monkeypatch):

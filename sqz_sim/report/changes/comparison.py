@@ -35,7 +35,9 @@ def blocks(comparison: Comparison, form: str) -> list[Block]:
     sides = name(base.name), name(head.name)
     found = {f"with {sides[1]}": head.layered, f"with {sides[0]}": base.layered}
     layers = common.layers(found, by_kind=on_page)
-    first = [*_opening(comparison, sides), *common.settings(comparison.changed_settings, sides)]
+    by_mode = (base.name, head.name) == (base.cache, head.cache)
+    settings = [each for each in comparison.changed_settings if not (by_mode and each.name == "cache.mode")]
+    first = [*_opening(comparison, sides), *common.settings(settings, sides)]
     first += [*(replace(each, link="Layers") for each in layers[:1]), _sessions(comparison, sides, on_page)]
     guesses = Bullets([*comparison.assumptions, inputs.provenance(comparison)])
     rest = [Section("Assumptions", [guesses], link="Assumptions")]
@@ -77,11 +79,13 @@ def _verdict(comparison: Comparison, sides: common.Sides) -> Card:
     elif not usd:
         sentence = "The sessions' changes cancel out." if changed else "These logs do not tell the two apart."
     else:
-        moved, priced = sum((each.change.usd or 0) * usd > 0 for each in changed), comparison.priced_sessions
-        where = f"{moved:,} of {priced:,} sessions" if priced > 1 else "the one session"
-        sentence = f"{sides[1]} is {'cheaper' if usd < 0 else 'dearer'} than {sides[0]} in {where}."
-        sentence += " The figures compared are those with layers." * bool(base.layers and head.layers)
-    return Card("Verdict", comparison.verdict, sentence, tone_of_change(usd), "on these logs")
+        rows = " and ".join(
+            f"{side} {'with' if bill.layers else 'without'} layers"
+            for side, bill in zip(sides, (base, head), strict=True)
+        )
+        sentence = f"The rows compared are {rows}. Sessions: {_session_counts(comparison)}"
+    figure = f"{comparison.verdict} {dollars(abs(usd))}" if usd else comparison.verdict
+    return Card("Verdict", figure, sentence, tone_of_change(usd), "on these logs")
 
 
 def _other_work(comparison: Comparison, sides: common.Sides) -> str:
@@ -97,11 +101,16 @@ def _other_work(comparison: Comparison, sides: common.Sides) -> str:
     return f"On {work}, {sides[1]} {outlook}: a change of {bounds} (95% interval, from {sessions})."
 
 
+def _session_counts(comparison: Comparison) -> str:
+    changed = comparison.changed_sessions
+    dearer = sum((each.change.usd or 0) > 0 for each in changed)
+    unchanged = comparison.priced_sessions - len(changed)
+    return f"{len(changed) - dearer:,} cheaper, {dearer:,} dearer, {unchanged:,} unchanged."
+
+
 def _sessions(comparison: Comparison, sides: common.Sides, on_page: bool) -> Section:
     changed = comparison.changed_sessions
     shown = changed[: _PAGE_SESSIONS if on_page else _BRIEF_SESSIONS]
-    dearer = sum((each.change.usd or 0) > 0 for each in changed)
-    counts = f"{len(changed) - dearer:,} cheaper, {dearer:,} dearer, {comparison.priced_sessions - len(changed):,}"
     rows: list[Row] = []
     for each, bar in zip(shown, bars_of_changes([each.change.usd for each in shown]), strict=True):
         before, after, moved = common.change_cells(each.change)
@@ -110,4 +119,4 @@ def _sessions(comparison: Comparison, sides: common.Sides, on_page: bool) -> Sec
         rows.append([title, label(each.cause, 80), before, after, replace(moved, bar=bar)])
     table = Table(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
     rest = common.more(len(changed) - len(shown), "more with smaller changes")
-    return Section("Sessions that changed", [f"{counts} unchanged.", *[table] * bool(rows), rest], link="Sessions")
+    return Section("Sessions that changed", [_session_counts(comparison), *[table] * bool(rows), rest], link="Sessions")
