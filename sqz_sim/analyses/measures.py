@@ -19,7 +19,7 @@ class Change(Struct, frozen=True, kw_only=True):
 
 class SettingChange(Struct, frozen=True, kw_only=True):
     name: str
-    """As in a config file, such as `layers.step-cap.cap_bytes`."""
+    """As in a config file, such as `cache.mode`."""
     base: Any
     head: Any
 

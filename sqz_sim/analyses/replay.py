@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
+from sqz_sim.cache.own_policy import mode_names
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.datafiles import PathLike, nearest, require_one_of
 from sqz_sim.core.errors import InputError
+from sqz_sim.core.plugins import is_reference
 from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.config import SettingsLike, as_settings, with_layers
+from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers
 from sqz_sim.engine.job import GroupBy, Job
 from sqz_sim.engine.result import Result
 from sqz_sim.layers.base import Layer
@@ -42,7 +44,7 @@ def replay(
     `cache`, `layers` and `prices` take the same names as the command, and the first two also take objects of your own.
     Without `detail`, each mode is replayed only with no layers and with all, which is several times as fast.
     """
-    job = job_of(with_layers(as_settings(settings), layers), _listed(cache), by, detail)
+    job = job_of(as_settings(settings, layers), _listed(cache), by, detail)
     names = _listed(prices) or job.settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
@@ -56,9 +58,7 @@ def replay_jobs(
     """In one pass. The `recorded` table is always there, since the recorded bill and the back-test need it."""
     from sqz_sim.engine.summary import results_of
 
-    # A class defined in a notebook cannot be sent to a process.
-    own_code = any(job.policies or any("class" in own for own in job.settings.layers.values()) for job in jobs)
-    driver = driver_for(transcripts, transcripts.index(select), Workers(1) if own_code and not pool.remote else pool)
+    driver = driver_for(transcripts, transcripts.index(select), pool)
     others = [named_table(name) for name in dict.fromkeys(map(str, prices)) if name != RECORDED]
     if len({table.name for table in others}) < len(others):
         raise InputError("Two price tables have the same name. Give each file its own `name`.")
@@ -90,6 +90,20 @@ def _listed(value: object) -> list[Any] | None:
     return None if value is None else list(value) if isinstance(value, Iterable) else [value]
 
 
+def with_modes(settings: Settings, modes: Sequence[str | Policy]) -> tuple[Settings, list[str | Policy]]:
+    """Checks the names. A `file.py:Name` becomes the settings' policy, and goes by its name from here on."""
+    references = [mode for mode in modes if is_reference(mode)]
+    if len(references) > 1:
+        raise InputError("--cache takes one policy of your own. Judge two with `compare --base --head`.")
+    if references:
+        settings = laid_over(settings, {"cache": {"policy": references[0]}})
+    named = [settings.cache.mode if is_reference(mode) else mode for mode in modes]
+    for mode in named:
+        if isinstance(mode, str):
+            require_one_of("cache mode", mode, mode_names(settings.cache.policy))
+    return settings, named
+
+
 def job_of(
     settings: Settings,
     cache: Sequence[str | Policy] | None,
@@ -98,13 +112,13 @@ def job_of(
 ) -> Job:
     if by not in (None, *get_args(GroupBy)):
         raise InputError(f"Cannot group by `{by}`. {nearest(str(by), list(get_args(GroupBy)))}")
-    wanted = cache or (*DEFAULT_MODES, settings.cache.mode)
+    settings, wanted = with_modes(settings, cache or (*DEFAULT_MODES, settings.cache.mode))
     for mode in wanted:
         if isinstance(mode, str):
-            require_one_of("cache mode", mode, MODES)
-        elif not isinstance(mode, Policy):
+            continue
+        if not isinstance(mode, Policy):
             raise InputError(f"{mode!r} is not a cache mode. Give a name, or an instance of a subclass of `Policy`.")
-        elif not isinstance(getattr(mode, "name", None), str):
+        if not isinstance(getattr(mode, "name", None), str):
             raise InputError(f'`{type(mode).__name__}` has no name. Put `name = "my-mode"` in its class.')
     own = [mode for mode in wanted if isinstance(mode, Policy)]
     policies = {policy.name: policy for policy in own}

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.habits import Habits
 from sqz_sim.core.errors import InputError
+from sqz_sim.core.plugins import blaming
 from sqz_sim.core.rates import Rates
 from sqz_sim.trace import Ints, Mask, Table, Trace
 
@@ -35,7 +36,8 @@ class Policy(ABC):
 
 
 def chosen_windows(policy: Policy, work: Work) -> Windows:
-    answer, requests = policy.windows(work), len(work.trace.requests)
+    with blaming(f"The policy `{policy.name}`"):
+        answer, requests = policy.windows(work), len(work.trace.requests)
 
     def checked(values: ArrayLike) -> Mask:
         flags = np.asarray(values)

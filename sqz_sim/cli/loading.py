@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +30,14 @@ class _ProgressLine:
             sys.stderr.flush()
 
 
-def workers_for(count: int | None, scheduler: str | None = None) -> "Workers":
+@contextmanager
+def workers_for(count: int | None, scheduler: str | None = None) -> Iterator["Workers"]:
+    """Whatever a user's layer prints meanwhile stays out of the report on standard output."""
+    with _workers(count, scheduler) as workers, redirect_stdout(sys.stderr):
+        yield workers
+
+
+def _workers(count: int | None, scheduler: str | None) -> "Workers":
     from sqz_sim.core.workers import Workers
 
     progress = _ProgressLine() if sys.stderr.isatty() else None

@@ -56,11 +56,15 @@ def validated(document: Any, shape: type[T], where: str, section: str = "") -> T
     for problem in _misspellings(document, shapes.type_info(shape), section):
         raise InputError(f"{where}: {problem}")
     try:
-        return msgspec.convert(document, shape)
+        return msgspec.convert(document, shape, dec_hook=path_from_text)
     except msgspec.ValidationError as error:
         within = f"{section}." if section else ""
         cause = re.sub(r"(.*) - at `\$\.(.*)`", lambda at: f"bad value for `{within}{at[2]}`: {at[1]}", str(error))
         raise InputError(f"{where}: {cause}.") from None
+
+
+def path_from_text(kind: type, value: object) -> object:
+    return Path(value) if kind is Path and isinstance(value, str) else value
 
 
 def nearest(word: str, choices: list[str]) -> str:

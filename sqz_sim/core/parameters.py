@@ -1,13 +1,15 @@
 """A class's settings are the parameters of its constructor. They are checked against its annotations."""
 
+import copy
+import dataclasses
 import inspect
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from msgspec import UNSET, Struct, defstruct
+from msgspec import UNSET, Struct, convert, defstruct
 
-from sqz_sim.core.datafiles import validated
+from sqz_sim.core.datafiles import path_from_text, validated
 
 
 class Keys(dict[str, Any]):
@@ -38,22 +40,56 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
         return {name: parameter.replace(annotation=parameter.empty) for name, parameter in found.items()}
 
 
-def defaults(cls: type) -> dict[str, Any]:
-    return {name: each.default for name, each in parameters(cls).items() if is_plain(each.default)}
+def _defaults(cls: type) -> dict[str, Any]:
+    found = {name: each.default for name, each in parameters(cls).items()}
+    for each in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+        if each.init and each.default_factory is not dataclasses.MISSING:
+            found[each.name] = each.default_factory()
+    return {name: value for name, value in found.items() if is_plain(value)}
 
 
-def checked(cls: type, given: Mapping[str, Any], switches: tuple[str, ...], where: str, section: str) -> Keys:
-    """`switches` are true-or-false keys that the section takes besides the class's parameters."""
-    shape, takes_any = _shape(cls, switches)
+def checked(found: object, given: Mapping[str, Any], others: Mapping[str, Any], where: str, section: str) -> Keys:
+    """The settings of a class, with its defaults, or those that an instance is to change.
+
+    `others` gives the type of each key that the section takes besides the parameters.
+    """
+    cls = found if isinstance(found, type) else type(found)
+    usual = _defaults(cls) if found is cls else {}
+    shape, takes_any = _shape(cls, Keys(others))
     known = {key: value for key, value in given.items() if key in shape.__struct_fields__ or not takes_any}
-    values = validated(known, shape, where, section)
-    return Keys(frozen({key: getattr(values, key, value) for key, value in given.items()}))
+    # A default stands even if it is not of its declared type, as in `limit: int = None`.
+    known = {key: value for key, value in known.items() if key not in usual or repr(usual[key]) != repr(value)}
+    validated(_thawed(known), shape, where, section)
+    return Keys(frozen(usual | dict(given)))
+
+
+def made(found: Any, values: Mapping[str, Any]) -> Any:
+    """A new instance of a class, or one like this instance, whose attributes give the parameters that stay."""
+    if not (isinstance(found, type) or values):
+        return copy.copy(found)
+    cls = found if isinstance(found, type) else type(found)
+    kept = {name: getattr(found, name) for name in parameters(cls) if found is not cls and hasattr(found, name)}
+    return cls(**kept | {key: _as_declared(value, parameters(cls).get(key)) for key, value in values.items()})
+
+
+def _as_declared(value: Any, parameter: inspect.Parameter | None) -> Any:
+    """Settings hold only plain values. A constructor gets the list, tuple, set or path that it asks for."""
+    if parameter and is_plain(parameter.default) and value == frozen(parameter.default):
+        return copy.deepcopy(parameter.default)
+    kind = Any if parameter is None or parameter.annotation is parameter.empty else parameter.annotation
+    return convert(_thawed(value), kind, dec_hook=path_from_text)
+
+
+def _thawed(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _thawed(inner) for key, inner in value.items()}
+    return list(map(_thawed, value)) if isinstance(value, tuple) else value
 
 
 @lru_cache(maxsize=256)
-def _shape(cls: type, switches: tuple[str, ...]) -> tuple[type[Struct], bool]:
+def _shape(cls: type, others: Keys) -> tuple[type[Struct], bool]:
     found = parameters(cls).values()
-    fields = {name: (name, bool, UNSET) for name in switches} | {
+    fields = {name: (name, kind, UNSET) for name, kind in others.items()} | {
         each.name: (each.name, Any if each.annotation is each.empty else each.annotation, UNSET)
         for each in found
         if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)

@@ -82,6 +82,8 @@ def _ctrl_c_held_back() -> Iterator[None]:
 
 
 def _start_worker() -> None:
+    # Standard output may hold a report, and a user's layer may print.
+    sys.stdout = sys.stderr
     # There is a worker for each core already.
     os.environ["POLARS_MAX_THREADS"] = "1"
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,13 +1,12 @@
 """Every parameter of a replay, as the one TOML file that users write. Defaults are Squeezy's."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from sqz_sim.core.parameters import Keys
 
-Mode = Literal["off", "short", "long", "auto", "as-recorded", "optimal"]
-MODES: tuple[str, ...] = get_args(Mode)
+MODES = ("off", "short", "long", "auto", "as-recorded", "optimal")
 DEFAULT_MODES = MODES[:-1]
 WHOLE_MODES = ("off", "as-recorded")
 """These describe all of the work, so they take a subagent mode or keep-alive only as the configured mode."""
@@ -36,11 +35,16 @@ class AutoSettings(Section, frozen=True, kw_only=True):
 
 
 class CacheSettings(Section, frozen=True, kw_only=True):
-    mode: Mode = "auto"
-    subagent_mode: Mode | None = None
+    mode: str = "auto"
+    """One of `MODES`, or the name of `policy`."""
+    subagent_mode: str | None = None
     short_to_long: Literal["rewrite", "extend"] = "rewrite"
     keep_alive_minutes: Annotated[float, Meta(ge=0, le=1440)] = 0.0
     auto: AutoSettings = field(default_factory=AutoSettings)
+    policy: Any = None
+    """The `Code` of the user's own."""
+    parameters: dict[str, Any] = field(default_factory=Keys)
+    """The policy's. In a file they are the section's other keys."""
 
 
 class GateSettings(Section, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """Settings from a file, a dict or a value: checked, filled in, changed key by key, and shown without local paths."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,28 +9,43 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 from xxhash import xxh3_64_hexdigest
 
+from sqz_sim.cache.own_policy import OWN_KEYS, checked_cache
 from sqz_sim.core.datafiles import PathLike, as_path, read_toml, validated
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.plugins import Given
-from sqz_sim.core.settings import Settings
-from sqz_sim.layers.base import Layer
-from sqz_sim.layers.sections import checked_sections, choose
+from sqz_sim.core.parameters import Keys
+from sqz_sim.core.plugins import Code, Given, InFile, found_from
+from sqz_sim.core.settings import CacheSettings, Settings
+from sqz_sim.layers.choice import Choice, Wanted
+from sqz_sim.layers.sections import CODE_KEYS, checked_sections, is_own
 
 SettingsLike = Settings | Mapping[str, Any] | PathLike | None
 """Settings, a dict laid out like the file, the file, or None for the defaults."""
 Document = dict[str, Any]
 """Nested dicts, laid out like the file."""
 
+_CODE_KEYS = (*CODE_KEYS, "policy")
 
-def as_settings(given: SettingsLike = None) -> Settings:
-    """A `Settings` is checked too, since its constructor takes any value."""
-    return laid_over(Settings(), given)
+
+def as_settings(given: SettingsLike = None, layers: Wanted | None = None) -> Settings:
+    """With `layers`, just those are enabled. A `Settings` is checked too, since its constructor takes any value."""
+    if layers is None:
+        return laid_over(Settings(), given)
+    choice = Choice(layers)
+    # So that a section can hold the settings of a layer that only `layers` gives.
+    settings = laid_over(Settings(layers={} if isinstance(given, Settings) else choice.own), given)
+    return replace(settings, layers=choice.applied_to(settings.layers))
 
 
 def laid_over(settings: Settings, given: SettingsLike) -> Settings:
-    """`settings`, but for the keys that `given` spells out."""
-    document = _merged(as_document(settings), _written_in(given))
-    return _checked(document, "settings" if _is_value(given) else str(given))
+    """`settings`, but for the keys that `given` spells out. New code does not inherit the old code's parameters."""
+    from_file = not (given is None or isinstance(given, Settings | Mapping))
+    under, over = as_document(settings), _read(as_path(given)) if from_file else as_document(given or {})  # type: ignore[arg-type]
+    if isinstance(over.get("cache"), dict) and over["cache"].get("policy"):
+        under["cache"] = {key: under["cache"][key] for key in OWN_KEYS if key != "mode"}
+    for name, section in over["layers"].items() if isinstance(over.get("layers"), dict) else ():
+        if isinstance(section, dict) and is_own(section):
+            under["layers"][name] = {}
+    return _checked(_merged(under, over), str(given) if from_file else "settings")
 
 
 def _merged(under: Any, over: Any) -> Any:
@@ -38,50 +54,60 @@ def _merged(under: Any, over: Any) -> Any:
     return under | {key: _merged(under.get(key), value) for key, value in over.items()}
 
 
-def _written_in(given: SettingsLike) -> Document:
-    """Files that a file names are found from its own folder."""
-    if _is_value(given):
-        return dict(as_document({} if given is None else given))
-    path = as_path(given)  # type: ignore[arg-type]
+def _read(path: Path) -> Document:
+    """Files that it names are found from its own folder."""
     document = read_toml(path, Document)
-    shape = validated(document, Settings, str(path))
-    for name, key, file in _layers_files(shape):
-        document["layers"][name][key] = str(path.parent / file)
-    if tables := shape.prices.tables:
-        document["prices"]["tables"] = [str(path.parent / each) if _is_toml(each) else each for each in tables]
+    for section, key, value in _entries(document):
+        if key in _CODE_KEYS:
+            section[key] = found_from(path.parent, value)
+        elif _is_file(key, value):
+            section[key] = str(path.parent / value)
+    if tables := validated({"prices": document.get("prices", {})}, Settings, str(path)).prices.tables:
+        found = [str(path.parent / name) if name.lower().endswith(".toml") else name for name in tables]
+        document["prices"]["tables"] = found
     return document
 
 
-def _is_value(given: SettingsLike) -> bool:
-    return given is None or isinstance(given, Settings | Mapping)
+def _entries(document: Document) -> Iterator[tuple[Document, str, Any]]:
+    """Each key of the sections that can hold users' code and its parameters."""
+    layers = document.get("layers")
+    for section in (document.get("cache"), *(layers.values() if isinstance(layers, dict) else ())):
+        if isinstance(section, dict):
+            yield from ((section, key, value) for key, value in list(section.items()))
 
 
-def _is_toml(name: str) -> bool:
-    return name.lower().endswith(".toml")
+def _is_file(key: str, value: object) -> bool:
+    return key.endswith("_file") and isinstance(value, str) and bool(value)
 
 
 def _checked(document: Document, where: str) -> Settings:
+    if isinstance(document["cache"], dict):
+        document["cache"] = checked_cache(document["cache"], where)
     settings = validated(document, Settings, where)
-    return replace(settings, layers=checked_sections(settings.layers, where))
+    cache = replace(settings.cache, parameters=Keys(settings.cache.parameters))
+    return replace(settings, cache=cache, layers=checked_sections(settings.layers, where))
 
 
-def as_document(settings: object) -> Any:
+def as_document(value: object, key: str = "") -> Any:
     """Paths and numpy's numbers are usual in a script. Anything else becomes text, and is refused by its key."""
-    if isinstance(settings, Struct | Mapping):
-        table = asdict(settings) if isinstance(settings, Struct) else settings
-        return {str(key): as_document(value) for key, value in table.items()}
-    if isinstance(settings, list | tuple | set | frozenset):
-        return list(map(as_document, settings))
-    if hasattr(settings, "tolist"):
-        return settings.tolist()
-    return settings if settings is None or isinstance(settings, int | float | Given) else str(settings)
+    if key in _CODE_KEYS:
+        return value
+    if isinstance(value, Struct | Mapping):
+        table = asdict(value) if isinstance(value, Struct) else dict(value)
+        table |= table.pop("parameters") if isinstance(value, CacheSettings) else {}
+        return {str(name): as_document(inner, name) for name, inner in table.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(map(as_document, value))
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value if value is None or isinstance(value, int | float) else str(value)
 
 
 def with_values(settings: Settings, values: Mapping[str, Any], where: str = "settings") -> Settings:
     """`values` go by dotted names, such as `cache.mode`."""
     document = as_document(settings)
     for dotted, value in values.items():
-        _put(document, dotted, as_document(value))
+        _put(document, dotted, as_document(value, dotted.rpartition(".")[2]))
     return _checked(document, where)
 
 
@@ -95,13 +121,9 @@ def _put(table: Document, dotted: str, value: object) -> None:
         _put(table[key], dotted[len(key) + 1 :], value)
 
 
-def with_layers(settings: Settings, wanted: Iterable[str | Layer] | Layer | None) -> Settings:
-    """With just these layers enabled. None changes nothing, and a string is a comma-separated list."""
-    if wanted is None:
-        return settings
-    if isinstance(wanted, str):
-        wanted = [name.strip() for name in wanted.split(",") if name.strip()]
-    return replace(settings, layers=choose(wanted if isinstance(wanted, Iterable) else [wanted], settings.layers))
+def with_layers(settings: Settings, wanted: Wanted | None) -> Settings:
+    """With just these layers enabled. None changes nothing."""
+    return settings if wanted is None else replace(settings, layers=Choice(wanted).applied_to(settings.layers))
 
 
 def with_tools_file(settings: Settings, path: Path) -> Settings:
@@ -112,34 +134,50 @@ def with_tools_file(settings: Settings, path: Path) -> Settings:
     return with_values(settings, {f"layers.{name}.tools_file": path for name in names})
 
 
-def _layers_files(settings: Settings) -> Iterator[tuple[str, str, str]]:
-    for name, section in settings.layers.items():
-        for key, value in section.items():
-            if key.endswith("_file") and value and isinstance(value, str):
-                yield name, key, value
-
-
 def files_named_in(settings: Settings) -> list[str]:
-    return [*(file for *_, file in _layers_files(settings)), *(settings.prices.tables or ())]
+    entries = list(_entries(as_document(settings)))
+    code = [str(value.path) for *_, value in entries if isinstance(value, InFile)]
+    return [*code, *(value for _, key, value in entries if _is_file(key, value)), *(settings.prices.tables or ())]
+
+
+def holds_objects(settings: Settings) -> bool:
+    """Whether it holds code that exists only in this process, such as a class from a notebook."""
+    return any(isinstance(value, Given) for *_, value in _entries(as_document(settings)))
 
 
 def portable(settings: Settings) -> Document:
     """As a file that means the same in any folder."""
     document: Document = as_document(settings)
-    for name, key, file in _layers_files(settings):
-        document["layers"][name][key] = str(Path(file).absolute())
+    for section, key, value in _entries(document):
+        if isinstance(value, Code):
+            section[key] = getattr(value, "reference", str(value))
+        elif _is_file(key, value):
+            section[key] = str(Path(value).absolute())
     return document
 
 
 def shown(settings: Settings, by_content: bool = False) -> Document:
     """For a result, which holds no local path: a file goes by its name, or by its content."""
     document: Document = as_document(settings)
-    for name, key, file in _layers_files(settings):
-        section = document["layers"][name]
-        section[key] = Path(file).name
-        if by_content and Path(file).is_file():
-            section[key] = f"file {xxh3_64_hexdigest(Path(file).read_bytes())[:8]}" if section["enabled"] else "unused"
-    for section in document["layers"].values():
-        if "class" in section:
-            section["class"] = str(section["class"])
+    for section, key, value in _entries(document):
+        if not _is_file(key, value):
+            section[key] = _without_folders(value)
+        elif by_content and Path(value).is_file():
+            digest = xxh3_64_hexdigest(Path(value).read_bytes())[:8]
+            section[key] = f"file {digest}" if section.get("enabled", True) else "unused"
+        else:
+            section[key] = Path(value).name
     return document
+
+
+def _without_folders(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_folders(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_folders, value))
+    # Text such as `/* gone */` is no path, though it starts like one.
+    if isinstance(value, str) and os.path.isabs(path := os.path.expanduser(value)):  # noqa: PTH111, PTH117
+        return (
+            Path(path).name if any(os.path.lexists(each) for each in (Path(path), *Path(path).parents[:-1])) else value
+        )
+    return str(value) if isinstance(value, Code) else value

@@ -44,7 +44,9 @@ class Driver:
                 own_habits = {windows: found[threads] for windows, found in habits.items()}
                 facts = (index.billed[requests], self._days[requests], index.amendments[requests], own_habits)
                 tasks.append((self._parts[first:end], requests.start, *facts, self.recorded, specs))
-        found = list(self._workers.map("Replaying", _replay_parts, tasks))
+        # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
+        is_local = not self._workers.remote and len(tasks) > 1 and any(spec.holds_objects() for spec in specs)
+        found = list((Workers(1) if is_local else self._workers).map("Replaying", _replay_parts, tasks))
         return Tables.concat(
             [*found, unitemised_tables(index, self.recorded, specs)] if len(index.unitemised) else found
         )

@@ -9,9 +9,11 @@ from sqz_sim.cache.auto import Auto
 from sqz_sim.cache.chain import Windows
 from sqz_sim.cache.habits import Habits
 from sqz_sim.cache.optimal import optimal_windows
+from sqz_sim.cache.own_policy import make_policy
 from sqz_sim.cache.policies import Fixed, Policy, Work, chosen_windows
 from sqz_sim.cache.reads import Sizes
-from sqz_sim.core.settings import AutoSettings
+from sqz_sim.core.parameters import Keys
+from sqz_sim.core.settings import MODES, CacheSettings
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.engine.scenario import Floors, Scenario, sizes_under
@@ -37,18 +39,19 @@ class Modes:
 
     def windows(self, spec: Spec) -> Windows:
         cache = spec.settings.cache
-        windows = self._of_mode(spec.cache, cache.auto)
+        windows = self._of_mode(spec.cache, cache)
         if cache.subagent_mode not in (None, spec.cache):
-            windows = _with_subagents(windows, self._of_mode(str(cache.subagent_mode), cache.auto), self._provider)
+            windows = _with_subagents(windows, self._of_mode(str(cache.subagent_mode), cache), self._provider)
         return replace(windows, lapses=()) if spec.blind else windows
 
-    def _of_mode(self, mode: str | Policy, auto: AutoSettings) -> Windows:
-        key = (mode, auto if mode == "auto" else None) if isinstance(mode, str) else id(mode)
+    def _of_mode(self, mode: str | Policy, cache: CacheSettings) -> Windows:
+        own = cache.auto if mode == "auto" else None if mode in MODES else (cache.policy, Keys(cache.parameters))
+        key: Hashable = (mode, own) if isinstance(mode, str) else id(mode)
         if key not in self._known:
-            self._known[key] = self._choose(mode, auto)
+            self._known[key] = self._choose(mode, cache)
         return self._known[key]
 
-    def _choose(self, mode: str | Policy, auto: AutoSettings) -> Windows:
+    def _choose(self, mode: str | Policy, cache: CacheSettings) -> Windows:
         provider, recording = self._provider, self._provider.recording
         if mode == "as-recorded":
             return _as_recorded(provider)
@@ -62,7 +65,13 @@ class Modes:
             habits=self._habits,
             trace=recording.trace,
         )
-        return chosen_windows(mode if isinstance(mode, Policy) else Auto(auto) if mode == "auto" else Fixed(mode), work)
+        return chosen_windows(mode if isinstance(mode, Policy) else _policy(mode, cache), work)
+
+
+def _policy(mode: str, cache: CacheSettings) -> Policy:
+    if mode not in MODES:
+        return make_policy(cache.policy, cache.parameters)
+    return Auto(cache.auto) if mode == "auto" else Fixed(mode)
 
 
 def _as_recorded(provider: Provider) -> Windows:

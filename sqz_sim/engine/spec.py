@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.settings import Settings
+from sqz_sim.engine.config import holds_objects
 from sqz_sim.layers.base import Layer
 from sqz_sim.pricing.tables import PriceTable
 
@@ -32,3 +33,7 @@ class Spec:
     """Fills `Tables.splits` and `Tables.switches`, for timelines."""
     repeated: bool = False
     """Fills `Amounts.repeat_cost`."""
+
+    def holds_objects(self) -> bool:
+        """Whether it needs code that exists only in this process."""
+        return isinstance(self.cache, Policy) or holds_objects(self.settings)

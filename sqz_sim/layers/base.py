@@ -52,6 +52,11 @@ class Layer(ABC):
     """The share of what it removes that the model fetches again at once, besides what the log shows that it needed."""
     made_from: Hashable = None
     """Its name and section, if settings made it. Layers made from the same share their proposals."""
+    _recipe: tuple[Callable[..., "Layer"], tuple[Any, ...]] | None = None
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A user's layer travels to a worker as the call that made it, since no package there holds its class."""
+        return self._recipe or super().__reduce_ex__(protocol)
 
     @abstractmethod
     def propose(self, trace: Trace, models: Models) -> Iterable[Proposal]: ...

@@ -8,11 +8,13 @@ _BUILT_IN = (
     "stable_prefix:StablePrefix",
     "compact:Compact",
     "deferred_tools:DeferredTools",
+    "output_cap:OutputCap",
     "receipts:Receipts",
     "diff_reads:DiffReads",
     "step_cap:StepCap",
     "stale_spans:StaleSpans",
     "trim:Trim",
+    "mask:MaskOldResults",
 )
 
 LAYERS: dict[str, type[Layer]] = {

@@ -16,7 +16,7 @@ from sqz_sim.trace.needs.table import Removable, every_result
 def removable_under(settings: Iterable[Settings]) -> Removable:
     """Users' own layers are not sent to the processes that read, so one that is lossy stands for every result."""
     lossy = [layer for each in settings for layer in enabled_layers(each) if not layer.lossless]
-    return partial(removable_by, lossy) if all(layer.name in LAYERS for layer in lossy) else every_result
+    return partial(removable_by, lossy) if all(type(layer) in LAYERS.values() for layer in lossy) else every_result
 
 
 def removable_by(layers: Sequence[Layer], trace: Trace) -> Mask:

@@ -4,60 +4,49 @@ A section holds `enabled`, `gated` if the layer clears history, and the layer's 
 also holds `class`, which says where the layer comes from.
 """
 
-import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from sqz_sim.core.datafiles import nearest
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.parameters import Keys, checked, defaults, frozen, parameters
-from sqz_sim.core.plugins import Given
+from sqz_sim.core.parameters import Keys, checked, made
+from sqz_sim.core.plugins import Given, blaming, code_of, installed, loaded_as
 from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import LAYERS
 
-_GROUPS = ("all", "none")
+GROUPS = ("all", "none")
+CODE_KEYS = ("class",)
+"""The keys whose value is `Code`."""
 
 
 def checked_sections(given: Mapping[str, Mapping[str, Any]], where: str) -> Keys:
     """Every built-in layer's section and then the user's, with the defaults filled in."""
-    sections: dict[str, Mapping[str, Any]] = {name: {} for name in LAYERS} | dict(given)
-    return Keys({name: _checked_section(name, section, where) for name, section in sections.items()})
+    built_in = {name: given.get(name, {}) for name in LAYERS if not is_own(given.get(name, {}))}
+    return Keys({name: _checked_section(name, own, where) for name, own in (built_in | dict(given)).items()})
+
+
+def is_own(section: Mapping[str, Any]) -> bool:
+    return any(key in section for key in CODE_KEYS)
 
 
 def _checked_section(name: str, given: Mapping[str, Any], where: str) -> Keys:
-    given = dict(given)
-    code = given.pop("class", None)
-    if code is None and name not in LAYERS:
-        raise InputError(f"{where}: unknown key `layers.{name}`. {nearest(name, list(LAYERS))}")
-    if code is not None and name in (*_GROUPS, *LAYERS):
+    code = {key: code_of(value, where) for key, value in given.items() if key in CODE_KEYS}
+    if not code and name not in LAYERS:
+        if name not in (offered := installed("layers")):
+            hint = nearest(name, [*LAYERS, *offered])
+            raise InputError(f"{where}: unknown key `layers.{name}`. {hint} A layer of your own needs a `class`.")
+        code = {"class": offered[name]}
+    # A user's layer may stand in for one that runs only when it is named.
+    if code and (name in GROUPS or (name in LAYERS and (LAYERS[name].in_all or LAYERS[name].cache_effect))):
         raise InputError(f"The layer name `{name}` is taken. Give your layer another.")
-    found = code.load() if code else LAYERS[name]
-    switches = {"enabled": bool(code) or found.in_all} | ({"gated": found.gated} if found.clears_history else {})
-    cls, usual = (found, defaults(found)) if isinstance(found, type) else (type(found), {})
-    own = checked(cls, given, tuple(switches), where, f"layers.{name}")
-    return Keys(({"class": code} if code else {}) | frozen(usual | switches) | own)
-
-
-def choose(wanted: Iterable[str | Layer], sections: Mapping[str, dict[str, Any]]) -> Keys:
-    """The sections with just these layers enabled. Layers of the caller's own act after the others."""
-    names: set[str] = set()
-    own: dict[str, dict[str, Any]] = {}
-    for each in wanted:
-        if isinstance(each, str):
-            if each not in (*_GROUPS, *sections):
-                raise InputError(f"Unknown layer `{each}`. {nearest(each, [*_GROUPS, *sections])}")
-            names |= {name for name, layer in LAYERS.items() if layer.in_all} if each == "all" else {each}
-        elif not isinstance(each, Layer):
-            raise InputError(f"{each!r} is not a layer. Give a name, or an instance of a subclass of `Layer`.")
-        elif not isinstance(getattr(each, "name", None), str):
-            raise InputError(f'`{type(each).__name__}` has no name. Put `name = "my-layer"` in its class.')
-        elif each.name in own:
-            raise InputError("Two layers have the same name. Give each its own.")
-        else:
-            own[each.name] = {"class": Given(each)}
-    switched = {name: section | {"enabled": name in names} for name, section in sections.items()}
-    return checked_sections(switched | own, "layers")
+    found = _found(name, code)
+    switches = {"enabled": bool(code) or found.in_all, "gated": found.gated}
+    own = {key: value for key, value in given.items() if key not in code}
+    section = code | switches | checked(found, own, dict.fromkeys(switches, bool), where, f"layers.{name}")
+    if not found.clears_history and section.pop("gated"):
+        raise InputError(f"{where}: the layer `{name}` does not set `clears_history`, so it cannot be `gated`.")
+    return Keys(section)
 
 
 def enabled_layers(settings: Settings) -> list[Layer]:
@@ -67,7 +56,7 @@ def enabled_layers(settings: Settings) -> list[Layer]:
 
 def cache_effect_layers(settings: Settings) -> list[Layer]:
     """Those that have a row under the cache's effect: the enabled ones, and every built-in one."""
-    wanted = (name for name, own in settings.layers.items() if own["enabled"] or name in LAYERS)
+    wanted = (name for name, section in settings.layers.items() if section["enabled"] or not is_own(section))
     return [make_layer(name, settings.layers[name]) for name in wanted if declared(name, settings).cache_effect]
 
 
@@ -77,23 +66,20 @@ def declared(name: str, settings: Settings) -> Layer | type[Layer]:
 
 
 def _found(name: str, section: Mapping[str, Any]) -> Layer | type[Layer]:
-    found: Layer | type[Layer] = section["class"].load() if "class" in section else LAYERS[name]
+    found: Layer | type[Layer] = loaded_as(Layer, section["class"]) if "class" in section else LAYERS[name]
     return found
 
 
 def make_layer(name: str, section: Mapping[str, Any]) -> Layer:
-    found = _found(name, section)
-    own = {key: value for key, value in section.items() if key not in ("class", "enabled", "gated")}
-    gated = section.get("gated", False)
-    if isinstance(found, type):
-        layer = found(**own)
-    elif own:
-        as_given = {key: getattr(found, key) for key in parameters(type(found)) if hasattr(found, key)}
-        layer = type(found)(**as_given | own)
-    elif (found.name, found.gated) == (name, gated):
+    found, gated = _found(name, section), section.get("gated", False)
+    own = {key: value for key, value in section.items() if key not in (*CODE_KEYS, "enabled", "gated")}
+    # The caller's very object runs, so that it can keep notes for the caller.
+    as_it_is = not own and (getattr(found, "name", None), found.gated) == (name, gated)
+    if as_it_is and isinstance(section.get("class"), Given) and isinstance(found, Layer):
         return found
-    else:
-        layer = copy.copy(found)
+    with blaming(f"The layer `{name}`"):
+        layer: Layer = made(found, own)
     # Not by assignment, which a frozen dataclass would refuse.
-    vars(layer).update(name=name, gated=gated, made_from=(name, Keys(section, enabled=True)))
+    recipe = (make_layer, (name, section)) if is_own(section) else None
+    vars(layer).update(name=name, gated=gated, made_from=(name, Keys(section, enabled=True)), _recipe=recipe)
     return layer

@@ -9,12 +9,15 @@ import sys
 import time
 
 import pytest
+from own_code import HALVE, write_plugins
 from storing import contents, figures, run, write_sessions
 
+import sqz_sim as sqz
 from sqz_sim.analyses.ingest import ingest
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.core.cluster import Cluster
 from sqz_sim.core.errors import InputError
+from sqz_sim.engine.config import as_settings
 
 distributed = importlib.import_module("distributed") if os.environ.get("CI") else pytest.importorskip("distributed")
 
@@ -79,6 +82,22 @@ def test_the_commands_give_local_results_from_relative_paths(address, logs, tmp_
 
     assert run("ingest", "logs", "--store", "store", "--scheduler", address, cwd=tmp_path).returncode == 0
     assert replayed("logs", "--scheduler", address) == replayed("store", "--scheduler", address) == replayed("logs")
+
+
+def test_users_code_from_a_file_and_from_a_notebook_runs_on_the_cluster(address, logs, tmp_path):
+    class Tail(sqz.Layer):
+        name = "tail"
+
+        def propose(self, trace, models):
+            return [sqz.Proposal(start, sqz.Context.add_tail, (7, start + 1)) for start in trace.thread_starts[:-1]]
+
+    settings = as_settings(write_plugins(tmp_path / "config", '[cache]\npolicy = "mine.py:Mine"\n' + HALVE))
+    (tmp_path / "config" / "mine.py").unlink()
+    asked = {"layers": ["cut", Tail()], "cache": "Mine", "settings": settings, "prices": "recorded"}
+    with Cluster(address) as cluster:
+        found = sqz.replay(logs, workers=cluster, **asked)
+    assert found.scenarios == sqz.replay(logs, workers=1, **asked).scenarios
+    assert [row.alone.net_tokens > 0 for row in found.attributions[0].layers] == [True, False]
 
 
 def test_traces_stay_on_the_cluster_and_can_be_fetched(address, logs):

@@ -230,10 +230,12 @@ def test_what_is_no_layer_or_policy_is_refused(logs, asked, message):
         sqz.replay(logs, **asked)
 
 
-@pytest.mark.parametrize("asked", [{"head": Answers([])}])
-def test_a_comparison_points_to_replay(logs, asked):
-    with pytest.raises(sqz.InputError, match="Use `replay`"):
-        sqz.compare(logs, **asked)
+def test_a_comparison_takes_objects_too(logs):
+    output = block_of(logs, "tool_result")
+    layer = Listed([Proposal(1, Context.shrink, (output["block"], 0))])
+    found = sqz.compare(logs, "long", Answers([True] * 4, "yes"), layers=layer)
+    assert (found.head.cache, found.head.layers, found.change.usd) == ("yes", ["mine"], 0)
+    assert found.head.prompt_tokens == found.recorded.prompt_tokens - 3 * output["tokens"]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"] if sys.platform == "linux" else ["spawn"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from made_up import Chat, shell, text
 
 import sqz_sim as sqz
@@ -81,3 +82,12 @@ def test_a_layer_declares_only_settings_that_it_has(name):
 def test_settings_can_be_hashed_and_pickled():
     settings = as_settings({"layers": {"deferred-tools": {"core": ["WebFetch"]}}})
     assert len({settings, pickle.loads(pickle.dumps(settings)), as_settings()}) == 2
+
+
+def test_no_code_outside_the_layers_names_one():
+    """`mask`, `trim` and `compact` are plain words too, so only a quoted one counts."""
+    names = "|".join(name if "-" in name else f"[`\"'.]{name}[`\"'.]" for name in LAYERS)
+    modules = "|".join(re.escape(layer.__module__) for layer in LAYERS.values())
+    outside = [path for path in (ROOT / "sqz_sim").rglob("*.py") if path.parent != ROOT / "sqz_sim" / "layers"]
+    found = {path: re.findall(f"{names}|{modules}", path.read_text("utf-8")) for path in outside}
+    assert len(found) > 100 and {path: words for path, words in found.items() if words} == {}

@@ -10,6 +10,7 @@ from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings, with_values
 from sqz_sim.engine.result import LIST_PRICES
+from sqz_sim.layers.choice import Wanted
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import price_source
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 def advise(
     transcripts: Transcripts | Paths = None,
     *,
+    layers: Wanted | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
     workers: Workers | int | None = None,
@@ -29,8 +31,9 @@ def advise(
     """Choose changes on the earlier half of the sessions, and measure what they save on the later half.
 
     `settings` gives the assumptions, such as the share of a capped result that comes back. Nothing is written.
+    Your own layers and policy are tried too, whether `settings` or `layers` gives them.
     """
-    settings = as_settings(settings)
+    settings = as_settings(settings, layers)
     with using(workers) as pool:
         if not isinstance(transcripts, Transcripts):
             transcripts = load(transcripts, workers=pool)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from sqz_sim.cache.own_policy import policy_name
 from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import declared, make_layer
@@ -42,6 +43,14 @@ def window_knobs(subagents: bool) -> list[Knob]:
     return fixed + [
         Knob(f"{side}-auto", [Option(f"Let `auto` pick each request's cache window for {who}", {key: "auto"})])
         for side, who, key in sides
+    ]
+
+
+def policy_knobs(settings: Settings) -> list[Knob]:
+    names = [policy_name(settings.cache.policy)] if settings.cache.policy else []
+    return [
+        Knob("main-policy", [Option(f"Let `{name}` pick main threads' windows", {"cache.mode": name})])
+        for name in names
     ]
 
 

@@ -48,6 +48,8 @@ class Search:
     def run(self) -> None:
         for knob in options.window_knobs(subagents=self._bills.threads["subagent"].any()):
             self._take(knob)
+        for knob in options.policy_knobs(self.settings):
+            self._take(knob)
         self._take(options.keep_alive_knob(self.settings.cache.mode))
 
         layers = self._shortlist(options.layer_knobs(self.settings, lossless=True))

@@ -1,7 +1,7 @@
 """`compare`: the same transcripts under two modes or config files."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -21,6 +21,7 @@ from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
 from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, Result, Unitemised, brief
+from sqz_sim.layers.choice import Wanted
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
 
@@ -76,7 +77,7 @@ def compare(
     base: Side = "off",
     head: Side = "auto",
     *,
-    layers: Sequence[str] | None = None,
+    layers: Wanted | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
     fail_over: str | None = None,
