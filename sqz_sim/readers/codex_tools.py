@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sqz_sim.readers.tool_calls import resolve, shell_use
 from sqz_sim.trace import Action
+from sqz_sim.trace.builder.commands import command_name
 from sqz_sim.trace.builder.shell import ShellUse, classify
 from sqz_sim.trace.builder.tool_use import ToolUse
 
@@ -85,7 +86,9 @@ def script_use(tool: str, script: str, cwd: str) -> ToolUse:
         if len(commands) == len(calls) and len(workdirs) <= 1:
             found = classify("\n".join(map(_string, commands)))
             cwd = resolve(cwd, _string(workdirs.pop())) if workdirs else cwd
-    return shell_use(tool, found, cwd) if found else ToolUse(tool, Action.SHELL)
+    first = _COMMANDS.search(script)
+    name = command_name(_string(first[1]) if first else next(iter(calls), ""))
+    return shell_use(tool, found, cwd, name) if found else ToolUse(tool, Action.SHELL, command=name)
 
 
 def _string(literal: str) -> str:

@@ -4,8 +4,11 @@ import posixpath
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from sqz_sim.readers.agents import action_of
 from sqz_sim.trace import Action
+from sqz_sim.trace.builder.commands import command_name
 from sqz_sim.trace.builder.patches import Edit, patch_edits
 from sqz_sim.trace.builder.shell import ShellUse, classify
 from sqz_sim.trace.builder.tool_use import ToolUse
@@ -64,19 +67,20 @@ def _text(arguments: dict[str, Any], keys: tuple[str, ...]) -> str:
 
 
 def _shell_use(tool: str, arguments: dict[str, Any], cwd: str) -> ToolUse:
+    command = arguments.get("command") or arguments.get("cmd")
+    name = command_name(command)
     if arguments.get("run_in_background"):
-        return ToolUse(tool, Action.BACKGROUND)
-    found = classify(arguments.get("command") or arguments.get("cmd"))
-    if found is None:
-        return ToolUse(tool, _SHELL)
-    return shell_use(tool, found, resolve(cwd, _text(arguments, ("workdir", "cwd"))) or cwd)
+        return ToolUse(tool, Action.BACKGROUND, command=name)
+    if (found := classify(command)) is None:
+        return ToolUse(tool, _SHELL, command=name)
+    return shell_use(tool, found, resolve(cwd, _text(arguments, ("workdir", "cwd"))) or cwd, name)
 
 
-def shell_use(tool: str, found: ShellUse, cwd: str) -> ToolUse:
+def shell_use(tool: str, found: ShellUse, cwd: str, command: str) -> ToolUse:
     cwd = resolve(cwd, found.folder) or cwd
     if found.patch:
-        return _patch_use(tool, found.patch, cwd)
-    return ToolUse(tool, found.action, resolve(cwd, found.path), found.first_line)
+        return replace(_patch_use(tool, found.patch, cwd), command=command)
+    return ToolUse(tool, found.action, resolve(cwd, found.path), found.first_line, command=command)
 
 
 def _patch_use(tool: str, patch: str, cwd: str) -> ToolUse:

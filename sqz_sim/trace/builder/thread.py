@@ -146,6 +146,8 @@ class ThreadBuilder:
                     0, request, OPEN, kind, item.size, count, label(use.tool), use.action, item.body_size, item.digest,
                     self._private(use.path), 0, 0, item.failed, item.carried,
                 )  # fmt: skip
+                if use.command:
+                    block.command = label(use.command)
                 positions += kind is not previous
                 if kind is _RESULT and (item.view or use.edits or item.is_pointer) and not item.failed:
                     self._linker.add_result(item, use, block, len(blocks))

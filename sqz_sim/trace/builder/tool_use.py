@@ -14,6 +14,8 @@ class ToolUse(Struct, frozen=True, gc=False):
     first_line: int = 0
     """Where a read starts, if the call says so."""
     edits: tuple[Edit, ...] = ()
+    command: str = ""
+    """For a shell, the well-known name of what it ran."""
 
 
 UNKNOWN_USE = ToolUse("", Action.OTHER)
