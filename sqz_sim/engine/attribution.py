@@ -5,7 +5,7 @@ from typing import Any
 from sqz_sim.engine.amounts import COUNTS, Amounts
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key, Stack, without
 from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, Inputs, LayerSaving, Saving
-from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.tables import LayerFacts, Tables
 from sqz_sim.layers.base import NEEDS_UNKNOWN
 
 # Up to this share of requests may lack usage before every saving counts as assumed.
@@ -65,8 +65,8 @@ class Attributor:
             cache=bare.cache,
             prices=bare.prices,
             total=self._saving(bare, (), stack),
-            basis="assumed" if any(assumptions for _, assumptions in facts.values()) else "measured",
-            unavailable=[name for name, (unavailable, _) in facts.items() if unavailable == self._requests],
+            basis="assumed" if any(each.assumptions for each in facts.values()) else "measured",
+            unavailable=[name for name, each in facts.items() if each.unavailable_requests == self._requests],
             erased_by_requests=max(0, -(-saved.cost * requests // repeat_cost)) if stack and repeat_cost else None,
         )
         if job.has_each_alone(bare):
@@ -80,7 +80,7 @@ class Attributor:
         return found
 
     def refetches(self, key: Key) -> int | None:
-        known = not any(NEEDS_UNKNOWN in self._facts(key, name)[1] for name in key.layers)
+        known = not any(NEEDS_UNKNOWN in self._facts(key, name).assumptions for name in key.layers)
         return self._totals[key].refetches if known else None
 
     def _less(self, bare: Key, before: Stack, after: Stack) -> Amounts:
@@ -104,14 +104,13 @@ class Attributor:
             subagents_usd=bill.dollars(less.subagents_cost),
         )
 
-    def _facts(self, key: Key, name: str) -> tuple[int, list[str]]:
-        """The requests at which one of a scenario's layers cannot work, and what it assumes."""
-        unavailable, assumptions = self._layers[self._numbers[key], name]
+    def _facts(self, key: Key, name: str) -> LayerFacts:
+        facts = self._layers[self._numbers[key], name]
         estimated = ["Some requests have no usage, so their sizes come from bytes."] * self._estimated
-        return unavailable, assumptions + estimated
+        return facts._replace(assumptions=facts.assumptions + estimated)
 
     def _layer(self, bare: Key, name: str, stack: Stack) -> LayerSaving:
-        unavailable, assumptions = self._facts(bare._replace(layers=stack), name)
+        unavailable, reasons, assumptions = self._facts(bare._replace(layers=stack), name)
         available, (layer,) = unavailable < self._requests, self._job.layers_of((name,))
         row = LayerSaving(
             layer=name,
@@ -121,6 +120,7 @@ class Attributor:
             basis="unavailable" if not available else "assumed" if assumptions else "measured",
             assumptions=assumptions,
             unavailable_requests=unavailable,
+            unavailable_reasons=reasons,
             alone=self._saving(bare, (), (name,)) if available else None,
             left_out=self._saving(bare, without(stack, name), stack)
             if available and self._job.has_all_parts(bare)

@@ -14,12 +14,12 @@ def backtests(tables: Tables, blind: int, observed: int) -> tuple[Backtest | Non
     """Over all threads that can be tested, and by source. `blind` and `observed` are the two scenarios."""
     threads = tables.by(
         ["thread", "source", "cached", "as_sent"],
-        pl.col("event_requests", "event_cost").sum(),
+        pl.col("event_requests", "event_cost", "bill_only_requests").sum(),
         scenarios={"blind": blind, "observed": observed},
         amount="input_cost",
     )
     # Sums of floats depend on their order.
-    threads = threads.filter("cached", "as_sent", pl.col("input_cost") > 0).sort(_COLUMNS)
+    threads = threads.filter("cached", "as_sent", pl.col("input_cost") > 0, bill_only_requests=0).sort(_COLUMNS)
     by_source = [_backtest(source, own) for (source,), own in threads.partition_by("source", as_dict=True).items()]
     return _backtest("all", threads) if by_source else None, sorted(by_source, key=lambda each: each.source)
 

@@ -63,12 +63,16 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
     rates = provider.rates.at(recording.lanes.prompt)
     counts = {
         "estimated_requests": requests["estimated"],
+        "bill_only_requests": recording.bill_only,
         "spread_requests": requests["spread"],
         "untimed_requests": requests["time_ms"] == 0,
         "placeholder_outputs": requests["output_is_floor"],
         "unlogged_calls": requests["unlogged_calls"],
         "assumed_warm_requests": ~cached & (recording.blind.warm > 0),
-        "complete_requests": ~requests["estimated"] & (requests["time_ms"] > 0) & provider.rates.priced,
+        "complete_requests": ~requests["estimated"]
+        & (requests["time_ms"] > 0)
+        & provider.rates.priced
+        & ~recording.bill_only,
         "event_requests": events,
         "event_cost": input_cost(recorded_split(trace), rates) * events,
     }

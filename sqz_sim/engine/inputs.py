@@ -11,7 +11,14 @@ from sqz_sim.trace.index import Index
 
 MAX_FILES_SHOWN = 50
 
-_COUNTS = ("estimated_requests", "spread_requests", "untimed_requests", "placeholder_outputs", "unlogged_calls")
+_COUNTS = (
+    "bill_only_requests",
+    "estimated_requests",
+    "spread_requests",
+    "untimed_requests",
+    "placeholder_outputs",
+    "unlogged_calls",
+)
 _UNPRICED = pl.col("requests") - pl.col("priced_requests")
 
 

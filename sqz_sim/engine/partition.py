@@ -21,6 +21,7 @@ from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.scenario import Scenario
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
+from sqz_sim.layers.availability import lacking, unavailable
 from sqz_sim.layers.base import assumptions_of
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Array, Ints, Mask, Table, Trace
@@ -32,6 +33,7 @@ _LAYER_COLUMNS = {
     "scenario": pl.Int64(),
     "layer": pl.String(),
     "unavailable_requests": pl.Int64(),
+    "unavailable_reasons": pl.List(pl.String),
     "assumptions": pl.List(pl.String),
 }
 
@@ -75,9 +77,10 @@ class _Replay:
         self.numbers = {spec: number for number, spec in enumerate(specs)}
         self.replay_of: dict[Spec, int] = {}
         self.assumptions: dict[Hashable, list[str]] = {}
+        self.lacks: dict[Hashable, dict[str, Mask]] = {}
         self.rows: dict[str, list[tuple[int, Table]]] = defaultdict(list)
         """For some of the tables, each scenario's rows."""
-        self.layers: list[tuple[int, str, int, list[str]]] = []
+        self.layers: list[tuple[int, str, int, list[str], list[str]]] = []
 
     def tables(self) -> Tables:
         own, specs = self.own, list(self.numbers)
@@ -169,19 +172,19 @@ class _Replay:
             self.rows[name] += [(self.numbers[spec], rows) for spec in specs]
 
     def _note_layers(self, specs: list[Spec], provider: Provider) -> None:
-        unavailable: dict[Hashable, int] = {}
+        barred: dict[Hashable, tuple[int, list[str]]] = {}
         for spec in specs:
             models = provider.models(spec.settings.gate)
             for layer in spec.layers:
                 key = layer.made_from or id(layer)
                 if key not in self.assumptions:
-                    self.assumptions[key] = assumptions_of(layer, self.trace)
-                if (key, id(models)) not in unavailable:
-                    requests = layer.unavailable(models)
-                    unavailable[key, id(models)] = 0 if requests is None else int((requests & self.billed).sum())
-                self.layers.append(
-                    (self.numbers[spec], layer.name, unavailable[key, id(models)], self.assumptions[key])
-                )
+                    self.assumptions[key], self.lacks[key] = (
+                        assumptions_of(layer, self.trace),
+                        lacking(layer, self.trace),
+                    )
+                if (key, id(models)) not in barred:
+                    barred[key, id(models)] = unavailable(layer, self.lacks[key], models, self.billed)
+                self.layers.append((self.numbers[spec], layer.name, *barred[key, id(models)], self.assumptions[key]))
 
 
 def _stacked(rows: list[tuple[int, Table]]) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from sqz_sim.engine.planner import Planner
 from sqz_sim.layers.base import Models
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import PriceTable
-from sqz_sim.trace import Ints, Mask, ThreadKind, Trace
+from sqz_sim.trace import Ints, Mask, Shows, ThreadKind, Trace
 from sqz_sim.trace.pauses import pauses
 from sqz_sim.trace.places import Floats, Places
 
@@ -36,6 +36,7 @@ class Recording:
         self.lanes = Lanes.of(trace, np.array([caches.index(cache) for cache in cache_of], np.int64).take(numbers))
         self.main: Mask = trace.threads["kind"] == ThreadKind.MAIN
         """For each thread, whether it is a main one."""
+        self.bill_only: Mask = (trace.threads["shows"] == Shows.BILL)[trace.requests["thread"]]
         self.places = Places(trace)
         self.paces = pauses(trace)
         self.chain = Chain.of(trace, self.lanes, [rules for _, rules in caches], self.extend)

@@ -110,7 +110,8 @@ class LayerSaving(Struct, kw_only=True):
     basis: Literal["measured", "assumed", "unavailable"]
     assumptions: list[str]
     unavailable_requests: int
-    """Requests to models whose history may not be rewritten."""
+    unavailable_reasons: list[str] = []
+    """Why it cannot be replayed at those requests: what their logs lack, or their models forbid."""
     alone: Saving | None
     left_out: Saving | None
     """What the full stack loses without it, at `recorded` prices only. Both are None if it is never available."""
@@ -309,6 +310,8 @@ class Inputs(Struct, kw_only=True):
     """Stated output that went to requests with only a placeholder."""
     skipped_usage: int = 0
     """Skipped lines that held usage which no total makes up for."""
+    bill_only_requests: int = 0
+    """Their logs do not show which request each follows, so they keep their recorded use of the cache."""
     hints: list[str] = []
     """Which files to give for a replay, where a session has only totals."""
 

@@ -12,6 +12,7 @@ from sqz_sim.cache.entries import NOTHING, entries_read
 from sqz_sim.cache.keep_alive import keep_alive
 from sqz_sim.cache.observed import Marks, shared_prefixes, still_warm
 from sqz_sim.cache.reads import Sizes, Split, entry_tokens, served, split
+from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.core.settings import GateSettings
 from sqz_sim.engine.forecast import Forecast, possibly_cached
 from sqz_sim.engine.plan import Plan
@@ -105,7 +106,15 @@ class Scenario:
             return Split(sizes.prompt, nothing, nothing, nothing)
         if windows.long_opening is not None:
             windows = replace(windows, long_opening=self.provider.scaled(windows.long_opening))
-        return split(chain, sizes, windows, entry_tokens(entries, sizes))
+        parts = split(chain, sizes, windows, entry_tokens(entries, sizes))
+        return self._with_recorded(parts) if self.recording.bill_only.any() else parts
+
+    def _with_recorded(self, parts: Split) -> Split:
+        """No window can be replayed on a request whose log does not show what came before or after it."""
+        kept = self.recording.bill_only & self.windows.cached
+        _, *recorded = (self.provider.scaled(part) for part in recorded_split(self.recording.trace))
+        read, short, long = (np.where(kept, *pair) for pair in zip(recorded, parts[1:], strict=True))
+        return Split(np.maximum(parts.prompt - read - short - long, 0), read, short, long)
 
     def _floors_after_rewrites(self, shared: Marks, plan: Plan, sizes: Sizes) -> Ints:
         """A rewrite voids any windfall past the opening. Without breakpoints, what lies before it is still read."""

@@ -28,7 +28,7 @@ from sqz_sim.trace.index import Index
 
 def results_of(jobs: Sequence[Job], driver: Driver) -> list[Result]:
     """All in one pass."""
-    if not driver.index.billed.any():
+    if not driver.index.replayable():
         jobs = [replace(job, modes=[], detail=False) for job in jobs]
     asked, number = [job.specs() for job in jobs], count()
     tables = driver.run([spec for specs in asked for spec in specs.values()])

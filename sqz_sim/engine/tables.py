@@ -15,6 +15,12 @@ from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, Amounts
 _NONE = pl.DataFrame()
 
 
+class LayerFacts(NamedTuple):
+    unavailable_requests: int
+    unavailable_reasons: list[str]
+    assumptions: list[str]
+
+
 class Tables(NamedTuple):
     slices: pl.DataFrame
     """Billed requests in a row that share a thread, model, branch and day: what `census.slices` knows of them, and
@@ -24,7 +30,7 @@ class Tables(NamedTuple):
     bills: pl.DataFrame
     """`input_cost` and `cost` by scenario and slice."""
     layers: pl.DataFrame = _NONE
-    """By scenario and `layer`: its `unavailable_requests` and its `assumptions`."""
+    """By scenario and `layer`: its `LayerFacts`."""
     misses: pl.DataFrame = _NONE
     """By scenario and request: the `cause`, and the `tokens` missed with their `cost` beyond a read."""
     new_content: pl.DataFrame = _NONE
@@ -49,12 +55,11 @@ class Tables(NamedTuple):
         nothing = Amounts(**dict.fromkeys(AMOUNTS, 0))
         return defaultdict(lambda: nothing, {number: Amounts(**row) for number, row in rows.items()})
 
-    def layer_facts(self) -> dict[tuple[int, str], tuple[int, list[str]]]:
-        """By scenario and layer: the requests at which it cannot work, and what it assumes."""
-        if self.layers.is_empty():
-            return {}
-        facts = pl.col("unavailable_requests").sum(), pl.col("assumptions").explode().drop_nulls().unique().sort()
-        return self.layers.group_by("scenario", "layer").agg(facts).rows_by_key(["scenario", "layer"], unique=True)
+    def layer_facts(self) -> dict[tuple[int, str], LayerFacts]:
+        """By scenario and layer."""
+        sentences = pl.col("unavailable_reasons", "assumptions").explode().drop_nulls().unique().sort()
+        facts = self.layers.group_by("scenario", "layer").agg(pl.col("unavailable_requests").sum(), sentences)
+        return {(scenario, layer): LayerFacts(*rest) for scenario, layer, *rest in facts.rows()}
 
     def by(
         self, keys: Sequence[str], *more: pl.Expr, scenarios: Mapping[str, int] = {}, amount: str = "cost"

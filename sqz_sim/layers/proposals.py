@@ -10,6 +10,7 @@ import numpy as np
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.plugins import blaming
+from sqz_sim.layers.availability import without_messages
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.trace import Mask, Trace
 
@@ -41,7 +42,7 @@ def proposals_of(layer: Layer, trace: Trace, models: Models) -> Proposals:
     # A layer that keeps `models` may look at any of it later.
     columns = {each.name: getattr(models, each.name) for each in fields(models) if each.name in read or still_held()}
 
-    threads = trace.requests["thread"].copy().data
+    threads, passed_over = trace.requests["thread"].copy().data, without_messages(trace).tolist()
     by_thread: ByThread = defaultdict(list)
     for proposal in proposals:
         if not isinstance(proposal, Proposal) or not isinstance(proposal.arguments, (tuple, list)):
@@ -49,7 +50,8 @@ def proposals_of(layer: Layer, trace: Trace, models: Models) -> Proposals:
         request, apply, arguments = proposal
         if not is_row(request, len(threads)):
             raise mistake(layer, f"proposed request {request!r}, which is not in its trace. {OWN_ROWS}")
-        by_thread[threads[request]].append((int(request), apply, arguments, layer))
+        if not passed_over[threads[request]]:
+            by_thread[threads[request]].append((int(request), apply, arguments, layer))
     return Proposals(layer, by_thread, layer.may_remove(trace), columns)
 
 

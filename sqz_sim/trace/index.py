@@ -6,7 +6,7 @@ import numpy as np
 
 from sqz_sim.trace.outline import Outline
 from sqz_sim.trace.reconcile import Reconciliation
-from sqz_sim.trace.schema import ThreadKind
+from sqz_sim.trace.schema import Shows, ThreadKind
 from sqz_sim.trace.selection import Selection
 from sqz_sim.trace.table import Mask, Table
 
@@ -44,6 +44,10 @@ class Index:
         wanted = settled.unitemised.frame().with_columns(selected=selection.matches(self.names))["selected"]
         self.unitemised: Table = settled.unitemised[wanted.to_numpy()]
         """Billed amounts that are no request's: what totals state beyond the requests, and per-use fees."""
+
+    def replayable(self) -> bool:
+        """Whether the log of any billed request shows more than its bill."""
+        return bool((self.billed & (self.threads["shows"] != Shows.BILL).repeat(self.lengths)).any())
 
     def skipped_usage(self) -> int:
         """Skipped lines that held usage, in files that no total covers."""

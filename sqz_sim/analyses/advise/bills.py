@@ -57,7 +57,7 @@ class Bills:
         costs = tables.by(["thread"], scenarios={str(number): number for number in range(len(trials))})
         for number, settings in enumerate(trials):
             self._costs |= dict.fromkeys(_keys(settings), costs[str(number)].cast(pl.Int64).to_numpy())
-        for (_, name), (unavailable, assumptions) in tables.layer_facts().items():
+        for (_, name), (unavailable, _, assumptions) in tables.layer_facts().items():
             self.assumptions[name].update(assumptions)
             self.unavailable |= {name} if unavailable == tables.slices["requests"].sum() else set()
         return tables

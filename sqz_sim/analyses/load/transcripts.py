@@ -48,8 +48,8 @@ class Transcripts:
         index = Index([part.outline for part in self.parts], select or Selection())
         if not (index.billed.any() or len(index.unitemised)):
             raise InputError("No request matches the session, branch or dates asked for. Widen or drop the filter.")
-        if needs_requests and not index.billed.any():
-            raise InputError(f"The logs give only totals, so there is nothing to replay. {' '.join(hints(index))}")
+        if needs_requests and not index.replayable():
+            raise InputError(f"The logs give only a bill, so there is nothing to replay. {' '.join(hints(index))}")
         return index
 
     def frame(self, table: str, select: Selection | None = None) -> "pl.DataFrame":

@@ -3,7 +3,7 @@
 from sqz_sim.engine.result import Attribution, LayerSaving, Saving
 from sqz_sim.report.blocks import Block, Cell, Note, Row, Section, Table, tone_of_change
 from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, effect, share, tokens
-from sqz_sim.report.text import label, name
+from sqz_sim.report.text import label, listed, name
 
 _KEY = (
     "A minus is a loss. Changing text that is already cached makes all that follows it be paid for again. The last "
@@ -50,7 +50,7 @@ def assumptions(attribution: Attribution) -> list[str]:
             sentences.append("It takes text from the model, which can make the work worse.")
         if row.unavailable_requests:
             requests = count(row.unavailable_requests, "request")
-            sentences.append(f"Unavailable on {requests}, to models whose history may not be rewritten.")
+            sentences.append(f"Unavailable on {requests}, where {listed(row.unavailable_reasons)}.")
         if sentences:
             notes.append(f"{name(row.layer)}: {' '.join(sentences)}")
     return notes

@@ -5,6 +5,7 @@ from typing import Protocol
 from sqz_sim.engine.result import Inputs, Unitemised
 from sqz_sim.report.numbers import count, dollars, period, tokens
 from sqz_sim.report.text import label, listed, name, names
+from sqz_sim.trace import is_unknown_model
 
 
 class Read(Protocol):
@@ -49,14 +50,19 @@ def gaps(read: Read, *, all_priced: bool = False) -> list[str]:
     unpriced += f" ({count(inputs.unpriced_requests, 'request')})" * bool(inputs.unpriced_requests)
     where = "in these estimates, but not in the logs' own cost" if all_priced else "left out of the dollars"
     estimated, untimed = inputs.estimated_requests - inputs.spread_requests, inputs.untimed_requests
+    lone = count(inputs.bill_only_requests, "request")
     sentences = {
         f"Unpriced, and {where}: {unpriced}.": read.unpriced_models,
+        "Where a log names no model, give it with --model.": any(map(is_unknown_model, read.unpriced_models)),
         f"Skipped {skipped}.": skipped,
         f"Unreadable: {'; '.join(label(cause, 200) for cause in causes)}.": causes,
         f"The true bill is higher: the logs lack {lacking}.": lacking,
         f"Sizes are estimated for {count(estimated, 'request')} with no token counts.": estimated,
         f"Stated totals are spread by size over {count(inputs.spread_requests, 'request')}.": inputs.spread_requests,
         f"No pause is assumed before {count(untimed, 'request')} with no time.": untimed,
+        f"Cache modes and layers are unavailable for {lone} whose place in a conversation is not logged.": (
+            inputs.bill_only_requests
+        ),
         f"The filter leaves out {count(inputs.unselected_requests, 'request')}.": inputs.unselected_requests,
     }
     found = [sentence for sentence, applies in sentences.items() if applies]

@@ -35,10 +35,10 @@ def opening(result: Result, mode: str, table: Table, *, explained: bool = False)
 
 
 def bill_only(result: Result) -> list[Block]:
-    """For logs that state what was used, and hold no requests to replay."""
+    """For logs that state what was used, and hold no conversation to replay."""
     logs = _logs(result, result.mode, result.tables[0])
     cost = "have no known price" if result.recorded.usd is None else f"come to {logs.figure}"
-    replays = Card("Cache modes and layers", "unavailable", "The logs hold no requests to replay.", "muted")
+    replays = Card("Cache modes and layers", "unavailable", "The logs hold no conversation to replay.", "muted")
     return [
         Headline(f"These logs {cost}. They give a bill, and nothing to replay."),
         *bills.side_by_side([bills.Line("As in the logs", itemised(result.recorded))]),
