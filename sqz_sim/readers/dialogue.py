@@ -94,6 +94,11 @@ def usage_within(prompt: int, read: int, output: int, written: int = 0, written_
     return Usage(max(0, prompt - read - written), read, written - long, long, output)
 
 
+def up_to_total(usage: Usage, total: int | None) -> Usage:
+    """xAI and Gemini bill reasoning as output, but may count it only in the total."""
+    return replace(usage, output=total - usage.prompt) if total and total > usage.prompt + usage.output else usage
+
+
 def carried(items: Iterable[Item]) -> list[Item]:
     return [replace(item, carried=True) for item in items]
 

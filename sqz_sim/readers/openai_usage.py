@@ -1,9 +1,9 @@
 """The `usage` object of OpenAI's Chat and Responses APIs, whose input count includes cache reads and writes."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sqz_sim.readers.anthropic_usage import AnthropicUsage
+from sqz_sim.readers.dialogue import up_to_total
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
 
@@ -47,7 +47,7 @@ class AnyUsage(AnthropicUsage):
     def counts(self) -> Usage:
         anthropic, total = super().counts(), self.total_tokens or 0
         if self.prompt_tokens is None and self.input_tokens_details is None:
-            return replace(anthropic, output=max(anthropic.output, total - anthropic.prompt))
+            return up_to_total(anthropic, total)
         details = self.prompt_tokens_details or self.input_tokens_details or _Details()
         prompt, output = self.prompt_tokens or anthropic.input, self.completion_tokens or anthropic.output
         read = details.cached_tokens or self.prompt_cache_hit_tokens or self.cached_tokens or anthropic.read
@@ -56,9 +56,7 @@ class AnyUsage(AnthropicUsage):
         if total - prompt - output in (read, written, read + written):
             # The total shows that the prompt's count leaves these out.
             prompt = total - output
-        usage = disjoint_usage(prompt, read, written, long, output)
-        # xAI and Gemini bill reasoning as output, but count it only in the total.
-        return replace(usage, output=max(output, total - usage.prompt))
+        return up_to_total(disjoint_usage(prompt, read, written, long, output), total)
 
     def searches(self) -> int:
         return super().searches() or (self.prompt_tokens_details or _Details()).web_search_requests or 0

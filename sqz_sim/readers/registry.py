@@ -18,6 +18,7 @@ MODULES = [
     "sqz_sim.readers.claude_code",
     "sqz_sim.readers.squeezy",
     "sqz_sim.readers.pi",
+    "sqz_sim.readers.opencode_run",
     "sqz_sim.readers.opencode",
     "sqz_sim.readers.gemini_cli",
     "sqz_sim.readers.copilot_cli",

@@ -25,10 +25,10 @@ class Writer(NamedTuple):
     has_text: bool = True
 
 
-def all_writers(*, totals_only=False):
-    """With `totals_only`, also those of formats that show no request."""
+def all_writers(*, partial=False):
+    """With `partial`, also those of formats that show no request or name no model."""
     modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
-    lists = ("WRITERS", "TOTALS_ONLY") if totals_only else ("WRITERS",)
+    lists = ("WRITERS", "PARTIAL") if partial else ("WRITERS",)
     return [writer for module in modules for name in lists for writer in getattr(module, name, ())]
 
 

@@ -10,11 +10,12 @@ FILES = (
     "claude-code.jsonl", "codex.jsonl", "api-responses-stored.jsonl", "squeezy.jsonl", "atif.json", "pi.jsonl",
     "opencode.json", "gemini-cli.json", "litellm-spend.json",
     "copilot-cli.jsonl", "codex-exec.jsonl", "messages.jsonl", "mini-swe-agent.json", "qwen-code.jsonl", "otel.jsonl",
+    "opencode-2.json", "opencode-run.jsonl",
 )  # fmt: skip
 
 
 def fixtures():
-    writers = {writer.file_name: writer for writer in all_writers(totals_only=True)}
+    writers = {writer.file_name: writer for writer in all_writers(partial=True)}
     return {FOLDER / name: writers[name].write(conversation(number, scale=0.02)) for number, name in enumerate(FILES)}
 
 

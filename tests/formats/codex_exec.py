@@ -23,4 +23,4 @@ def output(conversation):
     return as_lines(_events(conversation))
 
 
-TOTALS_ONLY = [Writer("codex-exec", "codex-exec.jsonl", output)]
+PARTIAL = [Writer("codex-exec", "codex-exec.jsonl", output)]

@@ -2,7 +2,7 @@ import contextlib
 import json
 import sqlite3
 
-from formats import Writer, as_document
+from formats import Writer, as_document, as_lines
 from formats.conversation import milliseconds
 
 SCHEMA = """
@@ -106,3 +106,4 @@ WRITERS = [
     Writer("opencode", "opencode.db", lambda talk: database_of(session(talk), insert), "binary"),
     Writer("opencode", "opencode-2.db", lambda talk: database_of(session(talk), insert_version_2), "binary"),
 ]
+PARTIAL = [Writer("opencode-run", "opencode-run.jsonl", lambda talk: as_lines(run_events(session(talk))))]

@@ -132,3 +132,8 @@ def test_a_refusal_at_the_start_of_a_stream_may_be_free(read, tmp_path, category
 def test_a_reply_with_no_usage_in_a_metered_log_adds_nothing_and_is_counted(read):
     trace = read(as_lines([call(time=1_780_000_000), call(None, time=1_780_000_060)]))
     assert trace.requests[["input_tokens", "unlogged_calls", "estimated"]].tolist() == [(1000, 1, False)]
+
+
+def test_a_stand_in_server_does_not_name_the_model(read):
+    made_up = call({"prompt_tokens": 1}, request={"system": "word " * 2000}, response={"model": "dummy"})
+    assert names(read(as_lines([made_up])), "model") == ["gpt-5.4"]

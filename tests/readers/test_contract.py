@@ -26,7 +26,7 @@ def for_writers(*layouts):
 
 
 def test_every_reader_has_a_writer():
-    assert {writer.reader for writer in all_writers(totals_only=True)} == {reader.name for reader in readers()}
+    assert {writer.reader for writer in all_writers(partial=True)} == {reader.name for reader in readers()}
 
 
 @for_writers()

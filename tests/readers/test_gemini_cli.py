@@ -110,3 +110,8 @@ def test_the_usual_folders_are_each_projects_chats(home, monkeypatch):
     assert gemini_cli.usual_folders() == [sandboxed, home / ".gemini/tmp/blog/chats"]
     monkeypatch.setenv("GEMINI_CLI_HOME", str(home / "a"))
     assert gemini_cli.usual_folders() == [home / "a/.gemini/tmp/shop/chats"]
+
+
+def test_output_that_only_the_total_holds_is_billed(read):
+    message = reply(100) | {"tokens": {"input": 100, "output": 5, "total": 130}}
+    assert bill(read(chat(message))) == [(100, 0, 0, 0, 30)]

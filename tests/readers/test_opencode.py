@@ -49,7 +49,14 @@ def test_the_corpus_prompt_totals_match_a_separate_count(corpus):
 
 @pytest.mark.parametrize(
     ("version", "total", "output"),
-    [("1.2.16", 130, 30), ("1.2.16", 150, 50), ("1.2.16", None, 30), ("1.4.3", None, 50), ("1.14.30", 130, 30)],
+    [
+        ("1.2.16", 130, 30),
+        ("1.2.16", 150, 50),
+        ("1.2.16", None, 30),
+        ("1.4.3", None, 50),
+        ("1.14.30", 130, 30),
+        ("1.14.30", 170, 70),
+    ],
 )
 def test_reasoning_is_added_only_where_output_lacks_it(version, total, output, read):
     step = finish(100, output=30, reasoning=20, total=total)
@@ -241,3 +248,14 @@ def test_the_database_states_session_totals_too(tmp_path):
 
 def test_usage_on_an_unknown_kind_of_message_is_counted_as_skipped(read):
     assert read(flat_export(flat_reply(0, 100), flat_reply(1, 200, type="Reply"))).files["skipped_lines"][0] == 1
+
+
+def test_a_reply_that_was_cut_off_before_its_usage_makes_the_bill_a_floor(read):
+    cut_off = reply(0, text("cut"), error={"name": "MessageAbortedError"})
+    assert read(export(cut_off, reply(1, finish(100)))).requests["unlogged_calls"].tolist() == [1]
+
+
+def test_a_run_beside_its_export_is_billed_once_with_the_exports_model(tmp_path):
+    (tmp_path / "run.jsonl").write_bytes(as_lines(run_events(session(TALK))))
+    (export_file := tmp_path / "export.json").write_bytes(as_document(session(TALK)))
+    assert recorded(tmp_path) == recorded(export_file)

@@ -35,7 +35,7 @@ def test_long_writes_are_a_part_of_all_writes(read):
 
 
 def test_a_failure_is_a_request_only_if_it_has_usage(read):
-    entries = [user("hi"), reply(0, stop="error"), reply(100, "cut", stop="aborted"), user("go on"), reply(200)]
+    entries = [user("hi"), reply(0, [], stop="error"), reply(100, "cut", stop="aborted"), user("go on"), reply(200)]
     trace = read(as_lines([header(), *entries]))
     assert trace.requests[["input_tokens", "output_is_floor", "unlogged_calls"]].tolist() == [(100, 1, 0), (200, 0, 0)]
     assert prompt(trace, 1) == [("USER", 2), ("USER", 5)]
@@ -181,3 +181,12 @@ def test_a_later_system_message_changes_the_opening_only_if_the_cache_broke(read
 def test_a_session_that_declares_its_prompt_late_keeps_its_history(read):
     trace = read(as_lines([header(), user("a"), reply(3000), system(content="x" * 9000), reply(3010)]))
     assert (changes(trace), prompt(trace, 1)) == (["NONE", "NONE"], [("USER", 1), ("ASSISTANT", 2)])
+
+
+def test_a_reply_that_was_cut_off_before_its_usage_makes_the_bill_a_floor(read):
+    trace = read(as_lines([header(), reply(0, "cut", stop="aborted"), reply(100)]))
+    assert trace.requests["unlogged_calls"].tolist() == [1]
+
+
+def test_output_that_only_the_total_holds_is_billed(read):
+    assert bill(read(as_lines([header(), reply(100, usage={"totalTokens": 130})]))) == [(100, 0, 0, 0, 30)]

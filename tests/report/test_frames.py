@@ -18,11 +18,14 @@ OF_RESULT = [name for name in sqz.frames.__all__ if name != "table"]
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    """Every format, a second copy of one log, and a model with no price."""
+    """Every format that shows requests and their models, a second copy of one log, and a model with no price."""
     folder = tmp_path_factory.mktemp("logs")
     shutil.copy(FIXTURES / "transcript.jsonl", folder)
     Chat(model="no-such-model").turns(3).save(folder)
-    return sqz.load([FIXTURES / "transcript.jsonl", FIXTURES / "formats", folder])
+    formats = [
+        path for path in (FIXTURES / "formats").glob("*.json*") if path.stem not in ("codex-exec", "opencode-run")
+    ]
+    return sqz.load([FIXTURES / "transcript.jsonl", *sorted(formats), folder])
 
 
 @pytest.fixture(scope="module")

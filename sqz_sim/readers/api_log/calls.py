@@ -57,7 +57,7 @@ class CallLog:
     def steps(self) -> list[Step]:
         if _is_from_a_stand_in(self._calls):
             for call in self._calls:
-                call.usage, call.passes = None, []
+                call.model, call.usage, call.passes = call.asked_model or call.model, None, []
         return Threader(self._calls, self._maker.delegated).steps()
 
     def _call(self, record: Record) -> Call | None:
@@ -95,7 +95,7 @@ class CallLog:
             continues=continues, is_warm_up=request.generate is False, response_id=response.id, reply=reply,
             usage=usage if counted(usage) else None, cut_off=response.cut_off,
             passes=(response.usage and response.usage.iterations) or [], variant=_variant(record, request, response),
-            searches=searches, triggers=response.triggers(), refusal=response.refusal(),
+            asked_model=request.model, searches=searches, triggers=response.triggers(), refusal=response.refusal(),
         )  # fmt: skip
 
     def _prompt(self, messages: list[Raw], opens: bool) -> tuple[dict[int, Message], list[Block]]:

@@ -40,6 +40,7 @@ class Call(Struct, eq=False, kw_only=True):
     variant: str
     cut_off: bool
     passes: list[AnthropicUsage]
+    asked_model: str | None = None
     searches: int = 0
     triggers: Sequence[Refusal] = ()
     refusal: Refusal | None = None

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, json
 from xxhash import xxh3_64_intdigest
 
+from sqz_sim.readers.dialogue import up_to_total
 from sqz_sim.readers.openai_usage import disjoint_usage
 from sqz_sim.readers.responses_items import ResponseItem
 from sqz_sim.readers.source import Tokens
@@ -21,10 +22,11 @@ class Counts(Struct, frozen=True, gc=False):
     cache_write_input_tokens: Tokens | None = 0
     output_tokens: Tokens = 0
     reasoning_output_tokens: Tokens | None = 0
+    total_tokens: Tokens | None = 0
 
     def usage(self) -> Usage:
         read, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
-        return disjoint_usage(self.input_tokens, read, written, 0, self.output_tokens)
+        return up_to_total(disjoint_usage(self.input_tokens, read, written, 0, self.output_tokens), self.total_tokens)
 
 
 class Totals(Struct, frozen=True, gc=False):

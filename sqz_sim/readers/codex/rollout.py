@@ -14,7 +14,7 @@ from sqz_sim.readers.codex.session import opening_of, origin_of
 from sqz_sim.readers.responses_items import ItemMaker, ResponseItem
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Kind
-from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, text_item
+from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, Usage, text_item
 from sqz_sim.trace.ids import unless_scrubbed
 
 # Early versions name no model. This id has OpenAI's cache rules and no price.
@@ -60,7 +60,7 @@ class Rollout:
         """The state before each user turn, to which a rollback returns."""
 
         self._totals: Totals | None = None
-        self._unmirrored: tuple[Counts, bool] | None = None
+        self._unmirrored: tuple[Usage, bool] | None = None
         self._response_ids: set[str] = set()
 
     def read(self, lines: Iterable[Line]) -> list[Step]:
@@ -185,16 +185,17 @@ class Rollout:
         """Late versions log each count twice, as a record and as an event."""
         if not (counts.input_tokens or counts.output_tokens):
             return
-        if self._unmirrored == (counts, not is_record):
+        usage = counts.usage()
+        if self._unmirrored == (usage, not is_record):
             self._unmirrored = None
             return
-        self._unmirrored = counts, is_record
+        self._unmirrored = usage, is_record
         if self._copied:
             return
         if not self._reply:
             self._started, self._last_input = self._last_input or time, None
         step = self._close_step(key)
-        step.usage = counts.usage()
+        step.usage = usage
         self._awaits_reply = None if step.reply else step
         if counts.reasoning_output_tokens:
             step.reply = [Item(_THINKING, tokens=counts.reasoning_output_tokens), *_without_thinking(step.reply)]

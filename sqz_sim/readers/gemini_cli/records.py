@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from sqz_sim.readers.dialogue import media_item, result_with_media, usage_within
+from sqz_sim.readers.dialogue import media_item, result_with_media, up_to_total, usage_within
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.conversation import Item, Usage
@@ -23,10 +23,12 @@ class _Counts(Struct, gc=False):
     output: Tokens | None = 0
     thoughts: Tokens | None = 0
     tool: Tokens | None = 0
+    total: Tokens | None = 0
 
     def usage(self) -> Usage:
         prompt = (self.input or 0) + (self.tool or 0)
-        return usage_within(prompt, self.cached or 0, (self.output or 0) + (self.thoughts or 0))
+        usage = usage_within(prompt, self.cached or 0, (self.output or 0) + (self.thoughts or 0))
+        return up_to_total(usage, self.total)
 
 
 class _Function(Struct, gc=False):

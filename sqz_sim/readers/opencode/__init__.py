@@ -1,11 +1,10 @@
-"""OpenCode's sessions, from `opencode export`, `opencode run --format json` or its SQLite database."""
+"""OpenCode's sessions, from `opencode export` or from its SQLite database."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sqz_sim.readers.opencode import run_events
 from sqz_sim.readers.opencode.messages import Export, Message, Session
 from sqz_sim.readers.opencode.steps import session_steps
 from sqz_sim.readers.opencode.version_2 import Row, as_messages
@@ -16,22 +15,15 @@ from sqz_sim.trace.builder.conversation import Step, Total
 NAME = "opencode"
 
 _EXPORT = re.compile(rb'"info"\s*:\s*\{')
-_RUN = re.compile(rb'"type"\s*:\s*"step_(?:start|finish)"')
 _TABLES = re.compile(rb"CREATE TABLE \W?(?:part\W?\s*\([^()]*message_id|session_message\b)", re.IGNORECASE)
 
 
 def recognises(head: bytes) -> bool:
     if head.startswith(SQLITE_MAGIC):
         return _TABLES.search(head) is not None
-    if _is_run(head):
-        return True
     # A scrubber may have hidden the session's id.
     is_ours = any(mark in head for mark in (b'"ses_', b'"directory"'))
     return is_ours and (b'"messages"' in head or b'"parts"' in head) and _EXPORT.search(head) is not None
-
-
-def _is_run(head: bytes) -> bool:
-    return b'"sessionID"' in head and _RUN.search(head) is not None
 
 
 def usual_folders() -> list[Path]:
@@ -52,8 +44,6 @@ def _sessions(source: Source) -> Iterable[tuple[Session, list[Message]]]:
         from sqz_sim.readers.opencode.database import sessions
 
         return sessions(source)
-    if _is_run(source.head()):
-        return run_events.sessions(source)
     export = source.document(Export)
     # Only version 2 has a location.
     if export.info.location:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, media_item, result_with_media
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, media_item, result_with_media, up_to_total
 from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State
 from sqz_sim.readers.opencode_usage import reasoning_is_on_top
 from sqz_sim.readers.source import epoch_ms
@@ -108,6 +108,8 @@ class _Steps:
                 # The summary is asked for under other instructions and without tools.
                 step.labelled_change = Change.TOOLS if info.summary is True else Change.NONE
         else:
+            # A request that failed before the model spoke cost nothing.
+            dialogue.unlogged_calls += any(item.size for item in reply)
             dialogue.add(reply)
         dialogue.add(results)
 
@@ -115,7 +117,7 @@ class _Steps:
         if counts is None:
             return None
         output = counts.output + counts.reasoning * self._has_reasoning_on_top(counts)
-        return Usage(counts.input, counts.cache.read, counts.cache.write, 0, output)
+        return up_to_total(Usage(counts.input, counts.cache.read, counts.cache.write, 0, output), counts.total)
 
     def _has_reasoning_on_top(self, counts: Counts) -> bool:
         if counts.total:

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from sqz_sim.readers.dialogue import up_to_total
 from sqz_sim.readers.models import answering_model
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Kind
@@ -14,17 +15,23 @@ class _Cost(Struct, gc=False):
     output: float | None = None
 
 
-class Counts(Struct, gc=False, rename={"read": "cacheRead", "write": "cacheWrite", "write_long": "cacheWrite1h"}):
+class Counts(
+    Struct,
+    gc=False,
+    rename={"read": "cacheRead", "write": "cacheWrite", "write_long": "cacheWrite1h", "total": "totalTokens"},
+):
     input: Tokens | None = 0
     output: Tokens | None = 0
     read: Tokens | None = 0
     write: Tokens | None = 0
     write_long: Tokens | None = 0
+    total: Tokens | None = 0
     cost: _Cost | float | None = None
 
     def counts(self) -> Usage:
         long = min(self.write or 0, self.write_long or 0)
-        return Usage(self.input or 0, self.read or 0, (self.write or 0) - long, long, self.output or 0)
+        usage = Usage(self.input or 0, self.read or 0, (self.write or 0) - long, long, self.output or 0)
+        return up_to_total(usage, self.total)
 
     def output_rate(self) -> float | None:
         dollars = self.cost.output if isinstance(self.cost, _Cost) else None

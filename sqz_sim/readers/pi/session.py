@@ -120,6 +120,8 @@ class Session:
             else:
                 kind = Kind.THINKING if part.type == "thinking" else Kind.ASSISTANT
                 reply.append(text_item(kind, part.text or part.thinking))
+        # A request that failed before the model spoke cost nothing.
+        self._dialogue.unlogged_calls += failed and not counted(usage) and any(item.size for item in reply)
         if failed and self._header.version >= _FIRST_VERSION_TO_FORGET_FAILURES:
             reply = []
         if failed and not counted(usage):

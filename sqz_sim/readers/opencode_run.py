@@ -1,5 +1,6 @@
 """The output of `opencode run --format json`: a line for each finished part of a reply, with no model and no prompt."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -7,8 +8,13 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.readers.opencode.messages import Info, Message, Part, Session, Times
+from sqz_sim.readers.opencode.steps import session_steps
+from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
+from sqz_sim.trace.builder.conversation import Step, Total
+from sqz_sim.trace.schema import Recorder
 
+_MARK = re.compile(rb'"type"\s*:\s*"step_(?:start|finish)"')
 _PARTS = ("step_start", "step_finish", "text", "reasoning", "tool_use")
 
 
@@ -20,14 +26,19 @@ class _Event(Struct, gc=False, rename={"session": "sessionID"}):
     error: object = None
 
 
-def sessions(source: Source) -> Iterator[tuple[Session, list[Message]]]:
+def recognises(head: bytes) -> bool:
+    return b'"sessionID"' in head and _MARK.search(head) is not None
+
+
+def read(source: Source) -> Iterator[Step | Total]:
     replies: dict[str, list[Message]] = {}
     seen: set[int] = set()
     for event in source.records(_Event, lambda line: line.get("type") in _PARTS):
         if (identity := xxh3_64_intdigest(msgspec.json.encode(event))) not in seen:
             seen.add(identity)
             _add(event, replies.setdefault(event.session, []))
-    return ((Session(name), messages) for name, messages in replies.items())
+    for name, messages in replies.items():
+        yield from session_steps(Session(name), messages)
 
 
 def _add(event: _Event, replies: list[Message]) -> None:
@@ -43,3 +54,7 @@ def _add(event: _Event, replies: list[Message]) -> None:
         replies.append(Message(Info("assistant", time=Times(event.timestamp)), [part]))
     else:
         replies[-1].parts.append(part)
+
+
+# OpenCode keeps the same requests in its database, with their models and other times.
+READER = Reader(name="opencode-run", recognises=recognises, read=read, recorder=Recorder.OBSERVER)
