@@ -83,11 +83,12 @@ class Attributor:
         known = not any(NEEDS_UNKNOWN in self._facts(key, name).assumptions for name in key.layers)
         return self._totals[key].refetches if known else None
 
-    def _less(self, bare: Key, before: Stack, after: Stack) -> Amounts:
-        return self._totals[bare._replace(layers=before)] - self._totals[bare._replace(layers=after)]
+    def _less(self, bare: Key, before: Stack, after: Stack, part: str = "") -> Amounts:
+        """`before` goes without that part of its layer."""
+        return self._totals[bare._replace(layers=before, without_part=part)] - self._totals[bare._replace(layers=after)]
 
-    def _saving(self, bare: Key, before: Stack, after: Stack) -> Saving:
-        less, bill = self._less(bare, before, after), self._totals[bare]
+    def _saving(self, bare: Key, before: Stack, after: Stack, part: str = "") -> Saving:
+        less, bill = self._less(bare, before, after, part), self._totals[bare]
         return Saving(
             gross_tokens=less.prompt_tokens - less.extra_tokens,
             rebill_tokens=-less.rebilled_tokens,
@@ -126,6 +127,8 @@ class Attributor:
             if available and self._job.has_all_parts(bare)
             else None,
         )
+        for part in (part for owner, part in self._job.layers_in_part if owner == name and available):
+            row.parts[part] = self._saving(bare, (name,), (name,), part)
         if row.alone and row.alone.gross_usd and row.alone.net_usd is not None:
             row.break_even_share = layer.break_even_share(row.alone.gross_usd, row.alone.net_usd)
         return row

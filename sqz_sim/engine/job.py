@@ -1,6 +1,7 @@
 """What a replay is asked for: modes, layers, price tables and which requests count."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -22,6 +23,8 @@ class Key(NamedTuple):
     cache: str
     layers: Stack = ()
     variant: Literal["", "gate off", "other reading", "blind", "observed"] = ""
+    without_part: str = ""
+    """A part that its one layer goes without."""
 
 
 RECORDED_BILL = Key(RECORDED, RECORDED)
@@ -57,6 +60,11 @@ class Job:
     def other_reading(self) -> str:
         return "extend" if self.settings.cache.short_to_long == "rewrite" else "rewrite"
 
+    @cached_property
+    def layers_in_part(self) -> dict[tuple[str, str], Layer]:
+        """By a layer's name and a part of it, the layer without that part."""
+        return {(layer.name, part): rest for layer in self.layers for part, rest in layer.without_parts().items()}
+
     def has_all_parts(self, bare: Key) -> bool:
         """Whether this mode and table are also replayed with each layer left out, and with the gate off."""
         return self.detail and bare.prices == RECORDED
@@ -77,6 +85,8 @@ class Job:
             own_rows = [(layer.name,) for layer in self.cache_layers] if parts and self.layers else []
             stacks = (*self.stacks(bare, self.chosen), *self.stacks(bare, self.saving), *own_rows)
             keys += [bare._replace(layers=stack) for stack in stacks]
+            if self.has_each_alone(bare):
+                keys += [bare._replace(layers=(name,), without_part=part) for name, part in self.layers_in_part]
             if parts and any(layer.gated for layer in self.layers):
                 keys.append(bare._replace(layers=self.saving, variant="gate off"))
         if self.detail:
@@ -91,17 +101,19 @@ class Job:
             cache = replace(cache, short_to_long=self.other_reading)
         if key.variant == "gate off":
             gate = replace(gate, enabled=False)
+        part = key.without_part
         bare, recorded = not (key.layers or key.variant), key.prices == RECORDED
         return Spec(
             prices=next(table for table in self.tables if table.name == key.prices),
             cache=self.policies.get(key.cache, key.cache),
-            layers=self.layers_of(key.layers),
+            layers=(self.layers_in_part[key.layers[0], part],) if part else self.layers_of(key.layers),
             settings=replace(self.settings, cache=cache, gate=gate),
             blind=key == BLIND,
-            by_slice=key in (BLIND, OBSERVED) or (recorded and key.layers in ((), self.chosen) and not key.variant),
+            by_slice=key in (BLIND, OBSERVED)
+            or (recorded and key.layers in ((), self.chosen) and not (key.variant or part)),
             explained=bare and self.detail,
             drawn=bare and recorded,
-            repeated=bool(key.layers) and key.layers == self.saving and not key.variant,
+            repeated=bool(key.layers) and key.layers == self.saving and not (key.variant or part),
         )
 
     def layers_of(self, stack: Stack) -> tuple[Layer, ...]:

@@ -115,6 +115,8 @@ class LayerSaving(Struct, kw_only=True):
     alone: Saving | None
     left_out: Saving | None
     """What the full stack loses without it, at `recorded` prices only. Both are None if it is never available."""
+    parts: dict[str, Saving] = {}
+    """Of `alone`, what is lost without each part that has a figure of its own, such as `skills`."""
     break_even_share: float | None = None
     """For a layer that assumes one: the share of held-back results that can come back before it saves nothing."""
 

@@ -70,6 +70,10 @@ class Layer(ABC):
         """What the saving on this trace rests on besides the recorded bytes."""
         return []
 
+    def without_parts(self) -> Mapping[str, "Layer"]:
+        """For each part of it that gets a figure of its own, this layer without that part."""
+        return {}
+
     def plausible(self) -> Mapping[str, tuple[float, float]]:
         """The settings that are assumptions and not choices, each with the lowest and highest value to expect."""
         return {}

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -55,8 +55,15 @@ class DeferredTools(Layer):
 
     def __post_init__(self) -> None:
         given = read_tools_file(Path(self.tools_file)) if self.tools_file else ()
-        given = tuple(entry for entry in given if self.skills or not entry.is_skill)
+        self._has_skills = self.skills and any(entry.is_skill for entry in given)
+        # A skill that stays whole still takes its room in the opening.
+        given = tuple(
+            each._replace(menu_size=each.size) if each.is_skill and not self.skills else each for each in given
+        )
         self._menus = Menus(self.core, self.loader_bytes, given, self.usual_opening_times)
+
+    def without_parts(self) -> dict[str, Layer]:
+        return {"skills": replace(self, skills=False)} if self._has_skills else {}
 
     def plausible(self) -> dict[str, tuple[float, float]]:
         return {"loads_a_first_use": (0.5, 1.5), "tools_a_load": (1, 2.3), "usual_opening_times": (0.45, 2.2)}
@@ -68,6 +75,9 @@ class DeferredTools(Layer):
             f"Logs without tool definitions use sizes from {source}.": any(each.assumed for each in openings),
             f"A tool's first use takes {self.loads_a_first_use:g} extra request, which loads {self.tools_a_load:g} "
             "tools on average.": openings,
+            "Skills are left as they are, and get a figure only where the tools file lists them.": (
+                openings and self.skills and not self._has_skills
+            ),
         }
         return [sentence for sentence, applies in sentences.items() if applies]
 

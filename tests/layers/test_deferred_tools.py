@@ -7,6 +7,7 @@ from made_up import Call, Chat, fetch, shell, text
 from paper import on_paper, saving
 
 from sqz_sim.readers.agents import agent_named
+from sqz_sim.report import render
 
 SAVED = 3 * 990 - 100
 BARE_LOADS = {"tools_a_load": 1, "load_tokens": 0}
@@ -101,6 +102,18 @@ def test_a_background_command_promotes_its_tool_with_no_extra_request(given):
 def test_a_skill_is_a_roster_line_until_it_is_used(given):
     found = saving(using(Call("Skill", {"skill": "pdf"})), "deferred-tools", **given("pdf", "sql"))
     assert found.gross_tokens == 3 * (SAVED + 2 * 990) - 2 * 1000 - 1000
+
+
+def test_skills_have_a_figure_of_their_own(given):
+    def row(*skills):
+        chat = using(Call("Skill", {"skill": "pdf"}))
+        result = on_paper(chat, "off", "deferred-tools", of={"deferred-tools": given(*skills)})
+        return result.attribution("off").layers[0], render(result, "html")
+
+    found, page = row("pdf", "sql")
+    # Two roster lines in three requests, and in the load of `Skill`; then one skill's text in the last.
+    assert (found.parts["skills"].net_tokens, "of which skills" in page) == (4 * 2 * 990 - 1000, True)
+    assert row()[0].parts == {}
 
 
 def test_a_tool_outside_the_core_is_loaded_even_if_it_is_used_to_read(tmp_path):

@@ -15,12 +15,13 @@ def parts_of_saving(attribution: Attribution) -> list[Block]:
     if attribution.total.net_usd is None:
         return []
     columns = ["Dollars saved", "By changed prompts", "Cached text paid again", "Extra requests", "In all"]
-    rows: list[Row] = [
-        [name(row.layer), *_cells(row.alone), dollars(row.left_out.net_usd) if row.left_out else NOT_KNOWN]
-        for row in attribution.layers
-        if row.alone
-    ]
-    if rows[1:] and attribution.overlap_usd is not None:
+    rows: list[Row] = []
+    for row in attribution.layers:
+        if row.alone:
+            beside = dollars(row.left_out.net_usd) if row.left_out else NOT_KNOWN
+            rows.append([name(row.layer), *_cells(row.alone), beside])
+            rows += [[f"of which {label(part, 40)}", *_cells(saving), ""] for part, saving in row.parts.items()]
+    if sum(row.alone is not None for row in attribution.layers) > 1 and attribution.overlap_usd is not None:
         overlap = Cell("Overlap", detail="counted by more than one layer")
         rows.append([overlap, "", "", "", dollars(-attribution.overlap_usd), ""])
     total: Row = ["All together", *_cells(attribution.total), ""]
