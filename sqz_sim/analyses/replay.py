@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
-from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
+from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.cache.own_policy import mode_names
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.datafiles import PathLike, nearest, require_one_of
@@ -34,6 +34,7 @@ def replay(
     prices: Iterable[PathLike] | PathLike | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
+    model: str | None = None,
     by: GroupBy | None = None,
     detail: bool = True,
     show_paths: bool = False,
@@ -47,8 +48,7 @@ def replay(
     job = job_of(as_settings(settings, layers), _listed(cache), by, detail)
     names = _listed(prices) or job.settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
-        if not isinstance(transcripts, Transcripts):
-            transcripts = load(transcripts, show_paths=show_paths, only_for=[job.settings], workers=pool)
+        transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=[job.settings], workers=pool)
         return replay_jobs([job], transcripts, select, names, pool)[0]
 
 

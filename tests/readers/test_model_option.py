@@ -22,7 +22,7 @@ def logs(tmp_path):
 
 
 def recorded(path, model=None):
-    return sqz_sim.replay(sqz_sim.load(path, model=model), **QUICK).recorded
+    return sqz_sim.replay(path, model=model, **QUICK).recorded
 
 
 def test_without_it_tokens_are_shown_and_with_it_the_bill_is_that_of_the_model(logs):
@@ -39,6 +39,11 @@ def test_it_applies_to_a_store_when_read_and_is_kept_when_ingested(logs, tmp_pat
     assert sqz_sim.ingest(old, store=store, model=MODEL).read_files == 1
     assert sqz_sim.ingest(old, store=store).read_files == 0
     assert recorded(store) == recorded(named)
+
+
+def test_transcripts_that_are_already_loaded_cannot_take_it(logs):
+    with pytest.raises(sqz_sim.InputError, match="Give `model` to `load`"):
+        sqz_sim.compare(sqz_sim.load(logs[1]), model=MODEL)
 
 
 @pytest.mark.parametrize("name", ["replay", "compare", "advise"])

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from sqz_sim.analyses.advise import options
 from sqz_sim.analyses.advise.result import Advice
-from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
+from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.replay import driver_for
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
@@ -26,6 +26,7 @@ def advise(
     layers: Wanted | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
+    model: str | None = None,
     workers: Workers | int | None = None,
 ) -> Advice:
     """Choose changes on the earlier half of the sessions, and measure what they save on the later half.
@@ -35,8 +36,7 @@ def advise(
     """
     settings = as_settings(settings, layers)
     with using(workers) as pool:
-        if not isinstance(transcripts, Transcripts):
-            transcripts = load(transcripts, workers=pool)
+        transcripts = loaded(transcripts, model, workers=pool)
         return _advice(driver_for(transcripts, transcripts.index(select, needs_requests=True), pool), settings)
 
 

@@ -11,7 +11,7 @@ from sqz_sim.analyses.compare.sessions import SessionChange, ThreadChange, chang
 from sqz_sim.analyses.compare.sides import Side, both_sides
 from sqz_sim.analyses.intervals import Interval, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
-from sqz_sim.analyses.load.transcripts import Paths, Transcripts, load
+from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings
 from sqz_sim.analyses.replay import job_of, replay_jobs
 from sqz_sim.analyses.side_names import side_names
@@ -80,6 +80,7 @@ def compare(
     layers: Wanted | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
+    model: str | None = None,
     fail_over: str | None = None,
     show_paths: bool = False,
     workers: Workers | int | None = None,
@@ -92,8 +93,7 @@ def compare(
     threshold = None if fail_over is None else Threshold.parse(fail_over)
     sides = both_sides(base, head, settings, layers)
     with using(workers) as pool:
-        if not isinstance(transcripts, Transcripts):
-            transcripts = load(transcripts, show_paths=show_paths, only_for=sides, workers=pool)
+        transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=sides, workers=pool)
         jobs = [job_of(side, [side.cache.mode], by=None, detail=True) for side in sides]
         before, after = replay_jobs(jobs, transcripts, select, [RECORDED], pool)
     if not before.replayable:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.files import Unit, usual_folders
 from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs, read_stores
@@ -106,6 +106,15 @@ def load(
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
     return Transcripts(parts, roots, list(map(str, files)))
+
+
+def loaded(transcripts: Transcripts | Paths, model: str | None, **options: Any) -> Transcripts:
+    """`options` are the others of `load`."""
+    if not isinstance(transcripts, Transcripts):
+        return load(transcripts, model=model, **options)
+    if model:
+        raise InputError("These transcripts are already loaded, and sized for their models. Give `model` to `load`.")
+    return transcripts
 
 
 def roots_of(paths: Paths) -> list[Path]:
