@@ -1,4 +1,4 @@
-"""The default mode. It keeps a tally of what the long window would have saved and cost so far, in this project.
+"""The default mode. It keeps count of what the long window would have saved and cost so far, in this project.
 
 It goes long only at a start or after a pause, when the prefix must be written anyway. Going back costs nothing.
 """
@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from sqz_sim.cache.chain import Windows
-from sqz_sim.cache.habits import long_window_tally
+from sqz_sim.cache.earlier_pauses import long_window_tokens
 from sqz_sim.cache.policies import Policy, Work
 from sqz_sim.core.settings import AutoSettings
 from sqz_sim.trace.places import Floats
@@ -29,12 +29,12 @@ class Auto(Policy):
         costs_more = chain.rule("breakpoints") & (prices.write_long > prices.write_short)
         if costs_more.any():
             repaid = self._repaid(work)
-            moments = chain.lapsed * (chain.lanes.previous >= 0)
+            moments = chain.lapsed * (chain.prompts.previous >= 0)
             moments[starts[:-1]] = _START
             sinks = np.diff(repaid < self.settings.return_margin, prepend=False)
             at = np.flatnonzero(costs_more & ((moments != _NO_PAUSE) | sinks))
             rows = zip(
-                *(column.tolist() for column in (chain.lanes.thread[at], at, moments[at], repaid[at])), strict=True
+                *(column.tolist() for column in (chain.prompts.thread[at], at, moments[at], repaid[at])), strict=True
             )
             for thread, of_thread in groupby(rows, lambda row: row[0]):
                 for request, goes_long, reason in self._switches(of_thread):
@@ -69,13 +69,13 @@ class Auto(Policy):
     def _repaid(self, work: Work) -> Floats:
         """What the long window would have saved before each request is sent, over what it would have cost."""
         chain, prices = work.chain, work.prices
-        short_s, long_s, thread = chain.rule("short_s"), chain.rule("long_s"), chain.lanes.thread
-        kept, written = long_window_tally(work.paces, short_s, long_s)
+        short_s, long_s, thread = chain.rule("short_s"), chain.rule("long_s"), chain.prompts.thread
+        kept, written = long_window_tokens(work.pauses, short_s, long_s)
         start = work.thread_starts[thread]
         # A request's own pause is known before it is sent; what it writes is not.
         all_kept, all_written = kept.cumsum(), written.cumsum() - written
         all_kept, all_written = all_kept - all_kept[start], all_written - all_written[start]
-        for windows, earlier in work.habits.items() if self.settings.use_earlier_threads else ():
+        for windows, earlier in work.earlier_pauses.items() if self.settings.use_earlier_threads else ():
             applies = (short_s == windows[0]) & (long_s == windows[1])
             all_kept += earlier[thread, 0] * applies
             all_written += earlier[thread, 1] * applies

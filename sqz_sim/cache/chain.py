@@ -16,8 +16,16 @@ from sqz_sim.trace import Change, Ints, Mask, Trace
 NEVER = 2**60
 
 
+def _previous_alike(thread: Ints, model: Ints) -> Ints:
+    order = np.lexsort((model, thread))
+    follows = (np.diff(thread[order]) == 0) & (np.diff(model[order]) == 0)
+    previous = np.full(len(thread), -1)
+    previous[order[1:][follows]] = order[:-1][follows]
+    return previous
+
+
 @dataclass(frozen=True)
-class Lanes:
+class Prompts:
     """Each model has a cache of its own, so a thread's requests follow one another model by model."""
 
     thread: Ints
@@ -28,22 +36,27 @@ class Lanes:
     """Time since that one started."""
     returns: list[int]
     """Requests that go back to a model after another was used."""
-    prompt: Ints
+    tokens: Ints
     opening: Ints
     positions: Ints
 
     @classmethod
-    def of(cls, trace: Trace, model: Ints) -> Lanes:
+    def of(cls, trace: Trace, model: Ints) -> Prompts:
         requests = trace.requests
         thread, time_ms = requests["thread"].astype(np.int64), requests["time_ms"].copy()
-        order = np.lexsort((model, thread))
-        follows = (np.diff(thread[order]) == 0) & (np.diff(model[order]) == 0)
-        previous = np.full(len(thread), -1)
-        previous[order[1:][follows]] = order[:-1][follows]
+        previous = _previous_alike(thread, model)
         gap_ms = np.where(previous < 0, NEVER, np.maximum(time_ms - time_ms[previous], 0))
         returns = np.flatnonzero((previous >= 0) & (previous != np.arange(len(thread)) - 1)).tolist()
-        sizes = (requests[name].astype(np.int64) for name in ("prompt_tokens", "opening_tokens", "positions"))
-        return cls(thread, model, previous, gap_ms, returns, *sizes)
+        return cls(
+            thread=thread,
+            model=model,
+            previous=previous,
+            gap_ms=gap_ms,
+            returns=returns,
+            tokens=requests["prompt_tokens"].astype(np.int64),
+            opening=requests["opening_tokens"].astype(np.int64),
+            positions=requests["positions"].astype(np.int64),
+        )
 
     def since_last_use(self, values: NDArray[Any], combine: np.ufunc) -> NDArray[Any]:
         """Each request's value, combined with those of the requests that other models had in the meantime."""
@@ -55,9 +68,9 @@ class Lanes:
 
 @dataclass(frozen=True)
 class Chain:
-    lanes: Lanes
+    prompts: Prompts
     rules: Sequence[Rules]
-    """By the number in `lanes.model`."""
+    """By the number in `prompts.model`."""
     extend: bool
     """Read the unconfirmed rule as: a long request may read short entries."""
     intact: Ints
@@ -66,10 +79,17 @@ class Chain:
     gap_ms: Ints
 
     @classmethod
-    def of(cls, trace: Trace, lanes: Lanes, rules: Sequence[Rules], extend: bool = False) -> Chain:
+    def of(cls, trace: Trace, prompts: Prompts, rules: Sequence[Rules], extend: bool = False) -> Chain:
         requests = trace.requests
         intact = np.where(requests["history_change"] != Change.NONE, requests["extends"].astype(np.int64), NEVER)
-        return cls(lanes, rules, extend, intact, requests["opening_change"] != Change.NONE, lanes.gap_ms)
+        return cls(
+            prompts=prompts,
+            rules=rules,
+            extend=extend,
+            intact=intact,
+            opening_changed=requests["opening_change"] != Change.NONE,
+            gap_ms=prompts.gap_ms,
+        )
 
     def changed(self, **fields: Any) -> Chain:
         """A copy that shares the per-request rules already worked out."""
@@ -94,7 +114,7 @@ class Chain:
     def rule(self, name: str) -> NDArray[Any]:
         """One field of `Rules`, for each request."""
         if name not in self._by_request:
-            self._by_request[name] = np.array([getattr(rules, name) for rules in self.rules]).take(self.lanes.model)
+            self._by_request[name] = np.array([getattr(rules, name) for rules in self.rules]).take(self.prompts.model)
         return self._by_request[name]
 
     def any_model(self, name: str, usual: object) -> bool:
@@ -110,21 +130,21 @@ class Chain:
     @cached_property
     def lookback(self) -> Ints:
         """For each request, how many positions back an entry is out of its reach."""
-        lanes, lookback = self.lanes, self.rule("lookback_positions")
+        prompts, lookback = self.prompts, self.rule("lookback_positions")
         too_old = np.arange(len(lookback)) - self.rule("lookback_requests") - 1
-        distance = lanes.positions - lanes.positions.take(too_old, mode="clip")
-        limited = (too_old >= 0) & (lanes.thread.take(too_old, mode="clip") == lanes.thread) & (distance > 0)
+        distance = prompts.positions - prompts.positions.take(too_old, mode="clip")
+        limited = (too_old >= 0) & (prompts.thread.take(too_old, mode="clip") == prompts.thread) & (distance > 0)
         return np.where(limited, np.minimum(distance, lookback), lookback)
 
     @cached_property
     def limit(self) -> Ints:
         """The latest entry that a request could read, given every change since its model was last used."""
-        limit: Ints = np.minimum(self.lanes.since_last_use(self.intact, np.minimum), self.lanes.previous)
+        limit: Ints = np.minimum(self.prompts.since_last_use(self.intact, np.minimum), self.prompts.previous)
         return limit
 
     @cached_property
     def opening_lost(self) -> Mask:
-        return self.lanes.since_last_use(self.opening_changed, np.logical_or)
+        return self.prompts.since_last_use(self.opening_changed, np.logical_or)
 
 
 @dataclass(frozen=True)
@@ -144,5 +164,5 @@ class Windows:
         """What a request reads of that front after a pause that only the long window outlasts."""
         if self.long_opening is None:
             return 0
-        kept: Ints = self.long_opening[chain.lanes.previous] * ((chain.lapsed == 1) & ~chain.opening_lost)
-        return np.minimum(kept, chain.lanes.opening)
+        kept: Ints = self.long_opening[chain.prompts.previous] * ((chain.lapsed == 1) & ~chain.opening_lost)
+        return np.minimum(kept, chain.prompts.opening)

@@ -55,10 +55,10 @@ def facts(
 ) -> Iterator[tuple[int, int, int, int, bool, int, bool, int, bool]]:
     """The fields of `Facts` for each of these requests."""
     breakpoints = chain.rule("breakpoints")[requests]
-    out_of_reach = chain.lanes.positions[requests] - chain.lookback[requests]
+    out_of_reach = chain.prompts.positions[requests] - chain.lookback[requests]
     columns = (
         requests,
-        chain.lanes.previous[requests],
+        chain.prompts.previous[requests],
         chain.lapsed[requests],
         chain.limit[requests],
         chain.opening_lost[requests],
@@ -100,9 +100,9 @@ def step(state: State, known: tuple[int, ...], long: bool, last: int, positions:
 
 def entries_read(chain: Chain, losses: Losses, long: Mask, among: Mask | None = None) -> Ints:
     """For each request, an earlier request, `OPENING` or `NOTHING`. `among` limits the work to some whole threads."""
-    lanes = chain.lanes
+    prompts = chain.prompts
     entries = np.arange(-1, len(long) - 1)
-    lapsed = chain.lapsed > long.take(lanes.previous)
+    lapsed = chain.lapsed > long.take(prompts.previous)
     eventful = (chain.limit != entries) | lapsed | chain.opening_lost | (losses.survivor < entries)
     eventful[1:] |= long[1:] != long[:-1]
     events = np.flatnonzero(eventful)
@@ -112,13 +112,13 @@ def entries_read(chain: Chain, losses: Losses, long: Mask, among: Mask | None = 
     # Most events find nothing alive, and need a step only if a later one looks at what they leave.
     looks_back = (chain.lapsed[events] <= long.any()) & ~chain.opening_lost[events]
     looked_at = np.zeros(len(long), bool)
-    looked_at[lanes.previous[events[looks_back]]] = True
+    looked_at[prompts.previous[events[looks_back]]] = True
     entries[events] = NOTHING
     needed = looks_back | looked_at[lasts]
     events, lasts = events[needed], lasts[needed]
     states: dict[int, State] = {}
     found = []
-    positions = lanes.positions
+    positions = prompts.positions
     for known, is_long, last in zip(facts(chain, losses, events), long[events].tolist(), lasts.tolist(), strict=True):
         entry, states[last] = step(states.pop(known[1], EMPTY), known, is_long, last, positions)
         found.append(entry)

@@ -15,13 +15,13 @@ def keep_alive(chain: Chain, windows: Windows, time_ms: Ints, wanted: Mask, minu
     A client pings for its latest request alone, whatever model comes next. It cannot know that a request was its
     last, so it pings after that one for the whole time too.
     """
-    lanes = chain.lanes
-    idle_ms = np.append(np.where(np.diff(lanes.thread) == 0, np.maximum(np.diff(time_ms), 0), NEVER), NEVER)
+    prompts = chain.prompts
+    idle_ms = np.append(np.where(np.diff(prompts.thread) == 0, np.maximum(np.diff(time_ms), 0), NEVER), NEVER)
     window_s = np.where(windows.long, chain.rule("long_s"), chain.rule("short_s"))
     interval_ms = np.maximum(window_s - MARGIN_S, MARGIN_S) * 1000
-    has_entry = windows.cached & (lanes.prompt >= chain.rule("minimum_tokens"))
+    has_entry = windows.cached & (prompts.tokens >= chain.rule("minimum_tokens"))
     pings = np.minimum(idle_ms, round(minutes * 60_000)) // interval_ms * (wanted & has_entry)
-    followed = np.flatnonzero(lanes.previous >= 0)
+    followed = np.flatnonzero(prompts.previous >= 0)
     gap_ms = chain.gap_ms.copy()
-    gap_ms[followed] -= (pings * interval_ms)[lanes.previous[followed]]
+    gap_ms[followed] -= (pings * interval_ms)[prompts.previous[followed]]
     return chain.changed(gap_ms=gap_ms), pings

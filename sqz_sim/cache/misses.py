@@ -47,11 +47,11 @@ def find_misses(trace: Trace, chain: Chain, windows: Windows, prompt: Ints, miss
     at = np.flatnonzero((missed > SURPRISE_SHARE * prompt) & windows.cached)
     rounding = chain.rule("granularity_tokens")[at] + chain.rule("unread_tail_tokens")[at]
     at = at[(missed[at] >= rounding) & (prompt[at] >= chain.rule("minimum_tokens")[at])]
-    lanes, requests = chain.lanes, trace.requests
-    history, opening, previous = requests["history_change"][at], requests["opening_change"][at], lanes.previous[at]
+    prompts, requests = chain.prompts, trace.requests
+    history, opening, previous = requests["history_change"][at], requests["opening_change"][at], prompts.previous[at]
     was_long = windows.long[previous]
     tests = {
-        Cause.COLD_START: at == trace.thread_starts[lanes.thread[at]],
+        Cause.COLD_START: at == trace.thread_starts[prompts.thread[at]],
         Cause.MODEL_SWITCH: previous != at - 1,
         Cause.COMPACTION: history == Change.COMPACTION,
         Cause.EXPIRY: chain.lapsed[at] > was_long,

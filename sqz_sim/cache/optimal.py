@@ -34,11 +34,11 @@ def optimal_windows(
 ) -> Mask:
     """`sizes_for` takes whether the request before, and this one, are long."""
     search = _Search(chain, sizes_for, prices)
-    lanes = chain.lanes
-    order = np.lexsort((lanes.model, lanes.thread))
+    prompts = chain.prompts
+    order = np.lexsort((prompts.model, prompts.thread))
     long = np.zeros(len(order), bool)
-    for lane in np.split(order, np.flatnonzero(lanes.previous[order] < 0)[1:]):
-        choices = search.best([Facts(*known) for known in facts(chain, losses, lane)])
+    for of_model in np.split(order, np.flatnonzero(prompts.previous[order] < 0)[1:]):
+        choices = search.best([Facts(*known) for known in facts(chain, losses, of_model)])
         while choices:
             request, choices = choices
             long[request] = True
@@ -54,10 +54,10 @@ class _Search:
         self._rest = [np.where(billed, price, prices.uncached) for price in (prices.write_short, prices.write_long)]
         self._cacheable = plain.cacheable.tolist()
 
-    def best(self, lane: list[Facts]) -> _Choices:
-        cuts = _cuts_ahead(lane, self._chain.lanes.positions)
+    def best(self, of_model: list[Facts]) -> _Choices:
+        cuts = _cuts_ahead(of_model, self._chain.prompts.positions)
         paths = [_Path(0, EMPTY, None)]
-        for known, ahead in zip(lane, cuts, strict=True):
+        for known, ahead in zip(of_model, cuts, strict=True):
             groups: dict[Hashable, list[_Path]] = defaultdict(list)
             for long in (False, True):
                 for path in self._extend(paths, known, long):
@@ -74,7 +74,7 @@ class _Search:
             group = [path for path in paths if (path.state[1] is None) == was_long]
             if not group:
                 continue
-            steps = [step(path.state, known, long, request, self._chain.lanes.positions) for path in group]
+            steps = [step(path.state, known, long, request, self._chain.prompts.positions) for path in group]
             offered = np.array([self._tokens(entry, request) for entry, _ in steps])
             reads = served(self._chain, self._sizes[was_long, long], offered, request).tolist()
             for path, (_, state), read in zip(group, steps, reads, strict=True):
@@ -90,7 +90,7 @@ class _Search:
     def _likeness(self, state: State, cuts: set[tuple[int, int]], request: int) -> Hashable:
         """All that the future can see of a state, apart from the size of its last long entry."""
         longs, shorts, opening = state
-        positions, last_long = self._chain.lanes.positions, _last(longs)
+        positions, last_long = self._chain.prompts.positions, _last(longs)
         seen: list[Hashable] = [shorts is None, opening, longs is None]
         seen.append(longs is not None and self._cacheable[last_long] >= self._chain.rule("minimum_tokens")[request])
         for limit, out_of_reach in cuts:
@@ -120,15 +120,15 @@ def _last(runs: Runs) -> int:
     return runs[1] if runs else NOTHING
 
 
-def _cuts_ahead(lane: list[Facts], positions: Ints) -> list[set[tuple[int, int]]]:
+def _cuts_ahead(of_model: list[Facts], positions: Ints) -> list[set[tuple[int, int]]]:
     """For each request, the later breaks that treat its possible states differently: each one's limit and reach."""
     pending: set[tuple[int, int]] = set()
     ahead = []
-    for known in reversed(lane):
+    for known in reversed(of_model):
         pending = {
             (limit, out_of_reach)
             for limit, out_of_reach in pending
-            if limit >= lane[0].request and (limit < known.request or 0 <= out_of_reach < positions[known.request])
+            if limit >= of_model[0].request and (limit < known.request or 0 <= out_of_reach < positions[known.request])
         }
         ahead.append(pending)
         if known.lapsed == 2 or known.opening_lost:

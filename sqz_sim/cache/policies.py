@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sqz_sim.cache.chain import Chain, Windows
-from sqz_sim.cache.habits import Habits
+from sqz_sim.cache.earlier_pauses import EarlierPauses
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.plugins import blaming
 from sqz_sim.core.rates import Rates
@@ -21,9 +21,9 @@ class Work:
     chain: Chain
     prices: Rates[Ints]
     thread_starts: Ints
-    paces: Table
+    pauses: Table
     """See `trace.pauses`."""
-    habits: Habits
+    earlier_pauses: EarlierPauses
     trace: Trace
 
 

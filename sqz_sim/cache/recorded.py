@@ -19,8 +19,17 @@ def recorded_split(trace: Trace) -> Split:
 
 
 def recorded_prompt(trace: Trace) -> Ints:
-    total: Ints = sum((trace.requests[part] for part in _PROMPT_PARTS), np.zeros(len(trace.requests), np.int64))
-    return total
+    return recorded_split(trace).prompt
+
+
+def latest(flags: Mask) -> Ints:
+    """For each row, the last flagged one up to it, or else the first."""
+    return np.maximum.accumulate(np.arange(len(flags)) * flags)
+
+
+def _soonest(flags: Mask) -> Ints:
+    """For each row, the first flagged one from it on, or else the last."""
+    return len(flags) - 1 - latest(flags[::-1])[::-1]
 
 
 def used_cache(trace: Trace) -> Mask:
@@ -33,21 +42,20 @@ def used_cache(trace: Trace) -> Mask:
 
 def recorded_windows(trace: Trace, chain: Chain) -> Windows:
     """A request that wrote nothing keeps the window of the last one that did, or else of the next."""
-    requests, thread = trace.requests, chain.lanes.thread
+    requests, thread = trace.requests, chain.prompts.thread
     short, long = requests["cache_write_short_tokens"], requests["cache_write_long_tokens"]
-    numbers, wrote = np.arange(len(requests)), (short | long) > 0
-    before = np.maximum.accumulate(numbers * wrote)
-    after = np.minimum.accumulate(np.where(wrote, numbers, numbers[-1])[::-1])[::-1]
+    wrote = (short | long) > 0
+    before, after = latest(wrote), _soonest(wrote)
     nearest = np.where(wrote[before] & (thread[before] == thread), before, after)
     named = wrote[nearest] & (thread[nearest] == thread) & chain.rule("breakpoints")
     # Some clients mark the opening long and the history short.
     front = requests["cache_read_tokens"] + long
-    split = (long > 0) & (short > 0) & (front <= chain.lanes.opening + SURPRISE_SHARE * chain.lanes.prompt)
+    split = (long > 0) & (short > 0) & (front <= chain.prompts.opening + SURPRISE_SHARE * chain.prompts.tokens)
     is_long = np.where(named, ((long >= short) & ~split)[nearest], chain.rule("default_window") == "long")
     if not split.any():
         return Windows(used_cache(trace), is_long, {})
-    latest = np.maximum.accumulate(numbers * split)
-    long_opening = front[latest].astype(np.int64) * (split[latest] & (thread[latest] == thread) & ~is_long)
+    last = latest(split)
+    long_opening = front[last].astype(np.int64) * (split[last] & (thread[last] == thread) & ~is_long)
     return Windows(used_cache(trace), is_long, {}, long_opening=long_opening)
 
 
@@ -56,11 +64,11 @@ def with_lapses(trace: Trace, chain: Chain, windows: Windows) -> Windows:
 
     Expiry explains such a miss, so it belongs to the recorded windows and not to the other modes.
     """
-    lanes = chain.lanes
-    after_short = np.flatnonzero((chain.lapsed == 1) & ~windows.long[lanes.previous] & windows.cached)
+    prompts = chain.prompts
+    after_short = np.flatnonzero((chain.lapsed == 1) & ~windows.long[prompts.previous] & windows.cached)
     if not len(after_short) or not windows.long.any():
         return windows
-    entries = entries_read(chain, Losses.none(len(lanes.prompt)), windows.long)[after_short]
+    entries = entries_read(chain, Losses.none(len(prompts.tokens)), windows.long)[after_short]
     at, entries = after_short[entries >= 0], entries[entries >= 0]
-    missed = lanes.prompt[entries] - trace.requests["cache_read_tokens"][at] > SURPRISE_SHARE * lanes.prompt[at]
+    missed = prompts.tokens[entries] - trace.requests["cache_read_tokens"][at] > SURPRISE_SHARE * prompts.tokens[at]
     return replace(windows, lapses=tuple(at[missed].tolist()))

@@ -30,7 +30,7 @@ class AutoSettings(Section, frozen=True, kw_only=True):
     return_margin: Annotated[float, Meta(ge=0, le=1000)] = 0.3
     """Below this, a thread goes back to short."""
     pauses: Annotated[int, Meta(ge=1, le=1_000_000)] = 2
-    """This many pauses in one thread go long unless the tally is below `return_margin`."""
+    """This many pauses in one thread go long unless they have repaid less than `return_margin`."""
     unread_expiries: Annotated[int, Meta(ge=1, le=1_000_000)] = 2
 
 

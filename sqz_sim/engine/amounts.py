@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from sqz_sim.cache.reads import Split
-from sqz_sim.engine.billing import LINE_COLUMNS, Item
+from sqz_sim.engine.billing import LINE_COLUMNS, LineKind
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.trace import Ints
@@ -42,9 +42,9 @@ def priced_lines(lines: list[tuple[int, Ints]], table: RateTable) -> pl.LazyFram
     )
 
 
-def _of(value: str | pl.Expr, item: Item | None = None) -> pl.Expr:
+def _of(value: str | pl.Expr, item: LineKind | None = None) -> pl.Expr:
     """Over the lines of one kind, or else over those that make up the bill."""
-    counts = pl.col("item") <= Item.UNITEMISED if item is None else pl.col("item") == item
+    counts = pl.col("item") <= LineKind.UNITEMISED if item is None else pl.col("item") == item
     return ((pl.col(value) if isinstance(value, str) else value) * counts.cast(pl.Int64)).sum()
 
 
@@ -72,17 +72,17 @@ class Amounts(Struct, frozen=True, kw_only=True):
     no_cache_cost: Annotated[int, _of("no_cache_cost")]
     """What the same prompts cost at the input rate."""
     read_discount: Annotated[int, _of("read_discount")]
-    extra_requests: Annotated[int, _of("count", Item.EXTRA_REQUEST)]
+    extra_requests: Annotated[int, _of("count", LineKind.EXTRA_REQUEST)]
     """Those that layers add. The amounts above include them."""
-    extra_tokens: Annotated[int, _of(_PROMPT, Item.EXTRA_REQUEST)]
-    extra_cost: Annotated[int, _of(_COST, Item.EXTRA_REQUEST)]
-    rebilled_tokens: Annotated[int, _of(0 - pl.col("read"), Item.REBILL)]
-    rebilled_cost: Annotated[int, _of(_COST, Item.REBILL)]
-    repeat_cost: Annotated[int, _of(_COST, Item.REPEAT)]
-    refetches: Annotated[int, _of("count", Item.REFETCH)]
-    clearings_run: Annotated[int, _of("count", Item.CLEARING_RUN)]
-    clearings_waited: Annotated[int, _of("count", Item.CLEARING_WAITED)]
-    oversize_requests: Annotated[int, _of("count", Item.OVERSIZE)]
+    extra_tokens: Annotated[int, _of(_PROMPT, LineKind.EXTRA_REQUEST)]
+    extra_cost: Annotated[int, _of(_COST, LineKind.EXTRA_REQUEST)]
+    rebilled_tokens: Annotated[int, _of(0 - pl.col("read"), LineKind.REBILL)]
+    rebilled_cost: Annotated[int, _of(_COST, LineKind.REBILL)]
+    repeat_cost: Annotated[int, _of(_COST, LineKind.REPEAT)]
+    refetches: Annotated[int, _of("count", LineKind.REFETCH)]
+    clearings_run: Annotated[int, _of("count", LineKind.CLEARING_RUN)]
+    clearings_waited: Annotated[int, _of("count", LineKind.CLEARING_WAITED)]
+    oversize_requests: Annotated[int, _of("count", LineKind.OVERSIZE)]
 
     def __add__(self, other: "Amounts") -> "Amounts":
         return Amounts(**dict(zip(AMOUNTS, map(add, astuple(self), astuple(other)), strict=True)))

@@ -9,13 +9,13 @@ import numpy as np
 from sqz_sim.cache import keep_alive
 from sqz_sim.cache.observed import still_warm
 from sqz_sim.cache.reads import Sizes, Split, repeated
+from sqz_sim.engine.cache_replay import CacheReplay, Tokens
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
-from sqz_sim.engine.scenario import Scenario, Tokens
 from sqz_sim.trace import Array, Ints, Mask
 
 
-class Item(IntEnum):
+class LineKind(IntEnum):
     """The first four make up the bill. The others are noted beside it."""
 
     REQUEST = 0
@@ -64,53 +64,57 @@ class Biller:
         self._provider, self._slices, self._rates = provider, slices, provider.rates
         self._usual_runs = self._find_runs(self._rates.smallest_cards)
         context = self._rates.context_tokens
-        too_long = (provider.scaled(provider.chain.lanes.prompt) > context) & (context > 0)
-        self._oversize = self._counted(Item.OVERSIZE, np.flatnonzero(too_long))
+        too_long = (provider.scaled(provider.chain.prompts.tokens) > context) & (context > 0)
+        self._oversize = self._counted(LineKind.OVERSIZE, np.flatnonzero(too_long))
 
     def recorded(self, split: Split) -> Iterator[Ints]:
         yield self._requests(split, self._rates.cards(split.prompt))
 
-    def replayed(self, scenario: Scenario, plan: Plan, tokens: Tokens, extra_output: int) -> Iterator[Ints]:
+    def replayed(self, cache: CacheReplay, plan: Plan, tokens: Tokens, extra_output: int) -> Iterator[Ints]:
         """`extra_output` is the output of each extra request."""
-        sizes, chain, long = tokens.sizes, scenario.chain, scenario.windows.long
+        sizes, chain, long = tokens.sizes, cache.chain, cache.windows.long
         cards = self._rates.cards(sizes.prompt)
 
         def sent_again(
-            item: Item, at: Ints, output: Ints | int, count: Ints | int = 1, warm: Mask | bool = True
+            item: LineKind, at: Ints, output: Ints | int, count: Ints | int = 1, warm: Mask | bool = True
         ) -> Ints:
-            split = Split(*(part * count for part in repeated(chain, sizes, scenario.windows, at, warm)))
+            split = Split(*(part * count for part in repeated(chain, sizes, cache.windows, at, warm)))
             return self._lines(item, at, cards, count, split, output * count)
 
         yield self._requests(tokens.split, cards)
         yield self._oversize
         if len(at := plan.extra_requests):
-            yield sent_again(Item.EXTRA_REQUEST, at, extra_output)
+            yield sent_again(LineKind.EXTRA_REQUEST, at, extra_output)
         if len(plan.summary_calls):
             # The last prompt is summarised as the next request falls due, so after a pause nothing is left to read.
             at, summaries = plan.summary_calls.T
-            warm = still_warm(chain, long, at) & (chain.lanes.previous[at] == at - 1)
-            lines = sent_again(Item.EXTRA_REQUEST, at - 1, self._provider.scaled(summaries, at), warm=warm)
+            warm = still_warm(chain, long, at) & (chain.prompts.previous[at] == at - 1)
+            lines = sent_again(LineKind.EXTRA_REQUEST, at - 1, self._provider.scaled(summaries, at), warm=warm)
             lines[LINE_COLUMNS.index("slice")] = self._slices[at]
             yield lines
-        if scenario.pings is not None:
-            at = np.flatnonzero(scenario.pings)
-            yield sent_again(Item.PING, at, keep_alive.OUTPUT_TOKENS, count=scenario.pings[at])
+        if cache.pings is not None:
+            at = np.flatnonzero(cache.pings)
+            yield sent_again(LineKind.PING, at, keep_alive.OUTPUT_TOKENS, count=cache.pings[at])
         if len(at := tokens.rebilled_at):
             moved, writes = tokens.rebilled, chain.rule("breakpoints")[at]
             split = Split(moved * ~writes, -moved, moved * (writes & ~long[at]), moved * (writes & long[at]))
-            yield self._lines(Item.REBILL, at, cards, 1, split, 0)
-        events = {Item.CLEARING_RUN: plan.ran, Item.CLEARING_WAITED: plan.waited, Item.REFETCH: plan.refetches[:, 0]}
+            yield self._lines(LineKind.REBILL, at, cards, 1, split, 0)
+        events = {
+            LineKind.CLEARING_RUN: plan.ran,
+            LineKind.CLEARING_WAITED: plan.waited,
+            LineKind.REFETCH: plan.refetches[:, 0],
+        }
         for item, at in events.items():
             if len(at):
                 yield self._counted(item, at)
 
-    def repeats(self, scenario: Scenario, sizes: Sizes, extra_output: int) -> Ints:
+    def repeats(self, cache: CacheReplay, sizes: Sizes, extra_output: int) -> Ints:
         cards = self._rates.cards(sizes.prompt)
-        runs, split = self._runs(cards), repeated(scenario.chain, sizes, scenario.windows, slice(None))
-        return self._of_runs(Item.REPEAT, runs._replace(output=runs.lengths * extra_output), cards, split)
+        runs, split = self._runs(cards), repeated(cache.chain, sizes, cache.windows, slice(None))
+        return self._of_runs(LineKind.REPEAT, runs._replace(output=runs.lengths * extra_output), cards, split)
 
     def _requests(self, split: Split, cards: Ints) -> Ints:
-        return self._of_runs(Item.REQUEST, self._runs(cards), cards, split)
+        return self._of_runs(LineKind.REQUEST, self._runs(cards), cards, split)
 
     def _runs(self, cards: Ints) -> _Runs:
         return self._usual_runs if cards is self._rates.smallest_cards else self._find_runs(cards)
@@ -119,17 +123,23 @@ class Biller:
         starts = run_starts(self._slices, cards)
         return _Runs(starts, np.diff(starts, append=len(cards)), np.add.reduceat(self._provider.output, starts))
 
-    def _of_runs(self, item: Item, runs: _Runs, cards: Ints, split: Split) -> Ints:
+    def _of_runs(self, item: LineKind, runs: _Runs, cards: Ints, split: Split) -> Ints:
         totals = Split(*(np.add.reduceat(part, runs.starts) for part in split))
         return self._lines(item, runs.starts, cards, runs.lengths, totals, runs.output)
 
-    def _counted(self, item: Item, at: Ints) -> Ints:
+    def _counted(self, item: LineKind, at: Ints) -> Ints:
         starts = self._usual_runs.starts
         runs, counts = np.unique(starts.searchsorted(at, "right") - 1, return_counts=True)
         return self._lines(item, starts[runs], self._rates.smallest_cards, counts, _NO_TOKENS, 0)
 
     def _lines(
-        self, item: Item, at: Ints, cards: Ints, count: Ints | int, split: tuple[Ints | int, ...], output: Ints | int
+        self,
+        item: LineKind,
+        at: Ints,
+        cards: Ints,
+        count: Ints | int,
+        split: tuple[Ints | int, ...],
+        output: Ints | int,
     ) -> Ints:
         lines = np.empty((len(LINE_COLUMNS), len(at)), np.int64)
         columns = (self._slices[at], cards[at], self._rates.priced[at], item, count, *split, output)

@@ -6,7 +6,7 @@ import polars as pl
 
 from sqz_sim.cache.misses import Cause
 from sqz_sim.engine.amounts import WHOLE, Amounts
-from sqz_sim.engine.billing import Item
+from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.job import Key
 from sqz_sim.engine.result import Breakdown, Cost
 from sqz_sim.engine.tables import Tables
@@ -24,7 +24,7 @@ def breakdowns(tables: Tables, scenarios: dict[Key, int], totals: dict[Key, Amou
         rows.rows_by_key("scenario"),
         tables.new_content.group_by("scenario").agg(sums).rows_by_key("scenario"),
     )
-    unitemised, amounts = tables.totals(pl.col("item") == Item.UNITEMISED), tables.slices["thread"].null_count()
+    unitemised, amounts = tables.totals(pl.col("item") == LineKind.UNITEMISED), tables.slices["thread"].null_count()
     found = []
     for key, number in scenarios.items():
         total, stated, missed = totals[key], unitemised[number], by_row.get(number, [])

@@ -60,7 +60,7 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
     """Each slice, its thread, and how many of its requests lack something. `provider` is the recorded one."""
     recording, trace = provider.recording, provider.recording.trace
     requests, cached, events = trace.requests, recording.windows.cached, recording.events
-    rates = provider.rates.at(recording.lanes.prompt)
+    rates = provider.rates.at(recording.prompts.tokens)
     counts = {
         "estimated_requests": requests["estimated"],
         "bill_only_requests": recording.bill_only,
@@ -86,7 +86,7 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
     first = counted["slice"].to_numpy()
     thread, name = requests["thread"][first], partial(private_name, trace.names)
     threads, opens = trace.threads[thread], trace.thread_starts[thread]
-    measured = (recording.lanes.prompt == recorded_prompt(trace)) & ~trace.requests["spread"]
+    measured = (recording.prompts.tokens == recorded_prompt(trace)) & ~trace.requests["spread"]
     as_sent = np.logical_and.reduceat(measured, trace.thread_starts[:-1])
     return counted.with_columns(
         thread=opens,
@@ -110,7 +110,7 @@ def requests(recording: Recording, slice_of: Ints) -> pl.DataFrame:
     """Each billed request's `number` in its thread, from 1, its size, and the pause before it."""
     trace, chain = recording.trace, recording.chain
     request, time_ms = np.arange(len(slice_of)), trace.requests["time_ms"]
-    thread = trace.thread_starts[chain.lanes.thread]
+    thread = trace.thread_starts[chain.prompts.thread]
     columns = {
         "request": request,
         "slice": slice_of,
@@ -120,7 +120,7 @@ def requests(recording: Recording, slice_of: Ints) -> pl.DataFrame:
         "prompt_tokens": recorded_prompt(trace),
         "gap_ms": np.maximum(np.diff(time_ms, prepend=0), 0) * (request > thread),
         # The time since its model was last used, if that outlasted the short window.
-        "lapse_ms": chain.gap_ms * ((chain.lapsed > 0) & (chain.lanes.previous >= 0)),
+        "lapse_ms": chain.gap_ms * ((chain.lapsed > 0) & (chain.prompts.previous >= 0)),
     }
     return pl.DataFrame(columns).filter(pl.col("slice") >= 0)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars.selectors as cs
 
-from sqz_sim.cache.habits import Habits, habits_before
+from sqz_sim.cache.earlier_pauses import EarlierPauses, earlier_pauses_of
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.workers import Held, Workers
 from sqz_sim.engine.census import local_days
@@ -35,14 +35,14 @@ class Driver:
         """One pass over the parts, so ask for as much at once as is known."""
         index, tables = self.index, {id(spec.prices): spec.prices for spec in specs}
         rules = {table.rules_of(*served) for table in tables.values() for served in index.models}
-        habits = habits_before(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
+        earlier_pauses = earlier_pauses_of(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
         tasks = []
         for first, end in _partitions(index.request_starts):
             requests = slice(*index.request_starts[[first, end]].tolist())
             threads = slice(*index.thread_starts[[first, end]].tolist())
             if index.billed[requests].any():
-                own_habits = {windows: found[threads] for windows, found in habits.items()}
-                facts = (index.billed[requests], self._days[requests], index.amendments[requests], own_habits)
+                own_pauses = {windows: found[threads] for windows, found in earlier_pauses.items()}
+                facts = (index.billed[requests], self._days[requests], index.amendments[requests], own_pauses)
                 tasks.append((self._parts[first:end], requests.start, *facts, self.recorded, specs))
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
         is_local = not self._workers.remote and len(tasks) > 1 and any(spec.holds_objects() for spec in specs)
@@ -66,7 +66,7 @@ def _replay_parts(
     billed: Mask,
     days: Array,
     amendments: Table,
-    habits: Habits,
+    earlier_pauses: EarlierPauses,
     recorded: PriceTable,
     specs: Sequence[Spec],
 ) -> Tables:
@@ -76,8 +76,8 @@ def _replay_parts(
     if not wanted.all():
         kept = wanted[trace.requests["thread"]]
         trace, billed, days = trace.only_threads(wanted), billed[kept], days[kept]
-        habits = {windows: found[wanted] for windows, found in habits.items()}
+        earlier_pauses = {windows: found[wanted] for windows, found in earlier_pauses.items()}
     with collector_paused():
-        tables = replay_partition(Partition(trace, billed, days, habits), recorded, specs)
+        tables = replay_partition(Partition(trace, billed, days, earlier_pauses), recorded, specs)
     numbers = cs.by_name("request", "slice", "thread", require_all=False)
     return Tables(*(table.with_columns(numbers + first_request) for table in tables))

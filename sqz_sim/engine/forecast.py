@@ -24,16 +24,16 @@ def possibly_cached(trace: Trace, chain: Chain, long: Mask, surprise_hits: Ints)
 
     It cannot be sure that the provider dropped thinking, nor of any expiry once its thread has had a surprise hit.
     """
-    lanes, requests = chain.lanes, trace.requests
+    prompts, requests = chain.prompts, trace.requests
     surprised = np.zeros(len(long) + 1, np.int64)
-    surprised[surprise_hits[lanes.previous[surprise_hits] >= 0] + 1] = 1
+    surprised[surprise_hits[prompts.previous[surprise_hits] >= 0] + 1] = 1
     so_far = surprised.cumsum()[:-1]
-    trusts_windows = so_far == so_far[trace.thread_starts[lanes.thread]]
-    window_s = np.where(long[lanes.previous], chain.rule("long_s"), chain.rule("short_s"))
+    trusts_windows = so_far == so_far[trace.thread_starts[prompts.thread]]
+    window_s = np.where(long[prompts.previous], chain.rule("long_s"), chain.rule("short_s"))
     expired = (chain.gap_ms >= WINDOWS_UNTIL_SURELY_COLD * 1000 * window_s) & trusts_windows
     cut = np.isin(requests["history_change"], (Change.COMPACTION, Change.REWIND))
-    changed = lanes.since_last_use(cut | (requests["opening_change"] == Change.TOOLS), np.logical_or)
-    return np.where(expired | changed | (lanes.previous < 0), 0, lanes.prompt[lanes.previous])
+    changed = prompts.since_last_use(cut | (requests["opening_change"] == Change.TOOLS), np.logical_or)
+    return np.where(expired | changed | (prompts.previous < 0), 0, prompts.tokens[prompts.previous])
 
 
 def _scalars(column: Any) -> Any:
@@ -57,7 +57,7 @@ class Forecast:
         settings: GateSettings,
     ) -> None:
         """Each request expects to read one of `entries`, with `expected` tokens, and might read `possible` ones."""
-        lanes, breakpoints = chain.lanes, chain.rule("breakpoints")
+        prompts, breakpoints = chain.prompts, chain.rule("breakpoints")
         written = np.where(breakpoints, np.where(windows.long, prices.write_long, prices.write_short), prices.uncached)
         premium = (written - prices.read) * (windows.cached & settings.enabled)
         ahead = (np.arange(len(entries)) - places.context_start + 1) * settings.horizon
@@ -70,8 +70,8 @@ class Forecast:
         self._lookback = _scalars(chain.lookback * breakpoints)
         self._entry, self._survivor, self._long = map(_scalars, (entries, survivor, windows.long))
         self._may_rewrite, self._places = _scalars(may_rewrite), places
-        self.prompt, self._opening = _scalars(lanes.prompt), _scalars(lanes.opening)
-        self._previous, self._positions = _scalars(lanes.previous), _scalars(lanes.positions)
+        self.prompt, self._opening = _scalars(prompts.tokens), _scalars(prompts.opening)
+        self._previous, self._positions = _scalars(prompts.previous), _scalars(prompts.positions)
         self._known: dict[Question, Any] = {}
 
     def first_cold(self, start: int, stop: int) -> int:

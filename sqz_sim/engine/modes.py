@@ -7,30 +7,31 @@ import numpy as np
 
 from sqz_sim.cache.auto import Auto
 from sqz_sim.cache.chain import Windows
-from sqz_sim.cache.habits import Habits
+from sqz_sim.cache.earlier_pauses import EarlierPauses
 from sqz_sim.cache.optimal import optimal_windows
 from sqz_sim.cache.own_policy import make_policy
 from sqz_sim.cache.policies import Fixed, Policy, Work, chosen_windows
 from sqz_sim.cache.reads import Sizes
 from sqz_sim.core.parameters import Keys
 from sqz_sim.core.settings import MODES, CacheSettings
+from sqz_sim.engine.cache_replay import CacheReplay
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
-from sqz_sim.engine.scenario import Floors, Scenario, sizes_under
+from sqz_sim.engine.sizes import StillCached, sizes_under
 from sqz_sim.engine.spec import Spec
 
 
 class Modes:
-    def __init__(self, provider: Provider, habits: Habits) -> None:
-        self._provider, self._habits = provider, habits
+    def __init__(self, provider: Provider, earlier_pauses: EarlierPauses) -> None:
+        self._provider, self._earlier_pauses = provider, earlier_pauses
         self._known: dict[Hashable, Windows] = {}
 
-    def scenario(self, spec: Spec) -> Scenario:
+    def cache_replay(self, spec: Spec) -> CacheReplay:
         provider = replace(self._provider, observed=self._provider.recording.blind) if spec.blind else self._provider
-        return Scenario(provider, self.windows(spec), spec.settings.cache.keep_alive_minutes)
+        return CacheReplay(provider, self.windows(spec), spec.settings.cache.keep_alive_minutes)
 
     def likeness(self, spec: Spec) -> Hashable:
-        """Equal for specs whose `scenario` would be, as modes often come to the same windows."""
+        """Equal for specs whose `cache_replay` would be, as modes often come to the same windows."""
         chain, windows = self._provider.chain, self.windows(spec)
         window_matters = chain.rule("breakpoints") | (chain.rule("short_s") != chain.rule("long_s"))
         flags = np.packbits([windows.cached, windows.long & windows.cached & window_matters]).tobytes()
@@ -61,8 +62,8 @@ class Modes:
             chain=provider.chain,
             prices=provider.prices,
             thread_starts=recording.trace.thread_starts,
-            paces=recording.paces,
-            habits=self._habits,
+            pauses=recording.pauses,
+            earlier_pauses=self._earlier_pauses,
             trace=recording.trace,
         )
         return chosen_windows(mode if isinstance(mode, Policy) else _policy(mode, cache), work)
@@ -90,7 +91,7 @@ def _as_recorded(provider: Provider) -> Windows:
 
 def _with_subagents(main: Windows, subagents: Windows, provider: Provider) -> Windows:
     recording = provider.recording
-    theirs = ~recording.main[recording.lanes.thread]
+    theirs = ~recording.main[recording.prompts.thread]
     reasons = {request: reason for request, reason in main.reasons.items() if not theirs[request]}
     reasons |= {request: reason for request, reason in subagents.reasons.items() if theirs[request]}
     lapses = (*(at for at in main.lapses if not theirs[at]), *(at for at in subagents.lapses if theirs[at]))
@@ -106,8 +107,8 @@ def _optimal(provider: Provider) -> Windows:
     count = len(chain.gap_ms)
 
     def sizes_for(was_long: bool, long: bool) -> Sizes:
-        floors = Floors.of(provider, chain, np.full(count, was_long), np.full(count, long))
-        return sizes_under(provider, Plan.of(provider.recording.trace), floors, np.arange(count))
+        still_cached = StillCached.of(provider, chain, np.full(count, was_long), np.full(count, long))
+        return sizes_under(provider, Plan.of(provider.recording.trace), still_cached, np.arange(count))
 
     long = optimal_windows(chain, provider.observed.losses(provider.recording.trace), sizes_for, provider.prices)
     return Windows(np.ones(count, bool), long, {})

@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from sqz_sim.cache.chain import Chain, Windows
-from sqz_sim.cache.habits import Habits
+from sqz_sim.cache.earlier_pauses import EarlierPauses
 from sqz_sim.cache.reads import Split
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.engine import census
 from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, priced_lines
 from sqz_sim.engine.billing import Biller
+from sqz_sim.engine.cache_replay import CacheReplay
 from sqz_sim.engine.causes import explain
 from sqz_sim.engine.modes import Modes
 from sqz_sim.engine.provider import Provider, Recording
-from sqz_sim.engine.scenario import Scenario
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
 from sqz_sim.layers.availability import lacking, unavailable
@@ -43,7 +43,7 @@ class Partition(NamedTuple):
     billed: Mask
     days: Array
     """Each request's local date."""
-    habits: Habits
+    earlier_pauses: EarlierPauses
 
 
 def replay_partition(partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> Tables:
@@ -70,9 +70,9 @@ class _Replay:
     """Specs that come to the same windows and the same plan are one `replay`, numbered as the first of them."""
 
     def __init__(self, partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> None:
-        self.trace, self.billed, self.days, self.habits = partition
+        self.trace, self.billed, self.days, self.earlier_pauses = partition
         self.slice_of = census.slice_of_requests(self.trace, self.billed, self.days)
-        self.recording = cache(lambda extend: Recording(self.trace, extend))
+        self.recording = lru_cache(lambda extend: Recording(self.trace, extend))
         self.own = self.recording(_extends(specs[0])).provider(recorded)
         self.numbers = {spec: number for number, spec in enumerate(specs)}
         self.replay_of: dict[Spec, int] = {}
@@ -108,13 +108,13 @@ class _Replay:
     def _replay_table(self, specs: list[Spec]) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The `items` and `bills` of specs that share a provider."""
         provider = self.recording(_extends(specs[0])).provider(specs[0].prices)
-        biller, modes = Biller(provider, self.slice_of), Modes(provider, self.habits)
+        biller, modes = Biller(provider, self.slice_of), Modes(provider, self.earlier_pauses)
         lines: list[tuple[int, Ints]] = []
         for alike in _grouped(specs, lambda spec: spec.cache == RECORDED or modes.likeness(spec)):
             if alike[0].cache == RECORDED:
                 lines += self._as_logged(alike, provider, biller)
             else:
-                lines += self._replay_scenario(alike, modes.scenario(alike[0]), biller)
+                lines += self._replay_plans(alike, modes.cache_replay(alike[0]), biller)
         self._note_layers(specs, provider)
         for spec in specs:
             if spec.drawn and spec.cache != RECORDED:
@@ -143,16 +143,16 @@ class _Replay:
         self._describe(specs, provider, provider.chain.after(windows.lapses), windows, split)
         return self._as_one(specs, biller.recorded(split))
 
-    def _replay_scenario(self, specs: list[Spec], scenario: Scenario, biller: Biller) -> list[tuple[int, Ints]]:
-        plans = {spec: scenario.plan(spec.layers, spec.settings.gate) for spec in specs}
+    def _replay_plans(self, specs: list[Spec], cache: CacheReplay, biller: Biller) -> list[tuple[int, Ints]]:
+        plans = {spec: cache.plan(spec.layers, spec.settings.gate) for spec in specs}
         lines = []
         for alike in _grouped(specs, lambda spec: (plans[spec], spec.settings.extra_request)):
             plan, extra_output = plans[alike[0]], alike[0].settings.extra_request.output_tokens
-            tokens = scenario.tokens(plan)
-            lines += self._as_one(alike, biller.replayed(scenario, plan, tokens, extra_output))
+            tokens = cache.tokens(plan)
+            lines += self._as_one(alike, biller.replayed(cache, plan, tokens, extra_output))
             if any(spec.repeated for spec in alike):
-                lines += self._as_one(alike, [biller.repeats(scenario, tokens.sizes, extra_output)])
-            self._describe(alike, scenario.provider, scenario.chain, scenario.windows, tokens.split)
+                lines += self._as_one(alike, [biller.repeats(cache, tokens.sizes, extra_output)])
+            self._describe(alike, cache.provider, cache.chain, cache.windows, tokens.split)
         return lines
 
     def _describe(self, specs: list[Spec], provider: Provider, chain: Chain, windows: Windows, split: Split) -> None:

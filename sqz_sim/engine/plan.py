@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sqz_sim.cache.observed import Marks
+from sqz_sim.cache.observed import Prefixes
 from sqz_sim.trace import Ints, Trace
 from sqz_sim.trace.places import HISTORY, Floats
 
@@ -47,7 +47,7 @@ class Plan:
     stable_openings: Ints
     ran: Ints
     waited: Ints
-    _moved: dict[Marks, Ints] = field(default_factory=dict, init=False)
+    _moved: dict[Prefixes, Ints] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, trace: Trace, outcomes: Sequence[Outcome] = ()) -> "Plan":
@@ -75,11 +75,11 @@ class Plan:
         np.subtract.at(steps, spans[:, 1], spans[:, 2])
         return steps[:-1].cumsum()
 
-    def moved(self, marks: Marks) -> Ints:
-        """The tokens in front of each mark. Every mode asks for the same ones."""
-        if marks not in self._moved:
-            self._moved[marks] = np.maximum(marks.tokens + self.shift(marks.requests, marks.places), 0)
-        return self._moved[marks]
+    def moved(self, prefixes: Prefixes) -> Ints:
+        """The tokens in each prefix. Every mode asks for the same ones."""
+        if prefixes not in self._moved:
+            self._moved[prefixes] = np.maximum(prefixes.tokens + self.shift(prefixes.requests, prefixes.places), 0)
+        return self._moved[prefixes]
 
     def in_opening(self, requests: Ints, tokens: Ints) -> Ints:
         """What becomes of so many leading tokens of each request's opening."""

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sqz_sim.cache.chain import Chain, Lanes, Windows
-from sqz_sim.cache.observed import Marks, Observed, assumed, observe, shared_prefixes
+from sqz_sim.cache.chain import Chain, Prompts, Windows
+from sqz_sim.cache.observed import Observed, Prefixes, assumed, observe, shared_prefixes
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.rules import ratios_for, rules_for
@@ -33,13 +33,13 @@ class Recording:
         # A model has a cache for each host whose rules differ.
         caches = list(dict.fromkeys(cache_of))
         self.models = [model for model, _ in caches]
-        self.lanes = Lanes.of(trace, np.array([caches.index(cache) for cache in cache_of], np.int64).take(numbers))
+        self.prompts = Prompts.of(trace, np.array([caches.index(cache) for cache in cache_of], np.int64).take(numbers))
         self.main: Mask = trace.threads["kind"] == ThreadKind.MAIN
         """For each thread, whether it is a main one."""
         self.bill_only: Mask = (trace.threads["shows"] == Shows.BILL)[trace.requests["thread"]]
         self.places = Places(trace)
-        self.paces = pauses(trace)
-        self.chain = Chain.of(trace, self.lanes, [rules for _, rules in caches], self.extend)
+        self.pauses = pauses(trace)
+        self.chain = Chain.of(trace, self.prompts, [rules for _, rules in caches], self.extend)
         self.windows: Windows = with_lapses(trace, self.chain, recorded_windows(trace, self.chain))
         self.shared = shared_prefixes(trace, self.chain, self.places)
         self.blind = assumed(trace, self.chain)
@@ -52,24 +52,31 @@ class Recording:
     @property
     def events(self) -> Mask:
         """The requests whose read is taken from the recording."""
-        previous, observed = self.lanes.previous, self.observed
+        previous, observed = self.prompts.previous, self.observed
         events: Mask = ((previous < 0) | (self.chain.lapsed > self.windows.long[previous])) & (observed.warm > 0)
-        events[observed.misses.requests] = events[observed.windfalls.requests] = True
+        events[observed.misses.requests] = events[observed.hits.requests] = True
         return events
 
     def provider(self, table: PriceTable) -> Provider:
         rates = RateTable(self.trace, table)
         if table.rules is None:
-            return Provider(self, self.chain, rates, self.shared, self.observed, None)
-        chain = Chain.of(self.trace, self.lanes, [table.rules] * len(self.models), self.extend)
+            return Provider(recording=self, chain=self.chain, rates=rates, shared=self.shared, observed=self.observed)
+        chain = Chain.of(self.trace, self.prompts, [table.rules] * len(self.models), self.extend)
         same_provider = self.chain.rule("provider") == table.rules.provider
         # An assumed warm opening is no more one provider's than another's.
         observed = self.observed.only(same_provider | ~self.windows.cached)
         scales = [
             ratios_for(own.tokenizer).overall / ratios_for(table.rules.tokenizer).overall for own in self.chain.rules
         ]
-        scale = np.array(scales)[self.lanes.model] if table.rescales and set(scales) != {1} else None
-        return Provider(self, chain, rates, shared_prefixes(self.trace, chain, self.places), observed, scale)
+        scale = np.array(scales)[self.prompts.model] if table.rescales and set(scales) != {1} else None
+        return Provider(
+            recording=self,
+            chain=chain,
+            rates=rates,
+            shared=shared_prefixes(self.trace, chain, self.places),
+            observed=observed,
+            scale=scale,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +84,9 @@ class Provider:
     recording: Recording
     chain: Chain
     rates: RateTable
-    shared: Marks
+    shared: Prefixes
     observed: Observed
-    scale: Floats | None
+    scale: Floats | None = None
     """This tokenizer's tokens for each recorded one."""
     _models: dict[bool, Models] = field(default_factory=dict)
 
@@ -92,7 +99,7 @@ class Provider:
 
     @cached_property
     def prices(self) -> Rates[Ints]:
-        return self.rates.weights(self.scaled(self.chain.lanes.prompt))
+        return self.rates.weights(self.scaled(self.chain.prompts.tokens))
 
     def models(self, gate: GateSettings) -> Models:
         if (rewrite := gate.rewrite_bound_thinking) not in self._models:

@@ -10,7 +10,7 @@ import polars as pl
 from sqz_sim.engine.amounts import Amounts
 from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, priced_bill_fields
 from sqz_sim.engine.backtest import backtests
-from sqz_sim.engine.billing import Item
+from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.breakdowns import breakdowns
 from sqz_sim.engine.config import shown
 from sqz_sim.engine.driver import Driver
@@ -66,7 +66,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         price_date=own_prices().checked.isoformat(),
     )
     if len(index.unitemised):
-        stated = tables.totals(pl.col("item") == Item.UNITEMISED)[numbers[RECORDED_BILL]]
+        stated = tables.totals(pl.col("item") == LineKind.UNITEMISED)[numbers[RECORDED_BILL]]
         searches, fees = tables.slices["searches", "fee_cost"].sum().row(0)
         result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
         result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()

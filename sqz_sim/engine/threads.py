@@ -16,7 +16,7 @@ from sqz_sim.pricing.tables import RECORDED
 
 MAX_MISSES = 20
 MAX_POINTS = 300
-MAX_MARKS = 40
+MAX_EVENTS = 40
 """Of each kind on one timeline: misses, switches and pauses."""
 
 
@@ -70,12 +70,12 @@ class Threads:
     def timelines(self, switches: list[Switch]) -> list[Timeline]:
         """A long thread has several requests to a point."""
         misses = _costliest_first(self._placed(self._tables.misses, DRAWN_THREADS))
-        misses = misses.group_by("thread_id", "cache", maintain_order=True).head(MAX_MARKS)
-        marks: dict[tuple[str, str, type], list[Any]] = defaultdict(list)
+        misses = misses.group_by("thread_id", "cache", maintain_order=True).head(MAX_EVENTS)
+        events: dict[tuple[str, str, type], list[Any]] = defaultdict(list)
         for miss, cache in zip(_misses(misses), misses["cache"], strict=True):
-            marks[miss.thread, cache, Miss].append(miss)
+            events[miss.thread, cache, Miss].append(miss)
         for switch in switches:
-            marks[switch.thread, switch.cache, Switch].append(switch)
+            events[switch.thread, switch.cache, Switch].append(switch)
 
         splits = self._placed(self._tables.splits, DRAWN_THREADS).sort("request")
         series, parts = ("thread_id", "cache"), ("read", "written", "uncached")
@@ -87,7 +87,7 @@ class Threads:
         paused = splits.filter(pl.col("lapse_ms") > 0, cache=RECORDED).sort(
             "lapse_ms", "number", descending=[True, False]
         )
-        paused = paused.group_by("thread_id").head(MAX_MARKS).sort("number")
+        paused = paused.group_by("thread_id").head(MAX_EVENTS).sort("number")
         pauses = paused["thread_id", "number", "gap_ms"].rows_by_key("thread_id")
         return [
             Timeline(
@@ -97,8 +97,8 @@ class Threads:
                 series={
                     mode: Series(
                         **{part: lists[thread, mode][part] for part in parts},
-                        misses=marks[thread, mode, Miss],
-                        switches=marks[thread, mode, Switch][:MAX_MARKS],
+                        misses=events[thread, mode, Miss],
+                        switches=events[thread, mode, Switch][:MAX_EVENTS],
                     )
                     for mode in self._modes.values()
                 },

@@ -9,7 +9,7 @@ import polars as pl
 
 from sqz_sim.core.rules import ratios_for, rules_for
 from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, priced_lines
-from sqz_sim.engine.billing import Item
+from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.census import local_days, named, private_name, unpriced_models
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
@@ -36,7 +36,7 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
         rates, scale = RateTable(trace, table), _scale(trace, table)
         tokens = (np.rint(rows[name] * scale) for name in COUNT_COLUMNS[:5])
         # A sum of many calls says nothing of the size of any one, so it is in no size tier.
-        lines = np.broadcast_arrays(slices, rates.smallest_cards, rates.priced, Item.UNITEMISED, 0, *tokens)
+        lines = np.broadcast_arrays(slices, rates.smallest_cards, rates.priced, LineKind.UNITEMISED, 0, *tokens)
         fees = rows["searches"] * np.where(rates.fee(_SEARCH) > 0, rates.fee(_SEARCH), own.fee(_SEARCH))
         priced = priced_lines([(0, np.array(lines, np.int64))], rates).drop("replay").collect()
         priced = priced.with_columns(pl.col("output_cost") + pl.Series(fees), subagent=False)

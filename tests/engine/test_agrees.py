@@ -37,7 +37,7 @@ def test_every_mode_without_layers(tmp_path):
     for_seeds(50, lambda seed: compare(Case(seed, tmp_path, seen=seen), MODES, "none", detail=False))
     wanted = {
         "expired", "under the minimum", "higher tier", "fell back inside the lookback", "entry beyond the lookback",
-        "read the last long entry", "short entry void", "return to a model", "observed miss", "windfall",
+        "read the last long entry", "short entry void", "return to a model", "observed miss", "observed hit",
         "warm opening", "prefix ends inside the history", "ping",
     }  # fmt: skip
     assert not wanted - set(+seen)

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from reference_simulator.cases import LAYERS, Case, for_seeds, watched_auto
 
-from sqz_sim.engine.scenario import Scenario
+from sqz_sim.engine.cache_replay import CacheReplay
 
 
 def about(value):
@@ -37,8 +37,8 @@ def test_no_mode_beats_optimal(tmp_path):
 
 
 def test_later_requests_change_no_earlier_decision(tmp_path, monkeypatch):
-    plans, plan, decided = [], Scenario.plan, []
-    monkeypatch.setattr(Scenario, "plan", lambda *arguments: plans.append(plan(*arguments)) or plans[-1])
+    plans, plan, decided = [], CacheReplay.plan, []
+    monkeypatch.setattr(CacheReplay, "plan", lambda *arguments: plans.append(plan(*arguments)) or plans[-1])
 
     def decisions(case, requests):
         auto = watched_auto(case.settings)

@@ -11,7 +11,7 @@ from sqz_sim.readers.agents import agent_named
 class Observed:
     warm: int = 0
     miss: int | None = None
-    windfall: int | None = None
+    observed_hit: int | None = None
     long: bool = False
 
 
@@ -45,5 +45,5 @@ def observe(requests, windows, predict):
     for request, event, sent in zip(requests, observed, predict(observed), strict=True):
         read = request.usage["cache_read_input_tokens"]
         if abs(read - sent.read) > 0.02 * size(request.pieces):
-            event.miss, event.windfall = (read, None) if read < sent.read else (None, read)
+            event.miss, event.observed_hit = (read, None) if read < sent.read else (None, read)
     return observed

@@ -143,7 +143,7 @@ class _Run:
         window_s = rules.long_s if self.windows[previous.number] == "long" else rules.short_s
         firsts = {each.model: each for each in reversed(self.requests)}.values()
         surprised = any(
-            self.events[each.number].windfall for each in self.requests[: request.number] if each not in firsts
+            self.events[each.number].observed_hit for each in self.requests[: request.number] if each not in firsts
         )
         if request.time_s - self.touched_s[request.model] >= 2 * window_s and not surprised:
             return 0
@@ -171,7 +171,7 @@ class _Run:
                 changed = (*prompt[:number], piece._replace(text="changed"), *prompt[number + 1 :])
                 fallback = cache.find(changed, now_s, long, marks_history=False)
                 sent.if_changed[piece.source] = size(fallback)
-            as_observed = event.miss is not None or bool(self._windfall(request))
+            as_observed = event.miss is not None or bool(self._observed_hit(request))
             sent.read = self._served(request, self._offered(request, prompt, hit), cacheable + tail, as_observed)
             cache.store(prompt, hit, now_s, long, _pieces_kept(request, prompt, event.miss))
         sent.bill = self._bill(request, cacheable, tail, sent.read, self.table.scaled(model, 100), writes=True)
@@ -185,13 +185,13 @@ class _Run:
 
     def _offered(self, request, prompt, hit):
         event, recorded, model = self.events[request.number], request.pieces, request.model
-        others = [event.warm, self._opening_kept(request), self._windfall(request)]
+        others = [event.warm, self._opening_kept(request), self._observed_hit(request)]
         others = [moved(tokens, recorded, prompt) for tokens in others if tokens and model not in self.relisted]
         if model in self.rewritten:
             others = [min(tokens, size(opening_of(prompt))) for tokens in others]
         tokens = max([size(hit), *others])
         self.seen["warm opening"] += size(hit) < tokens <= size(opening_of(prompt))
-        self.seen["windfall"] += tokens > max(size(hit), size(opening_of(prompt)))
+        self.seen["observed hit"] += tokens > max(size(hit), size(opening_of(prompt)))
         if event.miss is None:
             return tokens
         self.seen["observed miss"] += 1
@@ -207,16 +207,16 @@ class _Run:
         kept = min((each.opening_kept for each in since if each.opening_kept is not None), default=0)
         return kept * (request.time_s - self.touched_s[request.model] <= window_s)
 
-    def _windfall(self, request):
+    def _observed_hit(self, request):
         """It carries over, unless this run's windows lose what the recorded ones kept."""
         event, previous = self.events[request.number], self.previous.get(request.model)
-        if event.windfall and previous and self.windows[previous.number] == "short":
+        if event.observed_hit and previous and self.windows[previous.number] == "short":
             rules, was_long = self.table.rules_of(request.model), self.events[previous.number].long
             if was_long and request.time_s - self.touched_s[request.model] > rules.short_s:
                 return 0
             if rules.breakpoints and self.windows[request.number] == "long" and (was_long or not event.long):
                 return 0
-        return event.windfall
+        return event.observed_hit
 
     def _served(self, request, offered, prompt, as_observed=False):
         rules = self.table.rules_of(request.model)

@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sqz_sim.cache.chain import Chain, Lanes, Windows
+from sqz_sim.cache.chain import Chain, Prompts, Windows
 from sqz_sim.cache.entries import NOTHING, entries_read
 from sqz_sim.cache.keep_alive import keep_alive
-from sqz_sim.cache.observed import Marks, shared_prefixes, still_warm
+from sqz_sim.cache.observed import Prefixes, shared_prefixes, still_warm
 from sqz_sim.cache.reads import Sizes, Split, entry_tokens, served, split
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.core.settings import GateSettings
 from sqz_sim.engine.forecast import Forecast, possibly_cached
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
+from sqz_sim.engine.sizes import StillCached, sizes_under
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.prompt import OPENING
-from sqz_sim.trace import Ints, Mask
+from sqz_sim.trace import Ints
 from sqz_sim.trace.places import HISTORY
 
 
@@ -31,7 +32,7 @@ class Tokens(NamedTuple):
     """Tokens that those requests would have read if the layers had not rewritten history."""
 
 
-class Scenario:
+class CacheReplay:
     def __init__(self, provider: Provider, windows: Windows, keep_alive_minutes: float = 0) -> None:
         if windows.long_opening is not None:
             warm = np.maximum(provider.observed.warm, windows.opening_kept_long(provider.chain))
@@ -40,11 +41,11 @@ class Scenario:
         self.recording = recording = provider.recording
         self.chain, self.pings = provider.chain.after(windows.lapses), None
         if keep_alive_minutes:
-            main = recording.main[recording.lanes.thread]
+            main = recording.main[recording.prompts.thread]
             time_ms = recording.trace.requests["time_ms"]
             self.chain, self.pings = keep_alive(self.chain, windows, time_ms, main, keep_alive_minutes)
         self._losses = provider.observed.losses(recording.trace)
-        self._floors = Floors.of(provider, self.chain, windows.long, windows.long)
+        self._still_cached = StillCached.of(provider, self.chain, windows.long, windows.long)
         self._forecasts: dict[GateSettings, Forecast] = {}
 
     @cached_property
@@ -60,16 +61,16 @@ class Scenario:
 
     def _forecast(self, gate: GateSettings) -> Forecast:
         provider, chain, long = self.provider, self.chain, self.windows.long
-        expected = chain.lanes.prompt.take(self.entries, mode="clip") * (self.entries >= 0)
+        expected = chain.prompts.tokens.take(self.entries, mode="clip") * (self.entries >= 0)
         shared = provider.shared.only(still_warm(chain, long, provider.shared.requests))
-        expected[shared.requests] = shared.tokens * (shared.tokens > chain.lanes.opening[shared.requests])
+        expected[shared.requests] = shared.tokens * (shared.tokens > chain.prompts.opening[shared.requests])
         return Forecast(
             chain,
             self.windows,
             self.recording.places,
             entries=self.entries,
             expected=expected,
-            possible=possibly_cached(self.recording.trace, chain, long, provider.observed.windfalls.requests),
+            possible=possibly_cached(self.recording.trace, chain, long, provider.observed.hits.requests),
             survivor=self._losses.survivor,
             prices=provider.prices,
             may_rewrite=provider.models(gate).may_rewrite,
@@ -77,27 +78,30 @@ class Scenario:
         )
 
     def tokens(self, plan: Plan) -> Tokens:
-        long, lanes = self.windows.long, self.chain.lanes
+        long = self.windows.long
         chain, entries = self._after(plan)
         cold = np.flatnonzero((entries < 0) & self.windows.cached)
-        provider, recording, floors = self.provider, self.recording, self._floors
+        provider, recording, still_cached = self.provider, self.recording, self._still_cached
         if len(plan.stable_openings):
             provider = replace(provider, shared=shared_prefixes(recording.trace, chain, recording.places))
-            floors = Floors.of(provider, chain, long, long)
-        unbroken = sizes_under(provider, plan, floors, cold)
+            still_cached = StillCached.of(provider, chain, long, long)
+        unbroken = sizes_under(provider, plan, still_cached, cold)
         if not len(plan.rewrites) or not self.windows.cached.any():
             nothing = np.empty(0, np.int64)
             return Tokens(unbroken, self._split(chain, unbroken, entries), nothing, nothing)
-        sizes = replace(unbroken, at_least=self._floors_after_rewrites(provider.shared, plan, unbroken))
+        sizes = replace(unbroken, at_least=self._least_read_after_rewrites(provider.shared, plan, unbroken))
         parts = self._split(chain, sizes, entries)
 
         at = np.flatnonzero((entries < self.entries) | (sizes.at_least < unbroken.at_least))
+        rebilled = served(chain, unbroken, self._unbroken_entry_tokens(plan, sizes, at), at) - parts.read[at]
+        return Tokens(sizes, parts, at, np.maximum(rebilled * self.windows.cached[at], 0))
+
+    def _unbroken_entry_tokens(self, plan: Plan, sizes: Sizes, at: Ints) -> Ints:
+        """The entries that these requests read without layers, at the size that the plan leaves them."""
         entry = self.entries[at]
         inside = np.maximum(entry, 0)
-        moved = lanes.prompt[inside] + plan.shift(at, self.recording.places.end_of(inside))
-        offered = np.where(entry < 0, sizes.opening[at] * (entry != NOTHING), self.provider.scaled(moved, at))
-        rebilled = (served(chain, unbroken, offered, at) - parts.read[at]) * self.windows.cached[at]
-        return Tokens(sizes, parts, at, np.maximum(rebilled, 0))
+        moved = self.chain.prompts.tokens[inside] + plan.shift(at, self.recording.places.end_of(inside))
+        return np.where(entry < 0, sizes.opening[at] * (entry != NOTHING), self.provider.scaled(moved, at))
 
     def _split(self, chain: Chain, sizes: Sizes, entries: Ints) -> Split:
         windows = self.windows
@@ -116,12 +120,10 @@ class Scenario:
         read, short, long = (np.where(kept, *pair) for pair in zip(recorded, parts[1:], strict=True))
         return Split(np.maximum(parts.prompt - read - short - long, 0), read, short, long)
 
-    def _floors_after_rewrites(self, shared: Marks, plan: Plan, sizes: Sizes) -> Ints:
-        """A rewrite voids any windfall past the opening. Without breakpoints, what lies before it is still read."""
-        lanes, at_least = self.chain.lanes, sizes.at_least.copy()
-        rewrites = _felt_by(plan.rewrites, lanes)
-        in_order = rewrites[np.lexsort(rewrites.T[::-1])]
-        at, blocks = in_order[np.diff(in_order[:, 0], prepend=-1) > 0].T
+    def _least_read_after_rewrites(self, shared: Prefixes, plan: Plan, sizes: Sizes) -> Ints:
+        """A rewrite voids any observed hit past the opening. Without breakpoints, what lies before it is still read."""
+        prompts, at_least = self.chain.prompts, sizes.at_least.copy()
+        at, blocks = _earliest_changed(_felt_by(plan.rewrites, prompts))
         at_least[at] = np.minimum(at_least[at], sizes.opening[at]) * (blocks != OPENING)
         keep = (blocks != OPENING) & ~self.chain.rule("breakpoints")[at]
         keep &= still_warm(self.chain, self.windows.long, at)
@@ -130,7 +132,7 @@ class Scenario:
         before = offsets + plan.shift(at, HISTORY + blocks)
         # Where the recording changed the prompt too, the earlier of the two changes counts.
         kept = np.zeros(len(at_least), np.int64)
-        kept[at] = before * (self.recording.trace.blocks["first"][blocks] <= lanes.previous[at])
+        kept[at] = before * (self.recording.trace.blocks["first"][blocks] <= prompts.previous[at])
         kept[shared.requests] = shared.tokens + plan.shift(shared.requests, shared.places)
         at_least[at] = np.maximum(at_least[at], self.provider.scaled(np.minimum(before, kept[at]), at))
         return at_least
@@ -148,58 +150,28 @@ class Scenario:
         chain = self.chain.changed(intact=intact, opening_changed=opening_changed)
         broken = (self.entries > chain.limit) | (chain.opening_lost != self.chain.opening_lost)
         threads = np.zeros(len(self.recording.trace.threads), bool)
-        threads[chain.lanes.thread[broken]] = True
+        threads[chain.prompts.thread[broken]] = True
         if not threads.any():
             return chain, self.entries
-        among = threads.take(chain.lanes.thread)
+        among = threads.take(chain.prompts.thread)
         return chain, np.where(among, entries_read(chain, self._losses, self.windows.long, among), self.entries)
 
 
-def _felt_by(rewrites: Ints, lanes: Lanes) -> Ints:
+def _earliest_changed(rewrites: Ints) -> tuple[Ints, Ints]:
+    """Each request that has a rewrite, and the first block that it changes."""
+    requests, blocks = rewrites.T
+    order = np.lexsort((blocks, requests))
+    first = order[np.diff(requests[order], prepend=-1) > 0]
+    return requests[first], blocks[first]
+
+
+def _felt_by(rewrites: Ints, prompts: Prompts) -> Ints:
     """The rewrites, and each once more for any request that returns to a model last used before it."""
-    if not lanes.returns:
+    if not prompts.returns:
         return rewrites
     rewrites = rewrites[np.argsort(rewrites[:, 0])]
-    returns = np.array(lanes.returns)
-    lows, highs = rewrites[:, 0].searchsorted([lanes.previous[returns] + 1, returns])
+    returns = np.array(prompts.returns)
+    lows, highs = rewrites[:, 0].searchsorted([prompts.previous[returns] + 1, returns])
     missed = lows < highs
     spans = zip(returns[missed], lows[missed], highs[missed], strict=True)
     return np.vstack([rewrites, *((request, rewrites[low:high, 1].min()) for request, low, high in spans)])
-
-
-class Floors(NamedTuple):
-    """Which of a provider's windfalls and shared prefixes hold under some windows."""
-
-    windfalls: Mask
-    shared: Mask
-
-    @classmethod
-    def of(cls, provider: Provider, chain: Chain, long_before: Mask, long: Mask) -> "Floors":
-        at = provider.observed.windfalls.requests
-        windfalls = provider.observed.windfall_applies(chain, long_before[chain.lanes.previous[at]], long[at])
-        return cls(windfalls, still_warm(chain, long_before, provider.shared.requests))
-
-
-def sizes_under(provider: Provider, plan: Plan, floors: Floors, cold: Ints) -> Sizes:
-    """Sizes and bounds on reads once a plan has resized the prompts. Openings are worked out for `cold` requests."""
-    lanes, observed = provider.chain.lanes, provider.observed
-    cacheable = provider.scaled(np.maximum(lanes.prompt + plan.growth, 0) if len(plan.edits) else lanes.prompt)
-    prompt = cacheable + provider.scaled(plan.tail_tokens()) if len(plan.tails) else cacheable
-
-    def moved(marks: Marks) -> Ints:
-        return provider.scaled(plan.moved(marks), marks.requests)
-
-    def in_opening(tokens: Ints) -> Ints:
-        found = np.zeros(len(prompt), np.int64)
-        found[cold] = provider.scaled(plan.in_opening(cold, tokens[cold]), cold)
-        return found
-
-    at_least, at_most = in_opening(observed.warm), cacheable.copy()
-    for marks, holds in ((observed.windfalls, floors.windfalls), (provider.shared, floors.shared)):
-        if len(marks.requests):
-            at_least[marks.requests] = np.maximum(at_least[marks.requests], moved(marks) * holds)
-    at = observed.misses.requests
-    at_most[at] = np.minimum(at_most[at], moved(observed.misses))
-    rounded = np.ones(len(prompt), bool)
-    rounded[at] = rounded[observed.windfalls.requests[floors.windfalls]] = False
-    return Sizes(prompt, cacheable, in_opening(lanes.opening), at_least, at_most, rounded)
