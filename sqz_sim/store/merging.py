@@ -27,7 +27,7 @@ def merge(
     from sqz_sim.store.parquet import encode_part, read_part
 
     kept = Trace.concat([read_part(store, entry, show_paths) for entry in old])
-    if len(kept.threads) and rereads:
+    if len(kept.threads) and (rereads or kept.requests["estimated"].any()):
         kept = kept.only_threads(~_replaced(kept, rereads))
     kept.files = kept.files[~np.isin(kept.files["path"], np.fromiter(rereads, np.uint64))]
     trace = Trace.concat([kept, *(parcel.open() for parcel in new)])
@@ -54,7 +54,7 @@ def _replaced(trace: Trace, rereads: Mapping[int, Table]) -> Mask:
     estimated, output, is_fresh = pl.col("estimated"), pl.col("output_tokens"), ~pl.col("stored")
     output_now = pl.when(is_fresh).then(output).max().over("request", "path")
     is_held = output_now >= pl.when(estimated).then(0).otherwise(output)
-    is_outdated = estimated & (is_fresh & ~estimated).any().over("path", "session", "subagent")
+    is_outdated = estimated & (~estimated).any().over("path", "session", "kind", "subagent")
     goes = records.select(is_held.fill_null(False) | is_outdated).to_series().to_numpy()
     replaced: Mask = np.logical_and.reduceat(goes[: len(trace.requests)], trace.thread_starts[:-1])
     return replaced

@@ -88,3 +88,17 @@ def test_an_estimate_goes_when_its_session_gets_usage_though_its_own_reply_never
     assert load(tmp_path / "store").requests["estimated"].to_list() == [True]
     ingest_each([b"".join(lines[:first_count] + lines[first_count + 1 :])], logs / "log", tmp_path / "store")
     assert_equal(tmp_path / "store", logs)
+
+
+def test_a_phantom_goes_even_if_its_log_has_been_deleted(tmp_path, monkeypatch):
+    logs, store = write_sessions(tmp_path / "logs", [1]), tmp_path / "store"
+    grown = states(WRITERS["codex.jsonl"])
+    with monkeypatch.context() as patch:
+        as_written_by_0_1(patch)
+        ingest_each([*grown[:8], grown[-1]], logs / "rollout", store)
+    assert load(store).requests["estimated"].any()
+    assert billed(store) == billed(logs)
+    (logs / "rollout").unlink()
+    ingest(logs, store=store)
+    assert not load(store).requests["estimated"].any()
+    assert billed(store) == 2 * len(TALK.requests)

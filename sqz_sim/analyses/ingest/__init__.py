@@ -1,5 +1,6 @@
 """`ingest`: brings a store up to date with logs and other stores."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -65,9 +66,13 @@ def ingest(
             writer.commit(Manifest(FORMAT_VERSION, show_paths, entries))
             size = sum(path.stat().st_size for entry in entries for path in part_files(folder, entry.name).values())
     files = Table.concat([Trace.empty().files, *(part.outline.files for part in new)])
-    read, ignored, unreadable = (
-        int((files["status"] == status).sum())
-        for status in (FileStatus.READ, FileStatus.IGNORED, FileStatus.UNREADABLE)
+    statuses = Counter(files["status"].tolist())
+    return Ingested(
+        read_files=statuses[FileStatus.READ],
+        unchanged_files=update.unchanged,
+        ignored_files=statuses[FileStatus.IGNORED],
+        unreadable_files=statuses[FileStatus.UNREADABLE],
+        skipped_lines=int(files["skipped_lines"].sum()),
+        stored_requests=sum(entry.requests for entry in entries),
+        stored_bytes=size,
     )
-    skipped, requests = int(files["skipped_lines"].sum()), sum(entry.requests for entry in entries)
-    return Ingested(read, update.unchanged, ignored, unreadable, skipped, requests, size)
