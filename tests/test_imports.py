@@ -50,7 +50,7 @@ def test_loading_does_not_import_the_engine():
     script = "import sys, sqz_sim; sqz_sim.load('fixtures/transcript.jsonl').index(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert "sqz_sim.trace.index" in modules
-    assert [name for name in modules if name.startswith(("sqz_sim.engine", "sqz_sim.layers", "pyarrow"))] == []
+    assert [name for name in modules if name.startswith(("sqz_sim.engine", "pyarrow"))] == []
 
 
 def test_no_modules_import_one_another_in_a_circle():

@@ -13,6 +13,7 @@ from made_up import Chat
 from storing import ROOT, calls_with_a_tool_definition
 
 from sqz_sim import load
+from sqz_sim.trace.ids import is_scrubbed
 
 WRITE = {writer.file_name: writer.write for writer in all_writers()}
 TALK = conversation(0, 0.05)
@@ -111,11 +112,17 @@ def test_a_side_question_that_repeats_its_parent_is_billed_to_the_parent(tmp_pat
     assert logs.requests.filter("billed").join(logs.threads, on="thread")["kind"].to_list() == ["main"] * 2
 
 
-@pytest.mark.parametrize("word", [b"REDACTED", b"[REDACTED:api-key]", b"<secret>", b"msg_****", b"xxxxxxxx"])
+def test_a_scrubbers_words_are_not_ids():
+    assert all(map(is_scrubbed, ["REDACTED", "msg_[Redacted:key]", "<secret>", "msg_****", "xxxxxxxx", "0" * 32]))
+    assert not any(map(is_scrubbed, [RANDOM_ID, TALK.session, "msg_1", "0", None]))
+
+
 @pytest.mark.parametrize("writer", [w for w in all_writers() if w.layout != "binary"], ids=lambda w: w.file_name)
-def test_no_request_is_lost_with_its_id(billed, writer, word):
+def test_no_request_is_lost_with_its_id(billed, writer):
     log = writer.write(TALK)
-    scrubbed = re.sub(rb'("(?:id|requestId|responseId|response_id|request_id)": ?")[^"]*', rb"\1" + word, log)
+    scrubbed = re.sub(
+        rb'("(?:id|uuid|parentUuid|requestId|responseId|response_id|request_id)": ?")[^"]*', rb"\1REDACTED", log
+    )
     assert billed(scrubbed) == billed(scrubbed, scrubbed) == billed(log)
 
 

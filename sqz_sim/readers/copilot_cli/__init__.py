@@ -10,6 +10,7 @@ from sqz_sim.readers.copilot_cli.session import NAME, Session
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.conversation import Step, Total
+from sqz_sim.trace.ids import unless_scrubbed
 
 _MARK = re.compile(rb'"type"\s*:\s*"(?:session\.(?:start|resume|shutdown)|(?:user|assistant)\.message)"')
 
@@ -25,7 +26,7 @@ def usual_folders() -> list[Path]:
 def read(source: Source) -> Iterator[Step | Total]:
     session, seen = Session(), set()
     for event in source.records(Event, matters):
-        if event.id and event.id in seen:
+        if event.id in seen and unless_scrubbed(event.id):
             continue
         seen.add(event.id)
         if event.type == "session.start":

@@ -10,6 +10,7 @@ from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, Shows, ThreadKind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
+from sqz_sim.trace.ids import is_scrubbed
 
 _UNCHANGED = "unchanged since last read in this session"
 _STUB_CHARACTERS = 1000
@@ -38,6 +39,8 @@ class _Chat:
         self._input_ms: int | None = None
 
     def add(self, line: Line) -> None:
+        if is_scrubbed(line.uuid):
+            line.uuid = f"{line.type}/{line.timestamp}/{len(self._after)}"
         if line.uuid in self._after:
             return
         dialogue = self._dialogue
