@@ -19,6 +19,9 @@ def compare(
     head: Annotated[str, Option(metavar="MODE|FILE", help="The side to judge.")] = "auto",
     fail_over: FailOver = None,
     layers: options.Layers = None,
+    prices: Annotated[
+        str, Option(metavar="TABLE", help="One price table for both: `recorded`, a model id or a TOML file.")
+    ] = "recorded",
     config: options.Config = None,
     tools: options.Tools = None,
     model: options.Model = None,
@@ -56,12 +59,13 @@ def compare(
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
         transcripts = load_paths(paths, model, show_paths, pool, only_for=sides[1:])
-        outputs.protect([*transcripts.files, config, base, head, *named])
+        outputs.protect([*transcripts.files, config, base, head, prices, *named])
         comparison = sqz_sim.compare(
             transcripts,
             base,
             head,
             layers=layers,
+            prices=prices,
             settings=shared,
             select=select,
             fail_over=fail_over,

@@ -72,6 +72,11 @@ class Job:
     def has_each_alone(self, bare: Key) -> bool:
         return self.has_all_parts(bare) or (self.detail and bare.cache == self.mode)
 
+    def is_billed_by_thread(self, key: Key) -> bool:
+        is_alone = self.detail and key.cache == self.mode and len(key.layers) == 1
+        is_plain = key == Key(key.prices, key.cache, key.layers) and (self.detail or key.prices == RECORDED)
+        return is_plain and (is_alone or key.layers in ((), self.chosen))
+
     def stacks(self, bare: Key, whole: Stack) -> list[Stack]:
         alone = [(name,) for name in whole] * self.has_each_alone(bare)
         left_out = [without(whole, name) for name in whole] * self.has_all_parts(bare)
@@ -109,8 +114,7 @@ class Job:
             layers=(self.layers_in_part[key.layers[0], part],) if part else self.layers_of(key.layers),
             settings=replace(self.settings, cache=cache, gate=gate),
             blind=key == BLIND,
-            by_slice=key in (BLIND, OBSERVED)
-            or (recorded and key.layers in ((), self.chosen) and not (key.variant or part)),
+            by_slice=key in (BLIND, OBSERVED) or self.is_billed_by_thread(key),
             explained=bare and self.detail,
             drawn=bare and recorded,
             repeated=bool(key.layers) and key.layers == self.saving and not (key.variant or part),

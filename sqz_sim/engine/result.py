@@ -216,6 +216,7 @@ class Timeline(Struct, kw_only=True):
 class Thread(Struct, kw_only=True, gc=False):
     id: str
     session: str
+    project: str
     kind: Literal["main", "subagent", "side call"]
     source: str
     start: str | None
@@ -224,6 +225,52 @@ class Thread(Struct, kw_only=True, gc=False):
     recorded_usd: float | None
     usd: dict[str, tuple[float, float]]
     """By mode at recorded prices: without layers, and with all the chosen ones. Empty if it has no price."""
+
+
+class ThreadBills(Struct, kw_only=True):
+    cache: str
+    layers: list[str]
+    prices: str
+    usd: list[float | None]
+    """One for each thread."""
+
+
+class ThreadMisses(Struct, kw_only=True):
+    """The misses without layers, as columns. `cache` is a mode, or `recorded`."""
+
+    cache: str
+    prices: str
+    thread: list[int]
+    request: list[int]
+    cause: list[str]
+    gap_s: list[float]
+    tokens: list[int]
+    usd: list[float | None]
+
+
+class ThreadContext(Struct, kw_only=True):
+    """Each thread's recorded bill by kind of block, as columns."""
+
+    thread: list[int] = []
+    kind: list[str] = []
+    tokens: list[int] = []
+    usd: list[float | None] = []
+
+
+class Detail(Struct, kw_only=True):
+    """Every thread, in the order of `Result.threads`. A `thread` here is a place in that list."""
+
+    requests: list[int]
+    """Each billed request's number in its thread, thread after thread."""
+    prompt_tokens: list[int]
+    """As recorded, for the same requests."""
+    bills: list[ThreadBills]
+    """Each mode and price table without layers and with all, and the headline mode with each alone."""
+    misses: list[ThreadMisses]
+    context: ThreadContext
+
+    def usd(self, cache: str, layers: list[str], prices: str) -> list[float | None]:
+        return next(row.usd for row in self.bills if (row.cache, row.layers, row.prices) == (cache, layers, prices))
 
 
 class Share(Struct, kw_only=True):
@@ -347,6 +394,7 @@ class Result(Struct, kw_only=True):
     threads: list[Thread] = []
     """Dearest first."""
     timelines: list[Timeline] = []
+    detail: Detail | None = None
     grouped_by: str | None
     groups: list[Group]
     inputs: Inputs

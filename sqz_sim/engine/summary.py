@@ -13,6 +13,7 @@ from sqz_sim.engine.backtest import backtests
 from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.breakdowns import breakdowns
 from sqz_sim.engine.config import shown
+from sqz_sim.engine.detail import detail
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.groups import groups, shares
 from sqz_sim.engine.inputs import MAX_FILES_SHOWN, inputs_of, unpriced_models
@@ -81,6 +82,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         result.backtest, result.backtest_by_source = backtests(tables, numbers[BLIND], numbers[OBSERVED])
         result.breakdowns = breakdowns(tables, {key: numbers[key] for key in (RECORDED_BILL, *pairs)}, totals)
         result.costliest_misses, result.timelines = threads.costliest_misses(), threads.timelines(result.switches)
+        result.detail = detail(tables, threads.frame, numbers, list(filter(job.is_billed_by_thread, listed)))
         result.tokens_by_kind, result.tokens_by_tool = shares(tables, "kind"), shares(tables, "tool")
         result.tokens_by_file = shares(tables, "file")[:MAX_FILES_SHOWN]
     return result

@@ -31,7 +31,7 @@ class Threads:
         self._recorded = numbers[RECORDED_BILL]
         self._pairs = {mode: [numbers[Key(RECORDED, mode, stack)] for stack in ((), job.chosen)] for mode in job.modes}
         scenarios = {str(number): number for pair in self._pairs.values() for number in pair}
-        facts = pl.col("thread_id", "session", "thread_kind", "source", "start_ms").first()
+        facts = pl.col("thread_id", "session", "project", "thread_kind", "source", "start_ms").first()
         self.frame = dearest_first(tables.by(["thread"], facts, scenarios=scenarios).drop_nulls("thread"))
 
     def listed(self) -> list[Thread]:
@@ -42,6 +42,7 @@ class Threads:
             Thread,
             id=frame["thread_id"],
             session=frame["session"],
+            project=frame["project"],
             kind=frame["thread_kind"],
             source=frame["source"],
             start=map(iso_time, frame["start_ms"]),

@@ -93,6 +93,13 @@ def savings_waterfall(attribution: Attribution) -> Figure:
     return figure
 
 
+def timeline_layout() -> dict[str, Any]:
+    """For the page's timelines, which its script draws."""
+    xaxis = _axis(title={"text": "Request", "standoff": 4}, showgrid=False, tickformat="d")
+    margin = {"l": 48, "r": 8, "t": 30, "b": 40}
+    return _layout(240) | {"barmode": "overlay", "showlegend": True, "margin": margin, "xaxis": xaxis, "yaxis": _axis()}
+
+
 class _Mark(NamedTuple):
     request: int
     label: str

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ from sqz_sim.analyses.measures import Change, SettingChange, change, changed_set
 from sqz_sim.analyses.replay import job_of, replay_jobs
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
+from sqz_sim.core.datafiles import PathLike
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
@@ -78,6 +80,7 @@ def compare(
     head: Side = "auto",
     *,
     layers: Wanted | None = None,
+    prices: PathLike = RECORDED,
     settings: SettingsLike = None,
     select: Selection | None = None,
     model: str | None = None,
@@ -85,27 +88,32 @@ def compare(
     show_paths: bool = False,
     workers: Workers | int | None = None,
 ) -> Comparison:
-    """Replay transcripts under two modes or config files at recorded prices, and judge head against base.
+    """Replay transcripts under two modes or config files, and judge head against base.
 
     `settings` and `layers` are what both sides share. A mode changes only the mode, and a file only the keys it holds.
+    `prices` is one price table for both.
     `fail_over` is a rise such as `5%` or `$2`; the outcome is in the comparison, and nothing is raised.
     """
+    if isinstance(prices, str) and "," in prices and not Path(prices).exists():
+        raise InputError("A comparison takes one price table. Run it once for each.")
     threshold = None if fail_over is None else Threshold.parse(fail_over)
     sides = both_sides(base, head, settings, layers)
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=sides, workers=pool)
         jobs = [job_of(side, [side.cache.mode], by=None, detail=True) for side in sides]
-        before, after = replay_jobs(jobs, transcripts, select, [RECORDED], pool)
+        before, after = replay_jobs(jobs, transcripts, select, [prices], pool)
     if not before.replayable:
         raise InputError(" ".join(["These logs give a bill and no requests to replay.", *before.inputs.hints]))
     names = side_names(base, head, whole_paths=show_paths)
-    bills = _bill(before, names[0], base if show_paths else None), _bill(after, names[1], head if show_paths else None)
+    table = before.tables[-1].name
+    files = (base, head) if show_paths else (None, None)
+    bills = _bill(before, table, names[0], files[0]), _bill(after, table, names[1], files[1])
     total = change(bills[0].usd, bills[1].usd)
-    threads = paired_threads(before, after)
+    threads = paired_threads(before, after, table)
     interval = interval_over_work(
         [(each.session, each.change.base_usd or 0, each.change.head_usd or 0) for each in threads]
     )
-    unpriced_share = before.inputs.unpriced_requests / before.recorded.requests
+    unpriced_share = before.inputs.unpriced_requests / before.recorded.requests if table == RECORDED else 0
     return Comparison(
         verdict=_verdict(total.usd),
         other_work=interval.verdict,
@@ -115,14 +123,14 @@ def compare(
         base=bills[0],
         head=bills[1],
         recorded=itemised(before.recorded),
-        prices=RECORDED,
+        prices=table,
         changed_settings=changed_settings(*map(_shown, sides)),
         priced_threads=len(threads),
         affected_threads=sorted(
             (each for each in threads if each.change.usd), key=lambda each: (-abs(each.change.usd or 0), each.id)
         ),
         priced_sessions=len({each.session for each in threads}),
-        changed_sessions=changed_sessions(before, after),
+        changed_sessions=changed_sessions(before, after, table),
         at_least=before.at_least,
         skipped_lines=before.skipped_lines,
         unpriced_models=before.unpriced_models,
@@ -138,8 +146,8 @@ def _verdict(usd: float | None) -> Verdict:
     return "unpriced" if usd is None else "saves" if usd < 0 else "costs" if usd > 0 else "no change"
 
 
-def _bill(result: Result, name: str, side: Side | None) -> SideBill:
-    layered = layered_of(result, result.mode, RECORDED)
+def _bill(result: Result, prices: str, name: str, side: Side | None) -> SideBill:
+    layered = layered_of(result, result.mode, prices)
     config = None if not isinstance(side, str | os.PathLike) or side == result.mode else str(side)
     figures = msgspec.structs.asdict(layered.with_layers)
     return SideBill(name=name, cache=result.mode, layers=result.layers, config=config, layered=layered, **figures)
@@ -156,11 +164,11 @@ def _assumptions(sides: Iterable[Settings], results: Iterable[Result]) -> list[s
     found = []
     for side, result in zip(sides, results, strict=True):
         found += result.assumptions
-        if set(side.prices.tables or ()) - {RECORDED}:
-            found.append("Both sides are at recorded prices. The price tables that the settings name are not used.")
-        if result.mode == "off" and result.tables[0].off_is_hypothetical:
+        if set(side.prices.tables or ()) - {result.tables[-1].name, RECORDED}:
+            found.append("The price tables that the settings name are not used. Give one with `--prices`.")
+        if result.mode == "off" and result.tables[-1].off_is_hypothetical:
             found.append("`off` is hypothetical: a provider here has no switch for its cache.")
-        if attribution := result.attribution(result.mode):
+        if attribution := result.attribution(result.mode, result.tables[-1].name):
             found += [f"`{name}` is unavailable on these models." for name in attribution.unavailable]
             found += [f"`{row.layer}`: {text}" for row in attribution.layers for text in row.assumptions]
     return list(dict.fromkeys(found))

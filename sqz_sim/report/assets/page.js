@@ -29,8 +29,10 @@ function plotShown() {
   for (const frame of all(".chart")) if (frame.clientWidth) setTimeout(plot, 0, frame);
 }
 
+const chosenOptions = () => Object.fromEntries(switches.map((select) => [select.name, select.selectedIndex]));
+
 function refresh() {
-  const chosen = Object.fromEntries(switches.map((select) => [select.name, select.selectedIndex]));
+  const chosen = chosenOptions();
   const holds = (condition) => Object.entries(chosen).some((pair) => pair.join("=") === condition);
   for (const view of all(".view")) view.hidden = !view.dataset.when.split(" ").every(holds);
   for (const frame of all("[data-drawn]")) frame.replaceChildren(...drawers[frame.dataset.drawn](chosen));

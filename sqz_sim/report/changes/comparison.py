@@ -22,7 +22,7 @@ from sqz_sim.report.blocks import (
 from sqz_sim.report.changes import common
 from sqz_sim.report.numbers import count, dollars, local_time, share, tokens
 from sqz_sim.report.parts import bills, inputs
-from sqz_sim.report.text import label, name
+from sqz_sim.report.text import name
 
 TITLE = "squeezy-sim compare"
 _BRIEF_SESSIONS, _PAGE_SESSIONS = 5, 10_000
@@ -116,7 +116,7 @@ def _sessions(comparison: Comparison, sides: common.Sides, on_page: bool) -> Sec
         before, after, moved = common.change_cells(each.change)
         which = name(each.session) if on_page else name(each.session[:_SESSION_LETTERS])
         title = Cell(which, detail=local_time(each.start) if each.start else "")
-        rows.append([title, label(each.cause, 80), before, after, replace(moved, bar=bar)])
+        rows.append([title, each.cause, before, after, replace(moved, bar=bar)])
     table = Table(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
     rest = common.more(len(changed) - len(shown), "more with smaller changes")
     return Section("Sessions that changed", [_session_counts(comparison), *[table] * bool(rows), rest], link="Sessions")

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 from sqz_sim.analyses.layered import layered_of
 from sqz_sim.engine.result import Result, Table
-from sqz_sim.report.blocks import Block, Bullets, Note, Section, Switch, View
+from sqz_sim.report.blocks import Block, Bullets, Data, Drawn, Note, Section, Switch, View
 from sqz_sim.report.parts import attribution
 from sqz_sim.report.parts.layers import layer_blocks
 from sqz_sim.report.replay import causes, modes
 from sqz_sim.report.replay.groups import group_blocks
 from sqz_sim.report.replay.opening import bill_only, opening
+from sqz_sim.report.replay.sessions import session_blocks
 from sqz_sim.report.replay.trust import trust_section
 from sqz_sim.report.text import label, name
 
@@ -46,7 +47,10 @@ def _blocks(result: Result, tables: Sequence[Table]) -> list[Block]:
     blocks += _groups(result)
     if result.breakdowns:
         blocks.append(Section("Where the dollars went", views(_causes), link="Dollars"))
-        blocks.append(Section("Cache misses", [causes.MISS, *views(_misses)], link="Misses"))
+    if result.detail:
+        blocks += session_blocks(result, result.detail, tables)
+        listed = [Drawn("misses")] * any(isinstance(block, Data) for block in blocks)
+        blocks.append(Section("Cache misses", [causes.MISS, *views(_misses), *listed], link="Misses"))
     if result.tables[1:]:
         intro = "The same work at each model's prices and cache rules. It says nothing of how well that model would do."
         grid = modes.grid(result, result.tables[:MAX_GRID_TABLES])
