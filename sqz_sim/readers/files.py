@@ -1,4 +1,4 @@
-"""Reads files of any known format into the pieces of a trace, with a row for what became of each file."""
+"""Reads files of any known format into the packed of a trace, with a row for what became of each file."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ from sqz_sim.readers.lookalikes import understood
 from sqz_sim.readers.recognition import is_structured, recognise
 from sqz_sim.readers.registry import Joiner, Reader, known_formats
 from sqz_sim.readers.source import Source
-from sqz_sim.trace import FileStatus, Piece, digest, is_unknown_model
+from sqz_sim.trace import FileStatus, PackedRows, digest, is_unknown_model
 from sqz_sim.trace.builder.assemble import build_threads
 from sqz_sim.trace.builder.conversation import Step, Total
 from sqz_sim.trace.schema import FileRow, pack
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     """The model of the requests whose log names none."""
 
 
-def read_alone(path: Path, named: bool, reading: Reading) -> list[Piece]:
+def read_alone(path: Path, named: bool, reading: Reading) -> list[PackedRows]:
     """A file that the user `named` must be a transcript. One found in a folder is counted if it is not."""
     return _read(path, named, reading, _records_of)
 
@@ -36,7 +36,7 @@ def _records_of(reader: Reader, source: Source) -> Iterable[Step | Total]:
     return understood(records, source, reader.name) if is_structured(source.head()) else records
 
 
-def read_together(paths: Iterable[Path], named: bool, reading: Reading) -> list[Piece]:
+def read_together(paths: Iterable[Path], named: bool, reading: Reading) -> list[PackedRows]:
     """Like `read_alone` on each, but a format's fragments are joined into conversations across the files."""
     joiners: dict[str, Joiner] = {}
     joined: dict[str, list[str]] = {}
@@ -48,15 +48,15 @@ def read_together(paths: Iterable[Path], named: bool, reading: Reading) -> list[
         joined.setdefault(reader.name, []).append(str(source.path.absolute()))
         return ()
 
-    pieces = [piece for path in paths for piece in _read(path, named, reading, join)]
+    packed = [each for path in paths for each in _read(path, named, reading, join)]
     for name, locations in joined.items():
-        pieces += _threads(joiners[name].steps(), name, digest(min(locations)), reading)
-    return pieces
+        packed += _threads(joiners[name].steps(), name, digest(min(locations)), reading)
+    return packed
 
 
 def _read(
     path: Path, named: bool, reading: Reading, steps_of: Callable[[Reader, Source], Iterable[Step | Total]]
-) -> list[Piece]:
+) -> list[PackedRows]:
     location = str(path.absolute())
     row, source, threads, names = FileRow(digest(location), FileStatus.IGNORED), Source(path), [], {}
     try:
@@ -85,10 +85,10 @@ def _read(
         names[row.source] = cause
     if reading.show_paths:
         names[row.path] = location.encode(errors="replace").decode()
-    return [*threads, Piece({"files": pack("files", [row])}, names)]
+    return [*threads, PackedRows({"files": pack("files", [row])}, names)]
 
 
-def _threads(steps: Iterable[Step | Total], source: str, path: int, reading: Reading) -> list[Piece]:
+def _threads(steps: Iterable[Step | Total], source: str, path: int, reading: Reading) -> list[PackedRows]:
     return build_threads(_of_model(steps, reading.model) if reading.model else steps, source, path, reading.show_paths)
 
 

@@ -15,7 +15,7 @@ from sqz_sim.trace.builder.spread import shares
 from sqz_sim.trace.schema import TotalRow, pack
 from sqz_sim.trace.stated import COUNT_COLUMNS, Counts, Stated, added
 from sqz_sim.trace.table import Ints, Table
-from sqz_sim.trace.tables import Piece, Trace
+from sqz_sim.trace.tables import PackedRows, Trace
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,7 +55,7 @@ class Reconciliation:
             logged = {(family, each.model): each.counts for family in used for each in used[family]}
             for family, by_model in stated.by_family(counted, family_of, logged).items():
                 amounts += self._settle(by_model, used[family])
-        self.unitemised = Trace.of([Piece({"totals": pack("totals", amounts)})]).totals
+        self.unitemised = Trace.of([PackedRows({"totals": pack("totals", amounts)})]).totals
         """With the columns of `totals`, but these rows add up."""
 
     def _settle(self, by_model: dict[int, Stated], used: list[_Used]) -> Iterator[TotalRow]:

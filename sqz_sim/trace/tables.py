@@ -26,7 +26,7 @@ def digest(text: str) -> int:
     return xxh3_64_intdigest(text.encode("utf-8", "replace")) if text else 0
 
 
-class Piece(NamedTuple):
+class PackedRows(NamedTuple):
     """A thread or a file's row on its way from the builder into a trace. Row numbers start at 0."""
 
     rows: Mapping[str, bytes]
@@ -50,12 +50,12 @@ class Trace:
     """The text of each digest that may be shown."""
 
     @classmethod
-    def of(cls, pieces: Sequence[Piece]) -> Trace:
-        # numpy is slow to join thousands of small tables, so rows become columns once, for all the pieces.
-        data = {table: [piece.rows.get(table, b"") for piece in pieces] for table in TABLES}
+    def of(cls, packed: Sequence[PackedRows]) -> Trace:
+        # numpy is slow to join thousands of small tables, so rows become columns once, for all the packed.
+        data = {table: [each.rows.get(table, b"") for each in packed] for table in TABLES}
         tables = {table: Table.from_records(np.frombuffer(b"".join(data[table]), dtype(table))) for table in TABLES}
         sizes = {table: [len(rows) // dtype(table).itemsize for rows in data[table]] for table in TABLES}
-        return cls._joined(tables, sizes, [piece.names for piece in pieces])
+        return cls._joined(tables, sizes, [each.names for each in packed])
 
     @classmethod
     def empty(cls) -> Trace:

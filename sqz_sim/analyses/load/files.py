@@ -15,7 +15,7 @@ from sqz_sim.readers.limits import fixed_nesting
 from sqz_sim.readers.recognition import belongs_with_siblings, subagent_folders
 from sqz_sim.readers.registry import readers
 from sqz_sim.store.layout import OWN_NAMES, is_store
-from sqz_sim.trace import Piece, Trace
+from sqz_sim.trace import PackedRows, Trace
 from sqz_sim.trace.needs.table import Removable, every_result, with_needs
 
 BATCH_BYTES = 16 * 2**20
@@ -117,8 +117,8 @@ def read_batch(units: Sequence[Unit], reading: Reading, removable: Removable = e
     if hasattr(os, "posix_fadvise"):
         _read_ahead(units)
     with fixed_nesting(), collector_paused():
-        pieces = [piece for unit in units for piece in _read_unit(unit, reading)]
-        return with_needs(Trace.of(pieces), [item for piece in pieces for item in piece.items], removable)
+        packed = [each for unit in units for each in _read_unit(unit, reading)]
+        return with_needs(Trace.of(packed), [item for each in packed for item in each.items], removable)
 
 
 def _read_ahead(units: Sequence[Unit]) -> None:
@@ -129,7 +129,7 @@ def _read_ahead(units: Sequence[Unit]) -> None:
             os.posix_fadvise(file.fileno(), 0, BATCH_BYTES, os.POSIX_FADV_WILLNEED)
 
 
-def _read_unit(unit: Unit, reading: Reading) -> list[Piece]:
+def _read_unit(unit: Unit, reading: Reading) -> list[PackedRows]:
     if len(unit.paths) > 1:
         return read_together(unit.paths, unit.named, reading)
     return read_alone(unit.paths[0], unit.named, reading)

@@ -1,4 +1,4 @@
-"""Lays a file's tree of steps out as threads, and packs those as pieces of a trace."""
+"""Lays a file's tree of steps out as threads, and packs those as packed of a trace."""
 
 from collections.abc import Callable, Iterable
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from sqz_sim.core.errors import TooLargeError
-from sqz_sim.trace import Kind, Piece, digest
+from sqz_sim.trace import Kind, PackedRows, digest
 from sqz_sim.trace.builder.conversation import Item, Step, Total
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.builder.thread import ThreadBuilder
@@ -24,7 +24,7 @@ class _Digests(dict[str, int]):
         return found
 
 
-def build_threads(records: Iterable[Step | Total], source: str, path: int, show_paths: bool) -> list[Piece]:
+def build_threads(records: Iterable[Step | Total], source: str, path: int, show_paths: bool) -> list[PackedRows]:
     """Steps come parents first. Paths, projects and branches keep their names only with `show_paths`."""
     public = _Digests()
     private = public if show_paths else _Digests()
@@ -32,7 +32,7 @@ def build_threads(records: Iterable[Step | Total], source: str, path: int, show_
     records = list(records)
     totals = [record for record in records if isinstance(record, Total)]
     steps = requests_among([record for record in records if isinstance(record, Step)], totals)
-    pieces = []
+    packed = []
     for thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
         origin = thread.origin
         row = ThreadRow(
@@ -48,12 +48,12 @@ def build_threads(records: Iterable[Step | Total], source: str, path: int, show_
             shows=origin.shows,
             format_version=FORMAT_VERSION,
         )
-        pieces.append(_pack(thread, row))
+        packed.append(_pack(thread, row))
     if rows := [_total_row(total, path, source, public, private) for total in totals if _states_any(total)]:
-        pieces.append(Piece({"totals": pack("totals", rows)}))
-    if pieces:
-        pieces[0] = pieces[0]._replace(names={number: name for name, number in public.items()})
-    return pieces
+        packed.append(PackedRows({"totals": pack("totals", rows)}))
+    if packed:
+        packed[0] = packed[0]._replace(names={number: name for name, number in public.items()})
+    return packed
 
 
 def _states_any(total: Total) -> bool:
@@ -111,7 +111,7 @@ def _ancestors(step: Step) -> list[Step]:
     return found[::-1]
 
 
-def _pack(thread: ThreadBuilder, row: ThreadRow) -> Piece:
+def _pack(thread: ThreadBuilder, row: ThreadRow) -> PackedRows:
     thread.finish()
     _mend_times(thread.requests)
     tables: dict[str, Iterable[Struct]] = {
@@ -124,7 +124,7 @@ def _pack(thread: ThreadBuilder, row: ThreadRow) -> Piece:
     # The agent tells its model the working folder, whether or not the log shows that.
     opening = Item(Kind.SYSTEM, content=[thread.origin.project, thread.opening.shown.system])
     items = [opening] * len(thread.opening.blocks) + thread.history.made_from
-    return Piece({table: pack(table, rows) for table, rows in tables.items()}, items=items)
+    return PackedRows({table: pack(table, rows) for table, rows in tables.items()}, items=items)
 
 
 def _mend_times(requests: list[RequestRow]) -> None:

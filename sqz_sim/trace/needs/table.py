@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from sqz_sim.trace import Change, Kind, Mask, Piece, Trace
+from sqz_sim.trace import Change, Kind, Mask, PackedRows, Trace
 from sqz_sim.trace.builder.conversation import Item
 from sqz_sim.trace.needs.find import Need, Text, needs_of
 from sqz_sim.trace.needs.quotes import plain_text
@@ -30,7 +30,7 @@ def with_needs(trace: Trace, items: Sequence[Item], removable: Removable) -> Tra
         for copy in need.copies
     ]
     trace.blocks.columns["needs_known"] = searched
-    return replace(trace, needs=Trace.of([Piece({"needs": pack("needs", rows)})]).needs)
+    return replace(trace, needs=Trace.of([PackedRows({"needs": pack("needs", rows)})]).needs)
 
 
 def text_of(item: Item) -> bytes:
