@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.processes import Tasks
-from sqz_sim.core.workers import Held, Progress, Workers
+from sqz_sim.core.workers import Handle, Progress, Workers
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ class Cluster(Workers):
     def map(self, stage: str, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         return self._reported(stage, len(tasks), self._results(self._submit(function, tasks)))
 
-    def hold(self, stage: str, function: Callable[..., tuple[Held, T]], tasks: Tasks) -> Iterator[tuple[Held, T]]:
+    def hold(self, stage: str, function: Callable[..., tuple[Handle, T]], tasks: Tasks) -> Iterator[tuple[Handle, T]]:
         made = self._submit(function, tasks)
         summaries = self._results(self._submit(_summary, [(future,) for future in made]))
         held = (
@@ -77,7 +77,7 @@ class Cluster(Workers):
         )
         return self._reported(stage, len(tasks), held)
 
-    def reach(self, parts: Iterable[Held]) -> list[Held]:
+    def reach(self, parts: Iterable[Handle]) -> list[Handle]:
         return list(parts)
 
     def _submit(self, function: Callable[..., Any], tasks: Tasks) -> list[Any]:

@@ -15,7 +15,7 @@ Progress = Callable[[str, int, int], None]
 """Told the stage, the tasks done and the tasks in all."""
 
 
-class Held(Protocol):
+class Handle(Protocol):
     """A trace wherever it is kept: a parcel in this process, or the future of one on a cluster."""
 
     def result(self) -> Any: ...
@@ -51,11 +51,11 @@ class Workers:
         self._pool = self._pool or Pool(self.count)
         return self._reported(stage, len(tasks), self._pool.run(function, tasks))
 
-    def hold(self, stage: str, function: Callable[..., tuple[Held, T]], tasks: Tasks) -> Iterator[tuple[Held, T]]:
+    def hold(self, stage: str, function: Callable[..., tuple[Handle, T]], tasks: Tasks) -> Iterator[tuple[Handle, T]]:
         """Like `map`, but the first half of each result may stay where it was made."""
         return self.map(stage, function, tasks)
 
-    def reach(self, parts: Iterable[Held]) -> list[Held]:
+    def reach(self, parts: Iterable[Handle]) -> list[Handle]:
         """What `hold` gave, as an argument that a task will receive as a list of parcels."""
         return [part.result() for part in parts]
 

@@ -8,7 +8,7 @@ import polars.selectors as cs
 
 from sqz_sim.cache.earlier_pauses import EarlierPauses, earlier_pauses_of
 from sqz_sim.core.collector import collector_paused
-from sqz_sim.core.workers import Held, Workers
+from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.engine.census import local_days
 from sqz_sim.engine.partition import Partition, replay_partition
 from sqz_sim.engine.spec import Spec
@@ -25,7 +25,7 @@ PARTITION_REQUESTS = 20_000
 
 
 class Driver:
-    def __init__(self, parts: Sequence[Held], index: Index, workers: Workers) -> None:
+    def __init__(self, parts: Sequence[Handle], index: Index, workers: Workers) -> None:
         self.index, self.recorded = index, recorded_table(index.models)
         self._parts, self._workers = workers.reach(parts), workers
         # Worked out here, since a worker may be in another time zone.

@@ -79,7 +79,7 @@ class Update:
         for old, parts in _groups(stale, new):
             own = {int(path, 16): rereads[path] for entry in old for path in entry.stamps if path in rereads}
             tasks.append(
-                (self._store, old, own, self._workers.reach(part.held for part in parts), self._reading.show_paths)
+                (self._store, old, own, self._workers.reach(part.handle for part in parts), self._reading.show_paths)
             )
         on_disk = {entry.name: entry.checksums for entry in self._old}
         gone = {entry.name for entry in stale}

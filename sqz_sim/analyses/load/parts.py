@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.workers import Held, Workers
+from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.registry import known_formats, recorder_of
 from sqz_sim.store.layout import Entry, read_manifest
@@ -19,7 +19,7 @@ from sqz_sim.trace.outline import Outline, outline
 
 
 class Part(NamedTuple):
-    held: Held
+    handle: Handle
     outline: Outline
 
 

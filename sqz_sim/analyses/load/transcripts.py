@@ -42,7 +42,7 @@ class Transcripts:
 
     def trace(self) -> Trace:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
-        return joined(part.held.result() for part in self.parts)
+        return joined(part.handle.result() for part in self.parts)
 
     def index(self, select: Selection | None = None, *, needs_requests: bool = False) -> Index:
         index = Index([part.outline for part in self.parts], select or Selection())
