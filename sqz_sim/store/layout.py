@@ -24,7 +24,7 @@ OWN_NAMES = frozenset({MANIFEST, LOCK, DRAFTS, GIT_RULES, *FOLDERS})
 Hex = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 
 
-class Entry(Struct, frozen=True):
+class ListedPart(Struct, frozen=True):
     """One part: a file in each table's folder, which together hold whole threads."""
 
     name: Hex
@@ -38,7 +38,7 @@ class Entry(Struct, frozen=True):
 class Manifest(Struct, frozen=True):
     format_version: int
     show_paths: bool
-    parts: list[Entry]
+    parts: list[ListedPart]
 
 
 class _Version(Struct):
@@ -81,7 +81,7 @@ def read_manifest(store: Path) -> Manifest:
         raise damaged(store, f"{MANIFEST} is not a valid manifest") from None
 
 
-def checked_files(store: Path, entry: Entry) -> dict[str, bytes]:
+def checked_files(store: Path, entry: ListedPart) -> dict[str, bytes]:
     """A part's Parquet by table, exactly as it was written."""
     files = {}
     for table, path in part_files(store, entry.name).items():

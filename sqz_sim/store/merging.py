@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from sqz_sim.store.layout import Entry
+from sqz_sim.store.layout import ListedPart
 from sqz_sim.trace import Mask, Table, Trace
 from sqz_sim.trace.ipc import Parcel
 from sqz_sim.trace.outline import outline
@@ -21,7 +21,7 @@ class Merged(NamedTuple):
 
 
 def merge(
-    store: Path, old: Sequence[Entry], rereads: Mapping[int, Table], new: Sequence[Parcel], show_paths: bool
+    store: Path, old: Sequence[ListedPart], rereads: Mapping[int, Table], new: Sequence[Parcel], show_paths: bool
 ) -> Merged:
     """`rereads` has the records that each log holds now, by the digest of its path."""
     from sqz_sim.store.parquet import encode_part, read_part

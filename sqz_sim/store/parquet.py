@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sqz_sim.store.layout import FOLDERS, Entry, checked_files, damaged
+from sqz_sim.store.layout import FOLDERS, ListedPart, checked_files, damaged
 from sqz_sim.trace import Trace
 from sqz_sim.trace.arrow import NAMES, ROW_NUMBERS, arrow_name, from_arrow, to_arrow
 from sqz_sim.trace.schema import TABLES, columns
@@ -45,7 +45,7 @@ def _encode(table: str, rows: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def read_part(store: Path, entry: Entry, show_paths: bool) -> Trace:
+def read_part(store: Path, entry: ListedPart, show_paths: bool) -> Trace:
     files = checked_files(store, entry)
     try:
         tables = {table: _decode(table, files[table]) for table in TABLES if table in files}

@@ -11,7 +11,7 @@ from sqz_sim.analyses.load.files import Found, Unit
 from sqz_sim.analyses.load.parts import Part, read_logs, read_stores
 from sqz_sim.core.workers import Workers
 from sqz_sim.readers.files import Reading
-from sqz_sim.store.layout import Entry
+from sqz_sim.store.layout import ListedPart
 from sqz_sim.store.merging import merge
 from sqz_sim.store.writing import Writer
 from sqz_sim.trace import FileStatus, Table, Trace
@@ -36,7 +36,7 @@ class Update:
     def read(self, found: Found) -> list[Part]:
         seen: set[str] = set()
 
-        def differs(entry: Entry) -> bool:
+        def differs(entry: ListedPart) -> bool:
             seen.update(entry.stamps)
             return not all(self._has(path, self._stamper.of(stamp)) for path, stamp in entry.stamps.items())
 
@@ -63,7 +63,7 @@ class Update:
         self._read_with |= dict.fromkeys(keys, keys[0])
         return True
 
-    def write(self, new: Sequence[Part]) -> list[Entry]:
+    def write(self, new: Sequence[Part]) -> list[ListedPart]:
         """Draft the parts that change, and list all that the store will hold."""
         # Every part of an older format is written again, so that a glob finds the same columns in all.
         outdated = self._writer.manifest.format_version < FORMAT_VERSION
@@ -91,7 +91,7 @@ class Update:
                 self._writer.draft(name, files)
                 on_disk[name] = {table: xxh3_64_hexdigest(data) for table, data in files.items()}
             stamps = {key: self._stamps.get(key, RETRY) for key in map(hex_of, paths)}
-            entries[name] = Entry(name, requests, on_disk[name], stamps)
+            entries[name] = ListedPart(name, requests, on_disk[name], stamps)
         return list(entries.values())
 
     def _rereads(self, new: Sequence[Part]) -> Mapping[str, Table]:
@@ -109,14 +109,14 @@ class Update:
         return {path: by_unit[unit] for path, unit in units.items()}
 
 
-def _groups(stale: Sequence[Entry], new: Sequence[Part]) -> Iterator[tuple[list[Entry], list[Part]]]:
+def _groups(stale: Sequence[ListedPart], new: Sequence[Part]) -> Iterator[tuple[list[ListedPart], list[Part]]]:
     """Runs of old and new parts, each with enough requests for a part of its own, except the last."""
-    old: list[Entry] = []
+    old: list[ListedPart] = []
     parts: list[Part] = []
     requests = 0
-    pieces: list[Entry | Part] = [*stale, *new]
+    pieces: list[ListedPart | Part] = [*stale, *new]
     for piece in pieces:
-        if isinstance(piece, Entry):
+        if isinstance(piece, ListedPart):
             old.append(piece)
             requests += piece.requests
         else:

@@ -11,7 +11,7 @@ from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.registry import known_formats, recorder_of
-from sqz_sim.store.layout import Entry, read_manifest
+from sqz_sim.store.layout import ListedPart, read_manifest
 from sqz_sim.trace import FileStatus
 from sqz_sim.trace.ipc import Parcel
 from sqz_sim.trace.needs.table import Removable, every_result
@@ -25,7 +25,7 @@ class Part(NamedTuple):
 
 class StoredPart(NamedTuple):
     store: Path
-    entry: Entry
+    entry: ListedPart
     part: Part
 
 
@@ -51,12 +51,12 @@ def read_stores(
     stores: Sequence[Path],
     reading: Reading,
     workers: Workers,
-    wanted: Callable[[Entry], bool] = lambda _: True,
+    wanted: Callable[[ListedPart], bool] = lambda _: True,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> list[StoredPart]:
     """Each store as one of its manifests listed it, even while an ingest replaces its parts."""
 
-    def listing() -> dict[tuple[Path, str], Entry]:
+    def listing() -> dict[tuple[Path, str], ListedPart]:
         return {(store, entry.name): entry for store in stores for entry in read_manifest(store).parts if wanted(entry)}
 
     done: dict[tuple[Path, str], Part] = {}
@@ -87,7 +87,7 @@ def _from_logs(units: Sequence[Unit], reading: Reading, removable: Removable) ->
     return Parcel(trace), outline(trace, recorder_of)
 
 
-def _from_store(store: Path, entry: Entry, reading: Reading) -> tuple[Parcel, Outline]:
+def _from_store(store: Path, entry: ListedPart, reading: Reading) -> tuple[Parcel, Outline]:
     from sqz_sim.store.parquet import read_part
 
     trace = read_part(store, entry, reading.show_paths)
