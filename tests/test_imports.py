@@ -55,4 +55,4 @@ def test_loading_does_not_import_the_engine():
 
 def test_no_modules_import_one_another_in_a_circle():
     order = list(TopologicalSorter({module: set(imported_by(module)) for module in FILES}).static_order())
-    assert order.index("trace.schema") < order.index("trace.tables")
+    assert order.index("trace.schema") < order.index("trace.trace")

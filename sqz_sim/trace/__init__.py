@@ -2,7 +2,7 @@
 
 from sqz_sim.trace.schema import Action, Change, FileStatus, Kind, LinkKind, Shows, ThreadKind
 from sqz_sim.trace.table import Array, Ints, Mask, Table
-from sqz_sim.trace.tables import PackedRows, Trace, digest, is_unknown_model
+from sqz_sim.trace.trace import PackedRows, Trace, digest, is_unknown_model
 
 __all__ = [
     "Action",

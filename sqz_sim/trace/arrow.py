@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from sqz_sim.trace.schema import TABLES, Column, columns, defaults, dtype
 from sqz_sim.trace.table import Array, Table
-from sqz_sim.trace.tables import Trace, digest
+from sqz_sim.trace.trace import Trace, digest
 
 NAMES = "names"
 """The table that gives the text of paths, projects and branches, where the trace kept it."""

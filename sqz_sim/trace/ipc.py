@@ -6,7 +6,7 @@ import numpy as np
 
 from sqz_sim.trace.schema import TABLES, dtype
 from sqz_sim.trace.table import Table
-from sqz_sim.trace.tables import Trace
+from sqz_sim.trace.trace import Trace
 
 _Encoded = tuple[dict[str, bytes], dict[int, str]]
 

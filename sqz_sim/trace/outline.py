@@ -9,7 +9,7 @@ from sqz_sim.trace.pauses import pauses
 from sqz_sim.trace.schema import Action, Kind, Recorder
 from sqz_sim.trace.stated import COUNT_COLUMNS
 from sqz_sim.trace.table import Ints, Table
-from sqz_sim.trace.tables import Trace
+from sqz_sim.trace.trace import Trace
 
 
 @dataclass

@@ -4,7 +4,7 @@ import numpy as np
 
 from sqz_sim.trace.schema import Change
 from sqz_sim.trace.table import Table
-from sqz_sim.trace.tables import Trace
+from sqz_sim.trace.trace import Trace
 
 _NO_PAUSE_MS = 300_000
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sqz_sim.trace.schema import Change, Kind
 from sqz_sim.trace.table import Ints
-from sqz_sim.trace.tables import Trace
+from sqz_sim.trace.trace import Trace
 
 HISTORY = 2.0**31
 Floats = NDArray[np.float64]

@@ -15,7 +15,7 @@ from sqz_sim.trace.builder.spread import shares
 from sqz_sim.trace.schema import TotalRow, pack
 from sqz_sim.trace.stated import COUNT_COLUMNS, Counts, Stated, added
 from sqz_sim.trace.table import Ints, Table
-from sqz_sim.trace.tables import PackedRows, Trace
+from sqz_sim.trace.trace import PackedRows, Trace
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqz_sim.core.dates import moment
 from sqz_sim.core.errors import InputError
-from sqz_sim.trace.tables import digest
+from sqz_sim.trace.trace import digest
 
 if TYPE_CHECKING:
     import polars as pl
