@@ -3,7 +3,7 @@
 from sqz_sim.analyses.load.files import Unit, read_batch
 from sqz_sim.analyses.replay import replay
 from sqz_sim.readers.files import Reading
-from sqz_sim.trace import Change, Kind, Trace
+from sqz_sim.trace import Kind, PrefixChange, Trace
 
 _BILLED = ["input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens", "output_tokens"]
 
@@ -35,7 +35,7 @@ def results(trace):
 
 
 def changes(trace):
-    return [Change(change).name for change in trace.requests["history_change"]]
+    return [PrefixChange(change).name for change in trace.requests["history_change"]]
 
 
 def prompt(trace, request):

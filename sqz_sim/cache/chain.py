@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqz_sim.core.rules import Rules
-from sqz_sim.trace import Change, Ints, Mask, Trace
+from sqz_sim.trace import Ints, Mask, PrefixChange, Trace
 
 NEVER = 2**60
 
@@ -81,13 +81,13 @@ class Chain:
     @classmethod
     def of(cls, trace: Trace, prompts: Prompts, rules: Sequence[Rules], extend: bool = False) -> Chain:
         requests = trace.requests
-        intact = np.where(requests["history_change"] != Change.NONE, requests["extends"].astype(np.int64), NEVER)
+        intact = np.where(requests["history_change"] != PrefixChange.NONE, requests["extends"].astype(np.int64), NEVER)
         return cls(
             prompts=prompts,
             rules=rules,
             extend=extend,
             intact=intact,
-            opening_changed=requests["opening_change"] != Change.NONE,
+            opening_changed=requests["opening_change"] != PrefixChange.NONE,
             gap_ms=prompts.gap_ms,
         )
 

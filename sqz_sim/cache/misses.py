@@ -7,7 +7,7 @@ import numpy as np
 
 from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.recorded import SURPRISE_SHARE
-from sqz_sim.trace import Change, Ints, Trace
+from sqz_sim.trace import Ints, PrefixChange, Trace
 
 
 class Cause(IntEnum):
@@ -53,13 +53,13 @@ def find_misses(trace: Trace, chain: Chain, windows: Windows, prompt: Ints, miss
     tests = {
         Cause.COLD_START: at == trace.thread_starts[prompts.thread[at]],
         Cause.MODEL_SWITCH: previous != at - 1,
-        Cause.COMPACTION: history == Change.COMPACTION,
+        Cause.COMPACTION: history == PrefixChange.COMPACTION,
         Cause.EXPIRY: chain.lapsed[at] > was_long,
-        Cause.CHANGED_TOOLS: opening == Change.TOOLS,
-        Cause.CHANGED_SYSTEM_TEXT: opening != Change.NONE,
-        Cause.REWIND: history == Change.REWIND,
-        Cause.HISTORY_EDITED: history == Change.HISTORY_EDITED,
-        Cause.THINKING_DROPPED: history == Change.THINKING_DROPPED,
+        Cause.CHANGED_TOOLS: opening == PrefixChange.TOOLS,
+        Cause.CHANGED_SYSTEM_TEXT: opening != PrefixChange.NONE,
+        Cause.REWIND: history == PrefixChange.REWIND,
+        Cause.HISTORY_EDITED: history == PrefixChange.HISTORY_EDITED,
+        Cause.THINKING_DROPPED: history == PrefixChange.THINKING_DROPPED,
         Cause.WINDOW_SWITCH: windows.long[at] & ~was_long,
     }
     first_passed = np.argmax([*tests.values(), np.ones(len(at), bool)], axis=0)

@@ -9,7 +9,7 @@ from sqz_sim.cache.entries import NOTHING, Losses, entries_read
 from sqz_sim.cache.reads import Sizes, entry_tokens, served
 from sqz_sim.cache.recorded import SURPRISE_SHARE, latest, recorded_prompt
 from sqz_sim.readers.agents import agent_named
-from sqz_sim.trace import Change, Ints, Mask, ThreadKind, Trace
+from sqz_sim.trace import Ints, Mask, PrefixChange, ThreadKind, Trace
 from sqz_sim.trace.places import HISTORY, Floats, Places
 
 # A smaller prompt is a side call, with an opening of its own.
@@ -76,7 +76,7 @@ def shared_prefixes(trace: Trace, chain: Chain, places: Places) -> Prefixes:
     tokens = np.where(
         chain.opening_changed, requests["opening_shared_tokens"], chain.prompts.opening + requests["shared_tokens"]
     )
-    changed = chain.opening_changed | (requests["history_change"] != Change.NONE)
+    changed = chain.opening_changed | (requests["history_change"] != PrefixChange.NONE)
     prompts = chain.prompts
     tokens = prompts.since_last_use(np.where(changed, tokens, NEVER), np.minimum)
     applies = (tokens < NEVER) & (prompts.previous >= 0) & ~chain.rule("breakpoints")

@@ -9,7 +9,7 @@ import numpy as np
 from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.settings import GateSettings
-from sqz_sim.trace import Change, Ints, Mask, Trace
+from sqz_sim.trace import Ints, Mask, PrefixChange, Trace
 from sqz_sim.trace.places import Places
 
 Question = tuple[Callable[..., object], tuple[int, ...]]
@@ -31,8 +31,8 @@ def possibly_cached(trace: Trace, chain: Chain, long: Mask, surprise_hits: Ints)
     trusts_windows = so_far == so_far[trace.thread_starts[prompts.thread]]
     window_s = np.where(long[prompts.previous], chain.rule("long_s"), chain.rule("short_s"))
     expired = (chain.gap_ms >= WINDOWS_UNTIL_SURELY_COLD * 1000 * window_s) & trusts_windows
-    cut = np.isin(requests["history_change"], (Change.COMPACTION, Change.REWIND))
-    changed = prompts.since_last_use(cut | (requests["opening_change"] == Change.TOOLS), np.logical_or)
+    cut = np.isin(requests["history_change"], (PrefixChange.COMPACTION, PrefixChange.REWIND))
+    changed = prompts.since_last_use(cut | (requests["opening_change"] == PrefixChange.TOOLS), np.logical_or)
     return np.where(expired | changed | (prompts.previous < 0), 0, prompts.tokens[prompts.previous])
 
 

@@ -16,7 +16,7 @@ from sqz_sim.core.settings import PromptTokens, Size
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.blocks import pointed_at
 from sqz_sim.layers.context import Context
-from sqz_sim.trace import Change, Kind, Trace
+from sqz_sim.trace import Kind, PrefixChange, Trace
 
 _Cuts = list[tuple[int, int]]
 """Each request that starts a context or rewinds one, with the latest request that it still extends."""
@@ -52,9 +52,9 @@ class Compact(Layer):
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         requests = trace.requests
         numbers, prompts = np.arange(len(requests)), np.roll(requests["prompt_tokens"], 1)
-        fresh = requests["history_change"] == Change.COMPACTION
+        fresh = requests["history_change"] == PrefixChange.COMPACTION
         fresh[trace.thread_starts[:-1]] = True
-        cut = fresh | (requests["history_change"] == Change.REWIND)
+        cut = fresh | (requests["history_change"] == PrefixChange.REWIND)
         due = np.flatnonzero((prompts >= self.at_tokens) & ~cut)
         if not len(due):
             return

@@ -9,7 +9,7 @@ import numpy as np
 from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
-from sqz_sim.trace import Change, Trace
+from sqz_sim.trace import PrefixChange, Trace
 
 
 @dataclass(eq=False)
@@ -26,19 +26,21 @@ class StablePrefix(Layer):
 
     def assumptions(self, trace: Trace) -> list[str]:
         requests = trace.requests
-        if ((requests["opening_change"] == Change.SYSTEM_TEXT) & (requests["volatile_tokens"] == 0)).any():
+        if ((requests["opening_change"] == PrefixChange.SYSTEM_TEXT) & (requests["volatile_tokens"] == 0)).any():
             return [f"Where a log only names a change of system text, {self.moved_tokens} tokens move."]
         return []
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         requests, starts = trace.requests, trace.thread_starts
         moved: dict[int, int] = {}
-        for request in np.flatnonzero(np.isin(requests["opening_change"], (Change.REORDERED, Change.SYSTEM_TEXT))):
+        for request in np.flatnonzero(
+            np.isin(requests["opening_change"], (PrefixChange.REORDERED, PrefixChange.SYSTEM_TEXT))
+        ):
             row = requests[request]
             if request == starts[row["thread"]]:
                 continue
             yield Proposal(int(request), Context.keep_opening_stable)
-            if row["opening_change"] == Change.SYSTEM_TEXT:
+            if row["opening_change"] == PrefixChange.SYSTEM_TEXT:
                 tokens = int(row["volatile_tokens"]) or self.moved_tokens
                 moved[row["thread"]] = max(moved.get(row["thread"], 0), tokens)
         for thread, tokens in moved.items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sqz_sim.trace.schema import Change
+from sqz_sim.trace.schema import PrefixChange
 from sqz_sim.trace.table import Table
 from sqz_sim.trace.trace import Trace
 
@@ -17,7 +17,7 @@ def pauses(trace: Trace) -> Table:
     gaps_ms = np.diff(time_ms, prepend=time_ms[:1])
     follows = (np.diff(requests["thread"], prepend=-1) == 0) & (model == np.roll(model, 1))
     kept = np.minimum(requests["opening_tokens"] + requests["shared_tokens"], requests["prompt_tokens"])
-    kept *= follows & (requests["opening_change"] == Change.NONE)
+    kept *= follows & (requests["opening_change"] == PrefixChange.NONE)
     wrote = (requests["cache_write_short_tokens"] | requests["cache_write_long_tokens"]) > 0
     # A prefix that went unread without a pause would have gone unread under any window.
     unread = (gaps_ms <= _NO_PAUSE_MS) & (reads < kept) & wrote

@@ -7,7 +7,7 @@ and the fraction of that block.
 import numpy as np
 from numpy.typing import NDArray
 
-from sqz_sim.trace.schema import Change, Kind
+from sqz_sim.trace.schema import Kind, PrefixChange
 from sqz_sim.trace.table import Ints
 from sqz_sim.trace.trace import Trace
 
@@ -22,11 +22,11 @@ class Places:
         self._first, self._end, self._tokens = (blocks[name][self._rows] for name in ("first", "end", "tokens"))
         self._opening = requests["opening_tokens"].astype(np.int64)
         numbers = np.arange(len(requests))
-        starts_context = requests["history_change"] == Change.COMPACTION
+        starts_context = requests["history_change"] == PrefixChange.COMPACTION
         starts_context[trace.thread_starts[:-1]] = True
         self.context_start: Ints = np.maximum.accumulate(numbers * starts_context)
         """The first request after the last compaction."""
-        changed = (requests["history_change"] != Change.NONE) | (requests["opening_change"] != Change.NONE)
+        changed = (requests["history_change"] != PrefixChange.NONE) | (requests["opening_change"] != PrefixChange.NONE)
         self.last_change = np.maximum.accumulate(numbers * changed).data
         """The latest request that did more than add to the prompt. Blocks have not moved since."""
         self._rows_before = np.searchsorted(self._first, np.arange(len(requests) + 1))

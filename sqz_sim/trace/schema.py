@@ -86,7 +86,7 @@ class Action(IntEnum):
     OTHER = 12
 
 
-class Change(IntEnum):
+class PrefixChange(IntEnum):
     """Why a prompt is not simply the one before it with more at the end."""
 
     NONE = 0
@@ -187,8 +187,8 @@ class RequestRow(Struct, gc=False):
     opening_tokens: Annotated[int, _count("Tool definitions and system text at its front")]
     shared_tokens: Annotated[int, _count("Leading tokens of history in common with the request before")]
     extends: Annotated[int, _row("requests", "The latest request whose history is still whole in this one")]
-    history_change: Annotated[int, _one_of(Change, "Why that is not the request before")]
-    opening_change: Annotated[int, _one_of(Change, "How the opening differs from that of the request before")]
+    history_change: Annotated[int, _one_of(PrefixChange, "Why that is not the request before")]
+    opening_change: Annotated[int, _one_of(PrefixChange, "How the opening differs from that of the request before")]
     opening_shared_tokens: Annotated[int, _count("Leading tokens of a changed opening that stayed the same")]
     volatile_tokens: Annotated[int, _count("System text that changed, where the log shows it")]
     positions: Annotated[int, _count("Places in the prompt that could take a cache breakpoint")]

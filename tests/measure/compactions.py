@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from sqz_sim.analyses.load.transcripts import load
-from sqz_sim.trace import Action, Change, Kind
+from sqz_sim.trace import Action, Kind, PrefixChange
 
 # A smaller context was compacted by hand or as a trial, and says little about a full one.
 FULL_FROM_TOKENS = 50_000
@@ -29,7 +29,7 @@ def samples(trace):
     reads = blocks[(blocks["kind"] == Kind.TOOL_RESULT) & (blocks["action"] == Action.READ) & (blocks["file"] != 0)]
     reads = reads[~reads["carried"] & ~reads["failed"]]
     full = np.roll(requests["prompt_tokens"], 1) >= FULL_FROM_TOKENS
-    compactions = np.flatnonzero((requests["history_change"] == Change.COMPACTION) & full)
+    compactions = np.flatnonzero((requests["history_change"] == PrefixChange.COMPACTION) & full)
     found = {name: [] for name in ("summary_tokens", "carried_tokens", "reread_tokens", "reread_requests")}
     for at in {requests["key"][at]: at for at in compactions}.values():
         row = requests[at]

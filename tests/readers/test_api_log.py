@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reading import read_file, read_together
 
 from sqz_sim.readers.recognition import belongs_with_siblings
-from sqz_sim.trace import Change, FileStatus, Kind, ThreadKind
+from sqz_sim.trace import FileStatus, Kind, PrefixChange, ThreadKind
 
 TOOLS = [{"name": name, "description": f"Does {name}.", "input_schema": {}} for name in ("Read", "Task")]
 
@@ -63,7 +63,7 @@ def test_interleaved_conversations_come_apart(tmp_path_factory, order, replies_l
     records = [next(chats[which]) | ({} if replies_logged else {"response": None}) for which in order]
     trace = read_lines(tmp_path_factory.mktemp("log"), records)
     assert sorted(column(trace, "thread").count(thread) for thread in range(len(trace.threads))) == [2, 3, 4]
-    assert set(column(trace, "history_change")) == {Change.NONE}
+    assert set(column(trace, "history_change")) == {PrefixChange.NONE}
 
 
 def test_cache_markers_spelling_and_the_billing_line_change_nothing(read):
@@ -81,21 +81,25 @@ def test_cache_markers_spelling_and_the_billing_line_change_nothing(read):
 @pytest.mark.parametrize(
     ("changed", "cause"),
     [
-        ({"system": "Be brief. It is noon."}, Change.SYSTEM_TEXT),
-        ({"tools": TOOLS[:1]}, Change.TOOLS),
-        ({"tools": TOOLS[::-1]}, Change.REORDERED),
+        ({"system": "Be brief. It is noon."}, PrefixChange.SYSTEM_TEXT),
+        ({"tools": TOOLS[:1]}, PrefixChange.TOOLS),
+        ({"tools": TOOLS[::-1]}, PrefixChange.REORDERED),
     ],
 )
 def test_a_changed_opening_is_a_break_in_the_same_thread(read, changed, cause):
     trace = read(chat("a", 3)[0], *chat("a", 3, **changed)[1:])
-    assert trace.requests[["thread", "opening_change"]].tolist() == [(0, Change.NONE), (0, cause), (0, Change.NONE)]
+    assert trace.requests[["thread", "opening_change"]].tolist() == [
+        (0, PrefixChange.NONE),
+        (0, cause),
+        (0, PrefixChange.NONE),
+    ]
 
 
 def test_a_cleared_result_breaks_the_history_there_and_the_rest_is_carried(read):
     *earlier, last = chat("a", 4)
     last["request"]["messages"][2] = result("a0", "[cleared]")
     trace = read(*earlier, last)
-    assert trace.requests[["thread", "history_change", "extends"]].tolist()[3] == (0, Change.HISTORY_EDITED, 0)
+    assert trace.requests[["thread", "history_change", "extends"]].tolist()[3] == (0, PrefixChange.HISTORY_EDITED, 0)
     # The stub, then the second call and result and the third call again, then the new result.
     assert trace.blocks["carried"][trace.blocks["first"] == 3].tolist() == [False, True, True, True, False]
 
@@ -104,7 +108,11 @@ def test_a_sliding_window_stays_in_its_thread(read):
     *earlier, last = chat("a", 4)
     del last["request"]["messages"][:3]
     trace = read(*earlier, last)
-    assert trace.requests[["thread", "history_change", "shared_tokens"]].tolist()[3] == (0, Change.HISTORY_EDITED, 0)
+    assert trace.requests[["thread", "history_change", "shared_tokens"]].tolist()[3] == (
+        0,
+        PrefixChange.HISTORY_EDITED,
+        0,
+    )
     assert not trace.blocks["carried"].any()
 
 
@@ -114,7 +122,7 @@ def test_a_summary_is_a_compaction_and_the_call_that_wrote_it_stands_aside(read)
     trace = read(first, second, summarise, call([user("This session is being continued from another.")]))
     assert trace.threads["kind"].tolist() == [ThreadKind.MAIN, ThreadKind.SIDE_CALL]
     main = trace.requests[trace.requests["thread"] == 0]
-    assert main[["history_change", "opening_change"]].tolist() == [(0, 0), (0, 0), (Change.COMPACTION, 0)]
+    assert main[["history_change", "opening_change"]].tolist() == [(0, 0), (0, 0), (PrefixChange.COMPACTION, 0)]
     assert len(set(column(trace, "key"))) == 4
 
 
@@ -267,5 +275,5 @@ def test_each_pass_of_a_reply_is_a_request_on_its_own_model(read):
     second["response"] = second["response"] | {"usage": {"input_tokens": 1600}}
     trace = read(first, second)
     assert column(trace, "prompt_tokens") == [1000, 1200, 1600, 2000]
-    assert column(trace, "history_change") == [Change.NONE] * 4
+    assert column(trace, "history_change") == [PrefixChange.NONE] * 4
     assert trace.name(column(trace, "model")[-1]) == "claude-opus-4-6"

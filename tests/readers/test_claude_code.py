@@ -6,7 +6,7 @@ from made_up import Chat, code, delegate, read, shell, text
 from reading import read_file
 
 from sqz_sim.analyses.replay import replay
-from sqz_sim.trace import Change, Kind, ThreadKind
+from sqz_sim.trace import Kind, PrefixChange, ThreadKind
 
 
 def bill(path, **options):
@@ -48,7 +48,7 @@ def test_blocks_add_up_to_each_recorded_prompt_even_when_it_shrinks_unmarked(tmp
     totals = [blocks["tokens"][(blocks["first"] <= at) & (at < blocks["end"])].sum() for at in range(4)]
     assert totals == trace.requests["prompt_tokens"].tolist()
     assert blocks["tokens"].min() >= 0
-    assert trace.requests["history_change"].tolist() == [0, 0, Change.HISTORY_EDITED, Change.HISTORY_EDITED]
+    assert trace.requests["history_change"].tolist() == [0, 0, PrefixChange.HISTORY_EDITED, PrefixChange.HISTORY_EDITED]
 
 
 def test_growth_that_the_text_cannot_explain_is_unseen(tmp_path):
@@ -76,7 +76,7 @@ def test_a_rewind_drops_the_abandoned_branch_and_still_bills_it(tmp_path):
     chat = Chat().turns(3).rewind(0).turns(1)
     trace = read_file(chat.save(tmp_path))
     assert len(trace.threads) == 1
-    assert trace.requests[["history_change", "extends"]][3].item() == (Change.REWIND, 0)
+    assert trace.requests[["history_change", "extends"]][3].item() == (PrefixChange.REWIND, 0)
     assert kinds_at(trace, 3) == [Kind.USER, Kind.ASSISTANT, Kind.USER]
 
 

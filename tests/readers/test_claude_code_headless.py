@@ -10,7 +10,7 @@ from pytest import approx
 from reading import bill, read_file
 
 import sqz_sim
-from sqz_sim.trace import Change, Kind
+from sqz_sim.trace import Kind, PrefixChange
 
 
 def usd(path):
@@ -101,7 +101,7 @@ def test_request_records_give_the_real_tools_and_system_text(tmp_path):
     assert bill(trace) == bill(read_file(chat.save(tmp_path)))
     sizes = {trace.name(tool): size for tool, size in trace.tools[["tool", "bytes"]].tolist()}
     assert sizes == {tool["name"]: len(json.dumps(tool, separators=(",", ":"))) for tool in (bash, refund)}
-    assert trace.requests["opening_change"].tolist() == [0, 0, 0, Change.TOOLS, 0]
+    assert trace.requests["opening_change"].tolist() == [0, 0, 0, PrefixChange.TOOLS, 0]
     assert set(trace.blocks["bytes"][trace.blocks["kind"] == Kind.SYSTEM]) == {2000}
     assert trace.threads["defers_tools"].all()
 

@@ -7,7 +7,7 @@ from reading import read_file, recorded, results
 
 from sqz_sim.readers import codex
 from sqz_sim.readers.codex_tools import Output, script_use, unwrap
-from sqz_sim.trace import Action, Change, Kind, LinkKind, ThreadKind, Trace
+from sqz_sim.trace import Action, Kind, LinkKind, PrefixChange, ThreadKind, Trace
 
 CODE = "\n".join(f"line_{n} = compute(rate={n}, rounding=HALF_EVEN)" for n in range(40))
 EARLIER, OWN, LATER = (f"019e0000-000{n}-7000-8000-000000000000" for n in (1, 2, 3))
@@ -124,12 +124,15 @@ def test_a_fork_without_turn_ids_ends_its_copy_when_time_passes(read):
 def test_compaction_replaces_the_history_and_its_own_call_is_counted_as_unlogged(read):
     compacted = "compacted", {"message": "", "replacement_history": [says("user")[1], {"type": "compaction"}]}
     trace = read(meta(), *turn(9000), compacted, count(0, output_tokens=0), *turn(9000))
-    assert trace.requests[["history_change", "unlogged_calls"]].tolist() == [(Change.NONE, 0), (Change.COMPACTION, 1)]
+    assert trace.requests[["history_change", "unlogged_calls"]].tolist() == [
+        (PrefixChange.NONE, 0),
+        (PrefixChange.COMPACTION, 1),
+    ]
 
 
 def test_a_rollback_returns_to_the_start_of_the_turn(read):
     trace = read(meta(), *turn(2000), *turn(2030), event("thread_rolled_back", num_turns=1), *turn(2030))
-    assert trace.requests[["history_change", "extends"]].tolist()[2] == (Change.REWIND, 0)
+    assert trace.requests[["history_change", "extends"]].tolist()[2] == (PrefixChange.REWIND, 0)
 
 
 def test_an_interrupted_reply_stays_in_the_history(read):

@@ -11,7 +11,7 @@ from formats.opencode import SCHEMA, database_of, insert, insert_version_2, run_
 from reading import bill, changes, prompt, read_corpus, read_file, recorded, results, totals
 
 from sqz_sim.readers import opencode
-from sqz_sim.trace import Change, FileStatus, ThreadKind, digest
+from sqz_sim.trace import FileStatus, PrefixChange, ThreadKind, digest
 
 START_MS = 1_780_000_000_000
 TALK = conversation(scale=0.1)
@@ -85,7 +85,7 @@ def test_a_compaction_is_billed_and_leaves_its_summary_and_tail(read):
         )
     )  # fmt: skip
     assert changes(trace) == ["NONE", "NONE", "NONE", "COMPACTION"]
-    assert trace.requests["opening_change"][2] == Change.TOOLS
+    assert trace.requests["opening_change"][2] == PrefixChange.TOOLS
     assert prompt(trace, 3) == [("SUMMARY", 6), ("USER", 4)]
 
 

@@ -6,7 +6,7 @@ from formats import as_lines
 from reading import bill, changes, prompt, read_corpus, recorded, results, totals
 
 from sqz_sim.readers import pi
-from sqz_sim.trace import Change, ThreadKind
+from sqz_sim.trace import PrefixChange, ThreadKind
 
 START_MS = 1_780_000_000_000
 
@@ -170,11 +170,11 @@ def test_the_logged_system_prompt_and_tools_are_the_opening(read):
     assert prompt(trace, 0)[1:] == [("SYSTEM", len("abc\n\n/work")), ("USER", 1)]
 
 
-@pytest.mark.parametrize(("cached", "change"), [(0, Change.SYSTEM_TEXT), (1000, Change.NONE)])
+@pytest.mark.parametrize(("cached", "change"), [(0, PrefixChange.SYSTEM_TEXT), (1000, PrefixChange.NONE)])
 def test_a_later_system_message_changes_the_opening_only_if_the_cache_broke(read, cached, change):
     patch, later = system(sections={"skills": "new"}), reply(1020 - cached, usage={"cacheRead": cached})
     trace = read(as_lines([header(), system(sections={"skills": "old"}), user("a"), reply(1000), patch, later]))
-    assert trace.requests["opening_change"].tolist() == [Change.NONE, change]
+    assert trace.requests["opening_change"].tolist() == [PrefixChange.NONE, change]
     assert (("REMINDER", 3) in prompt(trace, 1)) == bool(cached)
 
 

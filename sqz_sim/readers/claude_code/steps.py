@@ -10,12 +10,12 @@ from sqz_sim.readers.anthropic_usage import Refusal, split_passes, waive_refusal
 from sqz_sim.readers.claude_code.lines import Compaction, Line, Message
 from sqz_sim.readers.claude_code.requests import Sent, Stream
 from sqz_sim.readers.source import epoch_ms
-from sqz_sim.trace import Change, Kind
+from sqz_sim.trace import Kind, PrefixChange
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
 from sqz_sim.trace.ids import is_scrubbed
 
-_NO_CHANGE = Change.NONE
-_LABELLED_CHANGES = {"tools_changed": Change.TOOLS, "system_changed": Change.SYSTEM_TEXT}
+_NO_CHANGE = PrefixChange.NONE
+_LABELLED_CHANGES = {"tools_changed": PrefixChange.TOOLS, "system_changed": PrefixChange.SYSTEM_TEXT}
 # No tokenizer packs this many bytes into a token, so a count below it is the stream's opening placeholder.
 _IMPOSSIBLE_BYTES_A_TOKEN = 10
 _PLACEHOLDER_TOKENS = 12

@@ -9,7 +9,7 @@ from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Sessi
 from sqz_sim.readers.opencode_usage import reasoning_is_on_top
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
-from sqz_sim.trace import Action, Change, Kind, ThreadKind, digest
+from sqz_sim.trace import Action, Kind, PrefixChange, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import ToolUse
 from sqz_sim.trace.ids import unless_scrubbed
@@ -106,7 +106,7 @@ class _Steps:
             else:
                 step.variant = variant_of(info.provider)
                 # The summary is asked for under other instructions and without tools.
-                step.labelled_change = Change.TOOLS if info.summary is True else Change.NONE
+                step.labelled_change = PrefixChange.TOOLS if info.summary is True else PrefixChange.NONE
         else:
             # A request that failed before the model spoke cost nothing.
             dialogue.unlogged_calls += any(item.size for item in reply)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.trace import Action, Change, Kind, Shows, ThreadKind
+from sqz_sim.trace import Action, Kind, PrefixChange, Shows, ThreadKind
 from sqz_sim.trace.builder.tool_use import ToolUse
 from sqz_sim.trace.definitions import Definition
 
@@ -133,7 +133,7 @@ class Step(Struct, eq=False, kw_only=True):
     """Earlier items that the agent took out of the history."""
     opening: Opening | None = None
     """Set on every step of a log that shows it."""
-    labelled_change: Change = Change.NONE
+    labelled_change: PrefixChange = PrefixChange.NONE
     """A change of tools or system text that the log names without showing it."""
     output_is_floor: bool = False
     unlogged_calls: int = 0

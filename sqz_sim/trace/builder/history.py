@@ -4,12 +4,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from sqz_sim.trace import Change, Kind
+from sqz_sim.trace import Kind, PrefixChange
 from sqz_sim.trace.builder.conversation import Item
 from sqz_sim.trace.schema import BlockRow
 
 UNSEEN_ITEM = Item(Kind.UNSEEN)
-_NO_CHANGE = Change.NONE
+_NO_CHANGE = PrefixChange.NONE
 
 # When a prompt shrinks with no marker, agents have let go of these, in this order. Results are spared
 # if what the log cannot show is enough.
@@ -42,7 +42,7 @@ class History:
         self.shared_tokens = self.tokens
         self.change = _NO_CHANGE
 
-    def remove(self, change: Change, since: int, wanted: Callable[[BlockRow], bool]) -> None:
+    def remove(self, change: PrefixChange, since: int, wanted: Callable[[BlockRow], bool]) -> None:
         """Take out the wanted blocks among those that arrived with request `since` or later."""
         live, numbers = self.live, self.numbers
         start, offset = len(live), self.tokens
@@ -63,7 +63,7 @@ class History:
                 continue
             block.end = self.request
             self.tokens -= block.tokens
-            if block.tokens or change is Change.REWIND:
+            if block.tokens or change is PrefixChange.REWIND:
                 self.mark(change, block.first - 1, offset)
 
     def drop(self, items: Iterable[Item]) -> None:
@@ -78,7 +78,7 @@ class History:
                 if not is_cut:
                     # Only the earliest loss limits what is shared, so later ones need no offset of their own.
                     offset, is_cut = self._tokens_before(at), self.live[at].tokens > 0
-                self._take(at, Change.HISTORY_EDITED, offset)
+                self._take(at, PrefixChange.HISTORY_EDITED, offset)
 
     def _tokens_before(self, at: int) -> int:
         """Counted from the last place that was asked for, or from the end if that is nearer."""
@@ -88,7 +88,7 @@ class History:
         self._passed[()] = at, offset + (between if known < at else -between)
         return self._passed[()][1]
 
-    def _take(self, at: int, change: Change, offset: int) -> None:
+    def _take(self, at: int, change: PrefixChange, offset: int) -> None:
         block = self.live.pop(at)
         del self.numbers[at]
         block.end = self.request
@@ -108,7 +108,7 @@ class History:
         self.live, self.numbers, self._passed = [], [], {}
         self.tokens = self._counted = self._not_text_tokens = 0
 
-    def mark(self, change: Change, extends: int, shared_tokens: int) -> None:
+    def mark(self, change: PrefixChange, extends: int, shared_tokens: int) -> None:
         self.extends = min(self.extends, extends)
         self.shared_tokens = min(self.shared_tokens, shared_tokens)
         self.change = self.change or change
@@ -126,7 +126,7 @@ class History:
 
     def _shed_oldest(self, kinds: tuple[Kind, ...], target: int) -> None:
         """Goes on from where it last stopped, since a prompt may shrink at every request."""
-        change = Change.THINKING_DROPPED if kinds == (Kind.THINKING,) else Change.HISTORY_EDITED
+        change = PrefixChange.THINKING_DROPPED if kinds == (Kind.THINKING,) else PrefixChange.HISTORY_EDITED
         live, (at, offset) = self.live, self._passed.get(kinds, (0, 0))
         while self.tokens > target and at < len(live):
             block = live[at]
@@ -141,7 +141,7 @@ class History:
         last = self.live[-1] if self.live else None
         if last is None or last.first != self.request - 1 or last.kind != Kind.UNSEEN or last.tokens < tokens:
             return False
-        self.remove(Change.HISTORY_EDITED, last.first, lambda block: block is last)
+        self.remove(PrefixChange.HISTORY_EDITED, last.first, lambda block: block is last)
         return True
 
 

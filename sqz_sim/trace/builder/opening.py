@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import eq
 from os.path import commonprefix
 
-from sqz_sim.trace import Change, Kind
+from sqz_sim.trace import Kind, PrefixChange
 from sqz_sim.trace.builder.conversation import Opening, utf8_size
 from sqz_sim.trace.builder.links import OPEN
 from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
@@ -35,7 +35,7 @@ class OpeningBlocks:
         self._unseen_tokens = tokens - sum(self._scaled(shown, sizer).values())
         self._replace(request, shown, sizer)
 
-    def change(self, request: int, shown: Opening, sizer: Sizer) -> tuple[Change, int, int]:
+    def change(self, request: int, shown: Opening, sizer: Sizer) -> tuple[PrefixChange, int, int]:
         """Move to another opening. Returns the kind of change, the leading tokens kept and the tokens that differ."""
         old, old_tokens = self.shown, self.tokens
         self._replace(request, shown, sizer)
@@ -44,16 +44,16 @@ class OpeningBlocks:
             kept_bytes = sum(tool.size for tool in old.tools[:kept])
             shared = int(sizer.text_tokens(Kind.TOOL_DEFINITIONS, kept_bytes) * self._scale)
             if Counter(old.tools) != Counter(shown.tools):
-                return Change.TOOLS, min(old_tokens, shared), 0
+                return PrefixChange.TOOLS, min(old_tokens, shared), 0
         else:
             rest = utf8_size(old.system) - utf8_size(commonprefix([old.system, shown.system]))  # noqa: RUF071
             shared = old_tokens - int(sizer.text_tokens(Kind.SYSTEM, rest) * self._scale)
         before, after = Counter(old.system.split("\n")), Counter(shown.system.split("\n"))
         if before == after:
-            return Change.REORDERED, max(0, min(old_tokens, shared)), 0
+            return PrefixChange.REORDERED, max(0, min(old_tokens, shared)), 0
         moved = max(sum(utf8_size(line) + 1 for line in lines.elements()) for lines in (before - after, after - before))
         volatile = int(sizer.text_tokens(Kind.SYSTEM, moved) * self._scale)
-        return Change.SYSTEM_TEXT, max(0, min(old_tokens, shared)), max(1, volatile)
+        return PrefixChange.SYSTEM_TEXT, max(0, min(old_tokens, shared)), max(1, volatile)
 
     def _scaled(self, shown: Opening, sizer: Sizer) -> dict[Kind, int]:
         return {kind: int(sizer.text_tokens(kind, size) * self._scale) for kind, size in _sizes(shown).items()}

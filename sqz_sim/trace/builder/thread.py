@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from sqz_sim.trace import Change, Kind, digest
+from sqz_sim.trace import Kind, PrefixChange, digest
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage
 from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
 from sqz_sim.trace.builder.links import OPEN, Linker
@@ -11,7 +11,7 @@ from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
 from sqz_sim.trace.ids import unless_scrubbed
 from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow, ToolRow
 
-_THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN, Change.NONE
+_THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN, PrefixChange.NONE
 
 
 class ThreadBuilder:
@@ -81,7 +81,7 @@ class ThreadBuilder:
         history, lineage = self.history, self.lineage
         if step.compacted:
             history.clear()
-            history.mark(Change.COMPACTION, -1, 0)
+            history.mark(PrefixChange.COMPACTION, -1, 0)
             lineage.clear()
             self._linker = Linker(self.links)
             return 0
@@ -90,8 +90,8 @@ class ThreadBuilder:
         if parent != request - 1:
             while next(reversed(lineage)) is not step.parent:
                 lineage.popitem()
-            history.remove(Change.REWIND, parent + 1, lambda _: True)
-            history.mark(Change.REWIND, parent, history.tokens)
+            history.remove(PrefixChange.REWIND, parent + 1, lambda _: True)
+            history.mark(PrefixChange.REWIND, parent, history.tokens)
         if step.dropped:
             history.drop(step.dropped)
         return self.requests[parent].positions
@@ -105,7 +105,7 @@ class ThreadBuilder:
             items = [item for item in step.parent.reply if item not in dropped] + step.sent
         if sizer.keeps_thinking or not _starts_turn(step.sent):
             return items
-        self.history.remove(Change.THINKING_DROPPED, self._turn_start, lambda block: block.kind == _THINKING)
+        self.history.remove(PrefixChange.THINKING_DROPPED, self._turn_start, lambda block: block.kind == _THINKING)
         self._turn_start = self.history.request
         return [item for item in items if item.kind is not _THINKING]
 
@@ -129,7 +129,7 @@ class ThreadBuilder:
         history.shed(opening.tokens + history.tokens - room)
         if opening.tokens + history.tokens > room:
             opening.fit(history.request, opening.shown, room - history.tokens, sizer)
-            history.mark(Change.HISTORY_EDITED, -1, 0)
+            history.mark(PrefixChange.HISTORY_EDITED, -1, 0)
 
     def _append(self, items: Sequence[Item], tokens: list[int], growth: int) -> int:
         """Add the new blocks. Returns the breakpoint positions that they take: a run of calls or results is one."""

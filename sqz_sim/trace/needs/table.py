@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from sqz_sim.trace import Change, Kind, Mask, PackedRows, Trace
+from sqz_sim.trace import Kind, Mask, PackedRows, PrefixChange, Trace
 from sqz_sim.trace.builder.conversation import Item
 from sqz_sim.trace.needs.find import Need, Text, needs_of
 from sqz_sim.trace.needs.quotes import plain_text
@@ -43,7 +43,7 @@ def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator
     if not removable.any():
         return
     blocks, requests = trace.blocks, trace.requests
-    starts_context = requests["history_change"] == Change.COMPACTION
+    starts_context = requests["history_change"] == PrefixChange.COMPACTION
     starts_context[trace.thread_starts[:-1]] = True
     context = starts_context.cumsum()[blocks["first"]]
     in_history = blocks["kind"] > Kind.SYSTEM
@@ -51,7 +51,7 @@ def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator
     history_context = context[history]
     # After a rewind a request repeats calls of a reply that is not the last one.
     is_new_call = (blocks["kind"] == Kind.TOOL_CALL) & ~blocks["carried"]
-    is_new_call &= (requests["history_change"] != Change.REWIND)[blocks["first"]]
+    is_new_call &= (requests["history_change"] != PrefixChange.REWIND)[blocks["first"]]
     openings = trace.starts("blocks")
     for number in np.unique(context[removable]).tolist():
         rows = history[history_context.searchsorted(number) : history_context.searchsorted(number, "right")]
