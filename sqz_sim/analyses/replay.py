@@ -69,7 +69,7 @@ def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "D
     """The engine is imported only now, since it brings polars, after which no process can be forked."""
     from sqz_sim.engine.driver import Driver
 
-    return Driver([part.handle for part in transcripts.parts], index, workers)
+    return Driver([shard.handle for shard in transcripts.shards], index, workers)
 
 
 def check_request(

@@ -77,8 +77,8 @@ class Cluster(Workers):
         )
         return self._reported(stage, len(tasks), held)
 
-    def reach(self, parts: Iterable[Handle]) -> list[Handle]:
-        return list(parts)
+    def reach(self, handles: Iterable[Handle]) -> list[Handle]:
+        return list(handles)
 
     def _submit(self, function: Callable[..., Any], tasks: Tasks) -> list[Any]:
         with self._explained():

@@ -55,9 +55,9 @@ class Workers:
         """Like `map`, but the first half of each result may stay where it was made."""
         return self.map(stage, function, tasks)
 
-    def reach(self, parts: Iterable[Handle]) -> list[Handle]:
+    def reach(self, handles: Iterable[Handle]) -> list[Handle]:
         """What `hold` gave, as an argument that a task will receive as a list of parcels."""
-        return [part.result() for part in parts]
+        return [handle.result() for handle in handles]
 
     def require_same(self, complaint: str, function: Callable[[], object]) -> None:
         """Refuse to go on if `function` gives another answer on any worker than it does here."""

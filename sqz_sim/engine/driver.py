@@ -1,4 +1,4 @@
-"""The one way to replay: any number of specs over the loaded parts, partition by partition, into tidy tables."""
+"""The one way to replay: any number of specs over the loaded shards, partition by partition, into tidy tables."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -25,14 +25,14 @@ PARTITION_REQUESTS = 20_000
 
 
 class Driver:
-    def __init__(self, parts: Sequence[Handle], index: Index, workers: Workers) -> None:
+    def __init__(self, shards: Sequence[Handle], index: Index, workers: Workers) -> None:
         self.index, self.recorded = index, recorded_table(index.models)
-        self._parts, self._workers = workers.reach(parts), workers
+        self._shards, self._workers = workers.reach(shards), workers
         # Worked out here, since a worker may be in another time zone.
         self._days = local_days(np.concatenate([each.requests["time_ms"] for each in index.outlines]))
 
     def run(self, specs: Sequence[Spec]) -> Tables:
-        """One pass over the parts, so ask for as much at once as is known."""
+        """One pass over the shards, so ask for as much at once as is known."""
         index, tables = self.index, {id(spec.prices): spec.prices for spec in specs}
         rules = {table.rules_of(*served) for table in tables.values() for served in index.models}
         earlier_pauses = earlier_pauses_of(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
@@ -43,7 +43,7 @@ class Driver:
             if index.billed[requests].any():
                 own_pauses = {windows: found[threads] for windows, found in earlier_pauses.items()}
                 facts = (index.billed[requests], self._days[requests], index.amendments[requests], own_pauses)
-                tasks.append((self._parts[first:end], requests.start, *facts, self.recorded, specs))
+                tasks.append((self._shards[first:end], requests.start, *facts, self.recorded, specs))
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
         is_local = not self._workers.remote and len(tasks) > 1 and any(spec.holds_objects() for spec in specs)
         found = list((Workers(1) if is_local else self._workers).map("Replaying", _replay_parts, tasks))
@@ -53,7 +53,7 @@ class Driver:
 
 
 def _partitions(starts: Ints) -> Iterator[tuple[int, int]]:
-    """Runs of parts, given the first request of each: one, or an even number of about the same size."""
+    """Runs of shards, given the first request of each: one, or an even number of about the same size."""
     requests = int(starts[-1])
     count = 1 if requests < PARTITION_REQUESTS / 2 else 2 * -(-requests // (2 * PARTITION_REQUESTS))
     firsts = starts.searchsorted([requests * number // count for number in range(count)]).tolist()
@@ -61,7 +61,7 @@ def _partitions(starts: Ints) -> Iterator[tuple[int, int]]:
 
 
 def _replay_parts(
-    parts: Sequence[Parcel],
+    shards: Sequence[Parcel],
     first_request: int,
     billed: Mask,
     days: Array,
@@ -71,7 +71,7 @@ def _replay_parts(
     specs: Sequence[Spec],
 ) -> Tables:
     """Threads with nothing billed are left out."""
-    trace = amend(joined(parts), amendments)
+    trace = amend(joined(shards), amendments)
     wanted = np.logical_or.reduceat(billed, trace.thread_starts[:-1])
     if not wanted.all():
         kept = wanted[trace.requests["thread"]]

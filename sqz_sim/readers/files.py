@@ -1,4 +1,4 @@
-"""Reads files of any known format into the packed of a trace, with a row for what became of each file."""
+"""Reads files of any known format into the rows of a trace, with a row for what became of each file."""
 
 import os
 import stat

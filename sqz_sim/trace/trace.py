@@ -51,7 +51,7 @@ class Trace:
 
     @classmethod
     def of(cls, packed: Sequence[PackedRows]) -> Trace:
-        # numpy is slow to join thousands of small tables, so rows become columns once, for all the packed.
+        # numpy is slow to join thousands of small tables, so rows become columns once, for all together.
         data = {table: [each.rows.get(table, b"") for each in packed] for table in TABLES}
         tables = {table: Table.from_records(np.frombuffer(b"".join(data[table]), dtype(table))) for table in TABLES}
         sizes = {table: [len(rows) // dtype(table).itemsize for rows in data[table]] for table in TABLES}

@@ -103,7 +103,7 @@ def test_users_code_from_a_file_and_from_a_notebook_runs_on_the_cluster(address,
 def test_traces_stay_on_the_cluster_and_can_be_fetched(address, logs):
     with Cluster(address) as cluster:
         transcripts = load(logs, workers=cluster)
-        assert all(isinstance(part.handle, distributed.Future) for part in transcripts.parts)
+        assert all(isinstance(shard.handle, distributed.Future) for shard in transcripts.shards)
         assert transcripts.trace().blocks.tolist() == load(logs, workers=1).trace().blocks.tolist()
         assert figures(transcripts, workers=cluster) == figures(transcripts) == figures(logs)
 

@@ -57,7 +57,7 @@ def test_the_corpus_replays_the_same_from_a_hundredth_of_its_size(corpus, store)
 def test_a_second_ingest_reads_and_changes_nothing(logs, store, monkeypatch):
     ingest(logs, store=store)
     before = contents(store)
-    monkeypatch.delattr("sqz_sim.analyses.load.parts.read_batch")
+    monkeypatch.delattr("sqz_sim.analyses.load.shards.read_batch")
     done = ingest(logs, store=store)
     assert (done.read_files, done.unchanged_files, done.stored_requests) == (0, 3, 3 * REQUESTS)
     assert contents(store) == before

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqz_sim.analyses.ingest.update import Update
-from sqz_sim.analyses.load.parts import find_for, nothing_found
+from sqz_sim.analyses.load.shards import find_for, nothing_found
 from sqz_sim.analyses.load.transcripts import Paths, roots_of
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
@@ -65,7 +65,7 @@ def ingest(
                 raise nothing_found(roots)
             writer.commit(Manifest(FORMAT_VERSION, show_paths, entries))
             size = sum(path.stat().st_size for entry in entries for path in part_files(folder, entry.name).values())
-    files = Table.concat([Trace.empty().files, *(part.outline.files for part in new)])
+    files = Table.concat([Trace.empty().files, *(shard.outline.files for shard in new)])
     statuses = Counter(files["status"].tolist())
     return Ingested(
         read_files=statuses[FileStatus.READ],

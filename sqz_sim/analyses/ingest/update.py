@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
 from sqz_sim.analyses.load.files import Found, Unit
-from sqz_sim.analyses.load.parts import Part, read_logs, read_stores
+from sqz_sim.analyses.load.shards import Shard, read_logs, read_stores
 from sqz_sim.core.workers import Workers
 from sqz_sim.readers.files import Reading
 from sqz_sim.store.layout import ListedPart
@@ -33,7 +33,7 @@ class Update:
         """For each file of a unit, the first: a thread may span them all."""
         self.unchanged = 0
 
-    def read(self, found: Found) -> list[Part]:
+    def read(self, found: Found) -> list[Shard]:
         seen: set[str] = set()
 
         def differs(entry: ListedPart) -> bool:
@@ -45,10 +45,10 @@ class Update:
         self._stamps |= taken
         self.unchanged += len(seen - taken.keys())
         logged = list(read_logs([unit for unit in found.units if self._changed(unit)], self._reading, self._workers))
-        for files in (part.outline.files for part in logged):
+        for files in (shard.outline.files for shard in logged):
             for path in files["path"][files["status"] == FileStatus.UNREADABLE].tolist():
                 self._stamps[hex_of(path)] = RETRY
-        return [each.part for each in stored] + logged
+        return [each.shard for each in stored] + logged
 
     def _has(self, path: str, stamp: str) -> bool:
         return self._known.get(path, RETRY).startswith(stamp)
@@ -63,7 +63,7 @@ class Update:
         self._read_with |= dict.fromkeys(keys, keys[0])
         return True
 
-    def write(self, new: Sequence[Part]) -> list[ListedPart]:
+    def write(self, new: Sequence[Shard]) -> list[ListedPart]:
         """Draft the parts that change, and list all that the store will hold."""
         # Every part of an older format is written again, so that a glob finds the same columns in all.
         outdated = self._writer.manifest.format_version < FORMAT_VERSION
@@ -76,10 +76,10 @@ class Update:
             if outdated or entry.requests < PART_REQUESTS or not rereads.keys().isdisjoint(entry.stamps.keys())
         ]
         tasks = []
-        for old, parts in _groups(stale, new):
+        for old, shards in _groups(stale, new):
             own = {int(path, 16): rereads[path] for entry in old for path in entry.stamps if path in rereads}
             tasks.append(
-                (self._store, old, own, self._workers.reach(part.handle for part in parts), self._reading.show_paths)
+                (self._store, old, own, self._workers.reach(shard.handle for shard in shards), self._reading.show_paths)
             )
         on_disk = {entry.name: entry.checksums for entry in self._old}
         gone = {entry.name for entry in stale}
@@ -94,12 +94,12 @@ class Update:
             entries[name] = ListedPart(name, requests, on_disk[name], stamps)
         return list(entries.values())
 
-    def _rereads(self, new: Sequence[Part]) -> Mapping[str, Table]:
+    def _rereads(self, new: Sequence[Shard]) -> Mapping[str, Table]:
         """What each log that the store already knows holds now."""
-        paths = {hex_of(path) for part in new for path in part.outline.files["path"].tolist()} & self._known.keys()
+        paths = {hex_of(path) for shard in new for path in shard.outline.files["path"].tolist()} & self._known.keys()
         units = {path: self._read_with.get(path, path) for path in paths}
         wanted, found = set(units.values()), defaultdict(list)
-        for read in (part.outline for part in new if paths):
+        for read in (shard.outline for shard in new if paths):
             records, ends = read.records(), read.lengths.cumsum()
             for path, start, end in zip(read.threads["path"].tolist(), ends - read.lengths, ends, strict=True):
                 if (unit := self._read_with.get(hex_of(path), hex_of(path))) in wanted:
@@ -109,19 +109,19 @@ class Update:
         return {path: by_unit[unit] for path, unit in units.items()}
 
 
-def _groups(stale: Sequence[ListedPart], new: Sequence[Part]) -> Iterator[tuple[list[ListedPart], list[Part]]]:
-    """Runs of old and new parts, each with enough requests for a part of its own, except the last."""
+def _groups(stale: Sequence[ListedPart], new: Sequence[Shard]) -> Iterator[tuple[list[ListedPart], list[Shard]]]:
+    """Runs of old parts and new shards, each with enough requests for a part of its own, except the last."""
     old: list[ListedPart] = []
-    parts: list[Part] = []
+    shards: list[Shard] = []
     requests = 0
-    pieces: list[ListedPart | Part] = [*stale, *new]
+    pieces: list[ListedPart | Shard] = [*stale, *new]
     for piece in pieces:
         if isinstance(piece, ListedPart):
             old.append(piece)
             requests += piece.requests
         else:
-            parts.append(piece)
+            shards.append(piece)
             requests += len(piece.outline.requests)
         if requests >= PART_REQUESTS or piece is pieces[-1]:
-            yield old, parts
-            old, parts, requests = [], [], 0
+            yield old, shards
+            old, shards, requests = [], [], 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.files import Unit, usual_folders
-from sqz_sim.analyses.load.parts import Part, find_for, nothing_found, read_logs, read_stores
+from sqz_sim.analyses.load.shards import Shard, find_for, nothing_found, read_logs, read_stores
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
@@ -34,7 +34,7 @@ Paths = PathLike | Iterable[PathLike] | None
 class Transcripts:
     """A snapshot, which can be replayed any number of times whatever happens to the files."""
 
-    parts: Sequence[Part]
+    shards: Sequence[Shard]
     paths: Sequence[Path]
     """What was asked for."""
     files: Sequence[str] = ()
@@ -42,10 +42,10 @@ class Transcripts:
 
     def trace(self) -> Trace:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
-        return joined(part.handle.result() for part in self.parts)
+        return joined(shard.handle.result() for shard in self.shards)
 
     def index(self, select: Selection | None = None, *, needs_requests: bool = False) -> Index:
-        index = Index([part.outline for part in self.parts], select or Selection())
+        index = Index([shard.outline for shard in self.shards], select or Selection())
         if not (index.billed.any() or len(index.unitemised)):
             raise InputError("No request matches the session, branch or dates asked for. Widen or drop the filter.")
         if needs_requests and not index.replayable():
@@ -100,12 +100,12 @@ def load(
         pending = read_logs(units, reading, pool, every_result if only_for is None else removable_under(only_for))
         _import_ahead()
         logged = list(pending)
-    parts = [each.part for each in stored] + logged
-    if not any(len(part.outline.requests) or len(part.outline.totals) for part in parts):
+    shards = [each.shard for each in stored] + logged
+    if not any(len(shard.outline.requests) or len(shard.outline.totals) for shard in shards):
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
-    return Transcripts(parts, roots, list(map(str, files)))
+    return Transcripts(shards, roots, list(map(str, files)))
 
 
 def loaded(transcripts: Transcripts | Paths, model: str | None, **options: Any) -> Transcripts:
@@ -136,7 +136,7 @@ def _import_ahead() -> None:
     catalogue.preload()
 
 
-def _not_ignored(units: Sequence[Unit], parts: Sequence[Part]) -> list[Path]:
-    statuses = (status for part in parts for status in part.outline.files["status"].tolist())
+def _not_ignored(units: Sequence[Unit], shards: Sequence[Shard]) -> list[Path]:
+    statuses = (status for shard in shards for status in shard.outline.files["status"].tolist())
     paths = (path for unit in units for path in unit.paths)
     return [path for path, status in zip(paths, statuses, strict=True) if status != FileStatus.IGNORED]

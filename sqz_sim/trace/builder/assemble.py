@@ -1,4 +1,4 @@
-"""Lays a file's tree of steps out as threads, and packs those as packed of a trace."""
+"""Lays a file's tree of steps out as threads, and packs their rows for a trace."""
 
 from collections.abc import Callable, Iterable
 

@@ -55,14 +55,35 @@ class ThreadBuilder:
         label = self._label
         self.requests.append(
             RequestRow(
-                0, digest(step.key), step.time_ms or 0, label(sizer.model), label(step.variant),
-                self._private(step.branch), usage.input, usage.read, usage.write_short, usage.write_long,
-                usage.output, prompt, opening.tokens, history.shared_tokens, history.extends, history.change,
-                opening_change or step.labelled_change, opening_shared, volatile, positions, step.unlogged_calls,
-                step.usage is None or step.is_spread, step.output_is_floor, step.is_spread, step.searches,
-                sizer.reply_tokens(step) if step.output_is_floor else 0, digest(unless_scrubbed(step.reply_id)),
+                thread=0,
+                key=digest(step.key),
+                reply=digest(unless_scrubbed(step.reply_id)),
+                time_ms=step.time_ms or 0,
+                model=label(sizer.model),
+                variant=label(step.variant),
+                branch=self._private(step.branch),
+                input_tokens=usage.input,
+                cache_read_tokens=usage.read,
+                cache_write_short_tokens=usage.write_short,
+                cache_write_long_tokens=usage.write_long,
+                output_tokens=usage.output,
+                prompt_tokens=prompt,
+                opening_tokens=opening.tokens,
+                shared_tokens=history.shared_tokens,
+                extends=history.extends,
+                history_change=history.change,
+                opening_change=opening_change or step.labelled_change,
+                opening_shared_tokens=opening_shared,
+                volatile_tokens=volatile,
+                positions=positions,
+                unlogged_calls=step.unlogged_calls,
+                estimated=step.usage is None or step.is_spread,
+                output_is_floor=step.output_is_floor,
+                spread=step.is_spread,
+                searches=step.searches,
+                reply_tokens=sizer.reply_tokens(step) if step.output_is_floor else 0,
             )
-        )  # fmt: skip
+        )
 
     def finish(self) -> None:
         end, opening_blocks = len(self.requests), len(self.opening.blocks)

@@ -1,4 +1,4 @@
-"""Reading logs and stores into parts: traces, each with the outline that the parent process needs."""
+"""Reading logs and stores into shards, one for each batch of files or part of a store."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -18,15 +18,17 @@ from sqz_sim.trace.needs.table import Removable, every_result
 from sqz_sim.trace.outline import Outline, outline
 
 
-class Part(NamedTuple):
+class Shard(NamedTuple):
+    """A trace wherever it is kept, and what the parent process needs to know of it."""
+
     handle: Handle
     outline: Outline
 
 
-class StoredPart(NamedTuple):
+class StoredShard(NamedTuple):
     store: Path
     entry: ListedPart
-    part: Part
+    shard: Shard
 
 
 def find_for(workers: Workers, roots: Sequence[Path], leave_out: Path | None = None) -> Found:
@@ -41,10 +43,10 @@ def find_for(workers: Workers, roots: Sequence[Path], leave_out: Path | None = N
 
 def read_logs(
     units: Sequence[Unit], reading: Reading, workers: Workers, removable: Removable = every_result
-) -> Iterator[Part]:
+) -> Iterator[Shard]:
     """Files keep the order of the units."""
     tasks = [(batch, reading, removable) for batch in batches(units) if batch]
-    return map(Part._make, workers.hold("Reading", _from_logs, tasks))
+    return map(Shard._make, workers.hold("Reading", _from_logs, tasks))
 
 
 def read_stores(
@@ -53,30 +55,30 @@ def read_stores(
     workers: Workers,
     wanted: Callable[[ListedPart], bool] = lambda _: True,
     meanwhile: Callable[[], object] = lambda: None,
-) -> list[StoredPart]:
+) -> list[StoredShard]:
     """Each store as one of its manifests listed it, even while an ingest replaces its parts."""
 
     def listing() -> dict[tuple[Path, str], ListedPart]:
         return {(store, entry.name): entry for store in stores for entry in read_manifest(store).parts if wanted(entry)}
 
-    done: dict[tuple[Path, str], Part] = {}
+    done: dict[tuple[Path, str], Shard] = {}
     listed = listing()
     while missing := [key for key in listed if key not in done]:
         pending = workers.hold("Reading stores", _from_store, [(key[0], listed[key], reading) for key in missing])
         meanwhile()
         try:
-            for key, part in zip(missing, pending, strict=True):
-                done[key] = Part._make(part)
+            for key, shard in zip(missing, pending, strict=True):
+                done[key] = Shard._make(shard)
         except InputError:
             before, listed = listed, listing()
             if listed == before:
                 raise
-    return [StoredPart(key[0], entry, done[key]) for key, entry in listed.items()]
+    return [StoredShard(key[0], entry, done[key]) for key, entry in listed.items()]
 
 
-def nothing_found(roots: Sequence[Path], parts: Sequence[Part] = ()) -> InputError:
+def nothing_found(roots: Sequence[Path], shards: Sequence[Shard] = ()) -> InputError:
     where = ", ".join(map(str, roots[:3])) + ", ..." * (len(roots) > 3)
-    for found in (part.outline for part in parts):
+    for found in (shard.outline for shard in shards):
         for cause in found.files["source"][found.files["status"] == FileStatus.UNREADABLE].tolist():
             return InputError(f"{where}: no model request was found, and a file is unreadable: {found.names[cause]}.")
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
