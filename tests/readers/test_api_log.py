@@ -225,7 +225,7 @@ def test_one_call_files_replay_as_one_thread(tmp_path):
     paths = sorted(tmp_path.iterdir())
     assert all(map(belongs_with_siblings, paths))
     trace = read_together(paths, named=False)
-    assert trace.files["status"].tolist() == [FileStatus.READ] * 17 + [FileStatus.IGNORED, FileStatus.UNREADABLE]
+    assert trace.files["status"].tolist() == [FileStatus.READ] * 18 + [FileStatus.UNREADABLE]
     assert trace.requests.tolist() == read_lines(tmp_path, records).requests.tolist()
 
 

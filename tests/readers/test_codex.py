@@ -298,6 +298,8 @@ def test_the_running_total_gives_the_usage_of_a_lost_line(read, tmp_path):
     read(meta(), context(), says("user"), *counted(2000, 2000), says("user"), *counted(2200, 6300))
     found = recorded(tmp_path / "rollout.jsonl")
     assert (found.requests, found.input_tokens, found.output_tokens) == (2, 6300, 63)
+    read(meta(), context(), says("user"), *counted(2000, 2000), *counted(2200, 6300), *counted(2100, 4100))
+    assert recorded(tmp_path / "rollout.jsonl").input_tokens == 6300
 
 
 def test_output_that_only_the_total_holds_is_billed(read):

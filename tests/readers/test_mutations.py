@@ -62,6 +62,8 @@ def change_values(data, random):
 
 
 def parsed(data):
+    if data.startswith(b"["):
+        return json.loads(data)
     return [json.loads(text) for text in ([data] if data.startswith(b"{\n") else data.splitlines())]
 
 

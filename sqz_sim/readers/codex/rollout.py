@@ -7,9 +7,9 @@ the tools' results, or after those. A fork's copy of its parent becomes the hist
 from collections.abc import Iterable
 from pathlib import Path
 
-from sqz_sim.core.serving import variant_of
+from sqz_sim.readers.codex.configuration import Configuration
 from sqz_sim.readers.codex.forks import CopiedHistory, inherited_lines
-from sqz_sim.readers.codex.lines import Counts, ItemNotes, Line, Payload, Settings, Totals, without_repeats
+from sqz_sim.readers.codex.lines import Counts, ItemNotes, Line, Payload, Totals, without_repeats
 from sqz_sim.readers.codex.session import opening_of, origin_of
 from sqz_sim.readers.responses_items import ItemMaker, ResponseItem
 from sqz_sim.readers.source import epoch_ms
@@ -17,14 +17,6 @@ from sqz_sim.trace import Kind
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, Usage, text_item
 from sqz_sim.trace.ids import unless_scrubbed
 
-# Early versions name no model. This id has OpenAI's cache rules and no price.
-UNKNOWN_MODEL = "codex-unknown-model"
-
-# Codex counts four bytes as a token, and lets a result exceed its limit by a fifth before it cuts the middle out.
-_BYTES_A_TOKEN = 4
-_BYTES_A_UNIT_OF_LIMIT = {"tokens": 4.8, "bytes": 1.2}
-# The limit of its current models, 10,000 tokens, for versions that log none.
-_USUAL_LIMIT_BYTES = 48_000
 _THINKING, _USER = Kind.THINKING, Kind.USER
 _Time = str | float | None
 
@@ -40,10 +32,7 @@ class Rollout:
         self._origin = Origin("codex")
         self._opening: Opening | None = None
         self._thread_id = self._branch = ""
-        self._model = UNKNOWN_MODEL
-        self._host: str | None = None
-        self._tier: str | None = None
-        self._limit_bytes = _USUAL_LIMIT_BYTES
+        self._configuration = Configuration()
         self._copied: CopiedHistory | None = None
         self._has_base = False
 
@@ -60,6 +49,7 @@ class Rollout:
         """The state before each user turn, to which a rollback returns."""
 
         self._totals: Totals | None = None
+        self._total_is_unreliable = False
         self._unmirrored: tuple[Usage, bool] | None = None
         self._response_ids: set[str] = set()
 
@@ -109,19 +99,11 @@ class Rollout:
             self._end_copy()
         if meta.subagent_history_start_ordinal or (meta.forked_from_id and not meta.history_base):
             self._copied = CopiedHistory(line, meta)
-        self._host = meta.model_provider
         self._configure(meta)
 
     def _configure(self, context: Payload) -> None:
         self._maker.cwd = context.cwd or self._maker.cwd
-        self._choose_model(context)
-        if (policy := context.truncation_policy) and policy.mode in _BYTES_A_UNIT_OF_LIMIT and policy.limit > 0:
-            self._limit_bytes = int(_BYTES_A_UNIT_OF_LIMIT[policy.mode] * min(policy.limit, 2**30))
-
-    def _choose_model(self, settings: Payload | Settings) -> None:
-        self._model = settings.model or self._model
-        if settings.service_tier or isinstance(settings, Settings):
-            self._tier = settings.service_tier
+        self._configuration.see_context(context)
 
     def _add_event(self, event: Payload, time: _Time) -> None:
         if info := event.info:
@@ -135,8 +117,7 @@ class Rollout:
                 place = f"{totals.input_tokens}/{totals.output_tokens}" if totals else time
                 self._count(last, f"{self._thread_id}/{place}/{last.input_tokens}", time, is_record=False)
         elif event.thread_settings:
-            self._choose_model(event.thread_settings)
-            self._host = event.thread_settings.model_provider_id or self._host
+            self._configuration.see_settings(event.thread_settings)
         elif event.type == "thread_rolled_back" and event.num_turns > 0 and self._turns:
             self._close_unlogged_reply()
             self._parent, sent, count, self._compacted = self._turns[-min(event.num_turns, len(self._turns))]
@@ -144,21 +125,20 @@ class Rollout:
             del self._turns[-event.num_turns :]
 
     def _note_gap(self, totals: Totals | None, last: Counts, time: _Time) -> None:
-        # Usage records have a line for calls that the events lack, and a fork's total goes on from its parent's.
-        if (
-            totals
-            and self._totals
-            and self._steps
-            and not self._response_ids
-            and (gap := totals.gap(self._totals, last))
-        ):
-            lost = Total(origin=self._origin, counter="", model=self._model, usage=gap, time_ms=epoch_ms(time))
-            lost.run, lost.branch, lost.variant = f"{self._thread_id}/{totals}", self._branch, self._steps[-1].variant
+        if not (totals and self._totals and self._steps):
+            return
+        # A total that goes back proves nothing, and usage records have a line for calls that the events lack.
+        self._total_is_unreliable |= totals.input_tokens < self._totals.input_tokens or bool(self._response_ids)
+        if self._total_is_unreliable:
+            self.gaps.clear()
+        elif gap := totals.gap(self._totals, last):
+            before, run = self._steps[-1], f"{self._thread_id}/{totals}"
+            lost = Total(origin=self._origin, counter="", run=run, model=before.model, usage=gap)
+            lost.time_ms, lost.branch, lost.variant = epoch_ms(time), before.branch, before.variant
             self.gaps.append(lost)
 
     def _add_item(self, entry: ResponseItem, time: _Time, notes: ItemNotes | None = None) -> None:
-        own_limit = notes and (notes.history_truncation_token_limit or notes.fallback_token_limit_override)
-        items = self._maker.items(entry, own_limit * _BYTES_A_TOKEN if own_limit else self._limit_bytes)
+        items = self._maker.items(entry, self._configuration.limit_bytes(notes))
         if not items:
             return
         if entry.by_model:
@@ -202,14 +182,14 @@ class Rollout:
 
     def _close_step(self, key: str) -> Step:
         self._parent = step = Step(
-            origin=self._origin, parent=self._parent, key=key, model=self._model, time_ms=epoch_ms(self._started),
-            usage=None, sent=self._sent, reply=self._reply, branch=self._branch, compacted=self._compacted,
-            variant=variant_of(self._host, self._tier), opening=self._opening, unlogged_calls=self.unlogged_calls,
+            origin=self._origin, parent=self._parent, key=key, time_ms=epoch_ms(self._started), usage=None,
+            model=self._configuration.model, variant=self._configuration.variant(), opening=self._opening,
+            sent=self._sent, reply=self._reply, branch=self._branch, compacted=self._compacted,
+            unlogged_calls=self.unlogged_calls, searches=self._searches,
         )  # fmt: skip
-        step.searches, self._searches = self._searches, 0
         self._steps.append(step)
         self._sent, self._reply, self._after_reply = self._after_reply, [], []
-        self._compacted, self.unlogged_calls = False, 0
+        self._compacted, self.unlogged_calls, self._searches = False, 0, 0
         return step
 
     def _close_unlogged_reply(self) -> None:
