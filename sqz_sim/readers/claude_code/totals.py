@@ -6,6 +6,7 @@ forked; before, each process started from nothing. A result's `usage` is only th
 
 import re
 from collections import Counter, defaultdict
+from operator import lt
 
 from msgspec.structs import replace
 
@@ -43,7 +44,7 @@ class Totals:
         self._written_long[origin] += own.write_long
         model = _CONTEXT_SIZE.sub("", self.models.get(origin, "unknown"))
         if totals:
-            main = min(totals, key=lambda total: (total.model != model, abs(total.usage.prompt - own.prompt)))
+            main = min(totals, key=lambda total: (total.model != model, *_distance(total.usage, own)))
             main.usage = _with_long_writes(main.usage, self._written_long[origin])
             main.variant = turn.variant() or main.variant
             like, model = replace(main, is_complete=False), main.model
@@ -81,6 +82,12 @@ def _by_model(line: Line, like: Total) -> list[Total]:
         )
         for model, alike in entries.items()
     ]
+
+
+def _distance(total: Usage, turn: Usage) -> tuple[bool, int]:
+    """The main model's total holds each count of the turn, and is the nearest of those that do."""
+    counts = [(each.input, each.read, each.write_short + each.write_long, each.output) for each in (total, turn)]
+    return any(map(lt, *counts)), abs(total.prompt - turn.prompt)
 
 
 def _with_long_writes(usage: Usage, at_least: int) -> Usage:
