@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.cache.own_policy import mode_names
 from sqz_sim.cache.policies import Policy
-from sqz_sim.core.datafiles import PathLike, nearest, require_one_of
+from sqz_sim.core.datafiles import PathLike, require_one_of
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.plugins import is_reference
 from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers
-from sqz_sim.engine.job import GroupBy, Job
+from sqz_sim.engine.job import GROUP_KEYS, Job
 from sqz_sim.engine.result import Result
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import cache_effect_layers, enabled_layers
@@ -35,14 +35,14 @@ def replay(
     settings: SettingsLike = None,
     select: Selection | None = None,
     model: str | None = None,
-    by: GroupBy | None = None,
+    by: Iterable[str] | None = None,
     detail: bool = True,
     show_paths: bool = False,
     workers: Workers | int | None = None,
 ) -> Result:
     """Replay transcripts under each cache mode and price table, with and without each layer.
 
-    `cache`, `layers` and `prices` take the same names as the command, and the first two also take objects of your own.
+    `cache`, `layers`, `prices` and `by` take the command's names, and the first two also take objects of your own.
     Without `detail`, each mode is replayed only with no layers and with all, which is several times as fast.
     """
     job = job_of(as_settings(settings, layers), _listed(cache), by, detail)
@@ -69,11 +69,11 @@ def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "D
     """The engine is imported only now, since it brings polars, after which no process can be forked."""
     from sqz_sim.engine.driver import Driver
 
-    return Driver([shard.handle for shard in transcripts.shards], index, workers)
+    return Driver([shard.handle for shard in transcripts.shards], index, transcripts.inputs, workers)
 
 
 def check_request(
-    settings: Settings, cache: str | None, layers: str | None, prices: str | None, by: GroupBy | None
+    settings: Settings, cache: str | None, layers: str | None, prices: str | None, by: Iterable[str] | None
 ) -> Settings:
     """Refuses what `replay` would, without waiting for the transcripts. Gives the settings with those layers."""
     job = job_of(with_layers(settings, layers), _listed(cache), by, detail=True)
@@ -107,11 +107,10 @@ def with_modes(settings: Settings, modes: Sequence[str | Policy]) -> tuple[Setti
 def job_of(
     settings: Settings,
     cache: Sequence[str | Policy] | None,
-    by: GroupBy | None,
+    by: Iterable[str] | None,
     detail: bool,
 ) -> Job:
-    if by not in (None, *get_args(GroupBy)):
-        raise InputError(f"Cannot group by `{by}`. {nearest(str(by), list(get_args(GroupBy)))}")
+    keys = [require_one_of("key to group by", key, GROUP_KEYS) for key in _listed(by) or ()]
     settings, wanted = with_modes(settings, cache or (*DEFAULT_MODES, settings.cache.mode))
     for mode in wanted:
         if isinstance(mode, str):
@@ -136,6 +135,6 @@ def job_of(
         cache_layers=cache_effect_layers(settings),
         tables=[],
         policies=policies,
-        by=by,
+        by=tuple(dict.fromkeys(keys)),
         detail=detail,
     )

@@ -9,6 +9,11 @@ from sqz_sim.cli import options
 from sqz_sim.cli.loading import load_paths, workers_for
 from sqz_sim.cli.outputs import Outputs
 
+_BY = (
+    "Group the bill by any of session, project, input, source, day, week, month, model, branch, "
+    "kind, tool, server, command and file."
+)
+
 
 def replay(
     paths: options.Paths = None,
@@ -31,7 +36,10 @@ def replay(
     branch: options.Branch = None,
     since: options.Since = None,
     until: options.Until = None,
-    by: Annotated[str | None, Option(metavar="session|project|day|model|source", help="Group the bill.")] = None,
+    by: Annotated[str | None, Option(metavar="KEY,...", help=_BY)] = None,
+    csv: Annotated[
+        str | None, Option(metavar="FILE|-", help="Write a row for each group: of --by, or sessions.")
+    ] = None,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -43,10 +51,10 @@ def replay(
     """
     from sqz_sim.analyses.replay import check_request
 
-    outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
+    outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown, "csv": csv})
     settings = options.settings_from(config, tools)
     select = sqz_sim.Selection(session, branch, since, until)
-    asked: dict[str, Any] = {"cache": cache, "layers": layers, "prices": prices, "by": by}
+    asked: dict[str, Any] = {"cache": cache, "layers": layers, "prices": prices, "by": by or (csv and "session")}
     replayed = check_request(settings, **asked)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare

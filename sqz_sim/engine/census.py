@@ -1,4 +1,4 @@
-"""What a partition's logs hold, whatever the scenario: its slices, requests and blocks."""
+"""What a partition's logs hold, whatever the scenario: its slices and requests."""
 
 from collections.abc import Callable, Mapping
 from datetime import date
@@ -12,7 +12,7 @@ from sqz_sim.engine.billing import run_starts
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.pricing.rates import input_cost
 from sqz_sim.pricing.tables import unpriced_name
-from sqz_sim.trace import Action, Array, Ints, Kind, Mask, ThreadKind, Trace
+from sqz_sim.trace import Array, Ints, Mask, ThreadKind, Trace
 
 _QUARTER_HOUR_S = 15 * 60
 
@@ -56,6 +56,14 @@ def slice_of_requests(trace: Trace, billed: Mask, days: Array) -> Ints:
     return np.where(billed, starts.repeat(np.diff(starts, append=len(billed))), -1)
 
 
+def first_alike(trace: Trace, slice_of: Ints, days: Array | None) -> Ints:
+    """For each billed request, its thread's first slice; given `days`, the first with its model, branch and day."""
+    requests = trace.requests.select("thread", "model", "branch", slice=slice_of).frame()
+    keys = ["thread"] if days is None else ["thread", "model", "branch", pl.lit(pl.Series(days))]
+    first = requests.select(pl.col("slice").filter(pl.col("slice") >= 0).min().over(keys).fill_null(-1))
+    return np.where(slice_of >= 0, first.to_series().to_numpy(), -1)
+
+
 def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
     """Each slice, its thread, and how many of its requests lack something. `provider` is the recorded one."""
     recording, trace = provider.recording, provider.recording.trace
@@ -91,9 +99,10 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
     return counted.with_columns(
         thread=opens,
         thread_id=named(requests["key"][first], thread_id),
-        thread_kind=named(threads["kind"], lambda kind: _words(ThreadKind(kind).name)),
+        thread_kind=named(threads["kind"], lambda kind: words(ThreadKind(kind).name)),
         subagent=threads["kind"] != ThreadKind.MAIN,
         **{column: named(threads[column], trace.name) for column in ("session", "source", "agent")},
+        path=threads["path"],
         project=named(threads["project"], name),
         model=named(requests["model"][first], trace.name),
         unpriced_model=unpriced_models(trace, provider.rates.priced).gather(first),
@@ -125,26 +134,5 @@ def requests(recording: Recording, slice_of: Ints) -> pl.DataFrame:
     return pl.DataFrame(columns).filter(pl.col("slice") >= 0)
 
 
-def blocks(trace: Trace, billed: Mask) -> pl.DataFrame:
-    """The `blocks` that billed requests carried, and their `tokens` with every re-send, by kind, tool and file."""
-    rows = trace.blocks
-    billed_before = np.append(0, billed.cumsum())
-    sends = billed_before.take(rows["end"]) - billed_before.take(rows["first"])
-    is_tool = (rows["kind"] == Kind.TOOL_CALL) | (rows["kind"] == Kind.TOOL_RESULT)
-    found = (
-        rows.select("kind", "tool", "tokens", file=rows["file"] * (rows["action"] != Action.SKILL))
-        .frame()
-        .with_columns(sends=sends, is_tool=is_tool)
-        .filter(pl.col("sends") > 0)
-        .group_by("kind", "tool", "file", "is_tool")
-        .agg(blocks=pl.len().cast(pl.Int64), tokens=(pl.col("sends") * pl.col("tokens")).sum())
-    )
-    return found.with_columns(
-        kind=named(found["kind"], lambda kind: _words(Kind(kind).name)),
-        tool=pl.when("is_tool").then(named(found["tool"], lambda tool: trace.name(tool) or "unknown")),
-        file=named(found["file"], lambda file: trace.name(file) or None),
-    )
-
-
-def _words(name: str) -> str:
+def words(name: str) -> str:
     return name.lower().replace("_", " ")

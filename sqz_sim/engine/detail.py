@@ -29,8 +29,17 @@ def detail(tables: Tables, threads: pl.DataFrame, numbers: dict[Key, int], bille
             for key, column in zip(billed, costs, strict=True)
         ],
         misses=_misses(tables, requests, {key: numbers[key] for key in (RECORDED_BILL, *billed) if not key.layers}),
-        context=ThreadContext(),
+        context=_context(tables, places, numbers[RECORDED_BILL]),
     )
+
+
+def _context(tables: Tables, places: pl.DataFrame, recorded: int) -> ThreadContext:
+    charges = tables.charges.filter(scenario=recorded).group_by("slice", "kind")
+    rows = charges.agg(pl.col("prompt_tokens", "input_cost").sum()).filter(pl.col("prompt_tokens") > 0)
+    rows = rows.join(tables.slices["slice", "thread"], "slice").join(places, "thread")
+    rows = rows.sort("place", "input_cost", "prompt_tokens", "kind", descending=[False, True, True, False])
+    columns = rows.select("kind", thread="place", tokens="prompt_tokens", usd=_dollars("input_cost", RECORDED_BILL))
+    return ThreadContext(**columns.to_dict(as_series=False))
 
 
 def _dollars(cost: str, key: Key) -> pl.Expr:

@@ -1,9 +1,10 @@
 """The one way to replay: any number of specs over the loaded shards, partition by partition, into tidy tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 import polars.selectors as cs
 
 from sqz_sim.cache.earlier_pauses import EarlierPauses, earlier_pauses_of
@@ -25,7 +26,11 @@ PARTITION_REQUESTS = 20_000
 
 
 class Driver:
-    def __init__(self, shards: Sequence[Handle], index: Index, workers: Workers) -> None:
+    def __init__(
+        self, shards: Sequence[Handle], index: Index, inputs: Sequence[Mapping[int, str]], workers: Workers
+    ) -> None:
+        """`inputs` has, for each shard and by a file's digest, the name of the input that the file belongs to."""
+        self._inputs = [*inputs, {path: name for some in reversed(inputs) for path, name in some.items()}]
         self.index, self.recorded = index, recorded_table(index.models)
         self._shards, self._workers = workers.reach(shards), workers
         # Worked out here, since a worker may be in another time zone.
@@ -47,9 +52,15 @@ class Driver:
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
         is_local = not self._workers.remote and len(tasks) > 1 and any(spec.holds_objects() for spec in specs)
         found = list((Workers(1) if is_local else self._workers).map("Replaying", _replay_parts, tasks))
-        return Tables.concat(
-            [*found, unitemised_tables(index, self.recorded, specs)] if len(index.unitemised) else found
-        )
+        if len(index.unitemised):
+            found.append(unitemised_tables(index, self.recorded, specs))
+        return self._with_inputs(Tables.concat(found))
+
+    def _with_inputs(self, tables: Tables) -> Tables:
+        """Unitemised slices come after the last shard, and go by their file alone."""
+        shards = self.index.request_starts.searchsorted(tables.slices["slice"].to_numpy(), "right") - 1
+        names = [self._inputs[shard].get(path) for shard, path in zip(shards, tables.slices["path"], strict=True)]
+        return tables._replace(slices=tables.slices.with_columns(input=pl.Series(names, dtype=pl.String)))
 
 
 def _partitions(starts: Ints) -> Iterator[tuple[int, int]]:
@@ -73,11 +84,16 @@ def _replay_parts(
     """Threads with nothing billed are left out."""
     trace = amend(joined(shards), amendments)
     wanted = np.logical_or.reduceat(billed, trace.thread_starts[:-1])
+    kept = wanted[trace.requests["thread"]]
     if not wanted.all():
-        kept = wanted[trace.requests["thread"]]
         trace, billed, days = trace.only_threads(wanted), billed[kept], days[kept]
         earlier_pauses = {windows: found[wanted] for windows, found in earlier_pauses.items()}
     with collector_paused():
         tables = replay_partition(Partition(trace, billed, days, earlier_pauses), recorded, specs)
     numbers = cs.by_name("request", "slice", "thread", require_all=False)
-    return Tables(*(table.with_columns(numbers + first_request) for table in tables))
+    renumbered = (
+        numbers + first_request
+        if wanted.all()
+        else numbers.replace_strict(range(len(billed)), first_request + np.flatnonzero(kept))
+    )
+    return Tables(*(table.with_columns(renumbered) for table in tables))

@@ -12,7 +12,13 @@ from sqz_sim.engine.spec import Spec
 from sqz_sim.layers.base import Layer
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 
-GroupBy = Literal["session", "project", "day", "model", "source"]
+THREAD_KEYS = ("session", "project", "input", "source")
+TIME_KEYS = ("day", "week", "month")
+BLOCK_KEYS = ("kind", "tool", "server", "command", "file")
+GROUP_KEYS = (*THREAD_KEYS, *TIME_KEYS, "model", "branch", *BLOCK_KEYS)
+SPENDING_KEYS = (*BLOCK_KEYS, "week", "model")
+"""Those that every result with detail is grouped by."""
+
 Stack = tuple[str, ...]
 
 
@@ -22,7 +28,7 @@ class Key(NamedTuple):
     prices: str
     cache: str
     layers: Stack = ()
-    variant: Literal["", "gate off", "other reading", "blind", "observed"] = ""
+    variant: Literal["", "gate off", "other reading", "blind", "observed", "charged"] = ""
     without_part: str = ""
     """A part that its one layer goes without."""
 
@@ -43,7 +49,7 @@ class Job:
     tables: list[PriceTable]
     """`recorded` comes first."""
     policies: dict[str, Policy] = field(default_factory=dict)
-    by: GroupBy | None = None
+    by: tuple[str, ...] = ()
     detail: bool = True
     """Without it, each mode is replayed only with no layers and with all, and nothing is broken down."""
 
@@ -96,6 +102,8 @@ class Job:
                 keys.append(bare._replace(layers=self.saving, variant="gate off"))
         if self.detail:
             keys += [BLIND, OBSERVED, Key(RECORDED, self.mode, (), "other reading")]
+        if set(self.by) & set(BLOCK_KEYS):
+            keys += [Key(RECORDED, mode, (), "charged") for mode in (RECORDED, *self.modes)]
         return {key: self._spec(key) for key in dict.fromkeys(keys)}
 
     def _spec(self, key: Key) -> Spec:
@@ -114,11 +122,17 @@ class Job:
             layers=(self.layers_in_part[key.layers[0], part],) if part else self.layers_of(key.layers),
             settings=replace(self.settings, cache=cache, gate=gate),
             blind=key == BLIND,
-            by_slice=key in (BLIND, OBSERVED) or self.is_billed_by_thread(key),
+            by_slice=key.variant in ("blind", "observed", "charged") or self.is_billed_by_thread(key),
             explained=bare and self.detail,
             drawn=bare and recorded,
+            charged=self._charged(key),
             repeated=bool(key.layers) and key.layers == self.saving and not (key.variant or part),
         )
+
+    def _charged(self, key: Key) -> Literal["", "thread", "slice"]:
+        if key.variant == "charged":
+            return "thread" if set(self.by) <= {*THREAD_KEYS, *BLOCK_KEYS} else "slice"
+        return "thread" if key == RECORDED_BILL and self.detail else ""
 
     def layers_of(self, stack: Stack) -> tuple[Layer, ...]:
         by_name = {layer.name: layer for layer in (*self.cache_layers, *self.layers)}

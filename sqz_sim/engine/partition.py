@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,13 +10,14 @@ import polars as pl
 
 from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.earlier_pauses import EarlierPauses
-from sqz_sim.cache.reads import Split
+from sqz_sim.cache.reads import Split, repeated
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.engine import census
 from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, priced_lines
 from sqz_sim.engine.billing import Biller
-from sqz_sim.engine.cache_replay import CacheReplay
+from sqz_sim.engine.cache_replay import CacheReplay, Tokens
 from sqz_sim.engine.causes import explain
+from sqz_sim.engine.charges import Sending, charges
 from sqz_sim.engine.modes import Modes
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.spec import Spec
@@ -80,6 +81,7 @@ class _Replay:
         self.lacks: dict[Hashable, dict[str, Mask]] = {}
         self.rows: dict[str, list[tuple[int, Table]]] = defaultdict(list)
         """For some of the tables, each scenario's rows."""
+        self.charges: list[pl.DataFrame] = []
         self.layers: list[tuple[int, str, int, list[str], list[str]]] = []
 
     def tables(self) -> Tables:
@@ -98,7 +100,7 @@ class _Replay:
             layers=pl.DataFrame(self.layers, _LAYER_COLUMNS, orient="row"),
             **{name: _stacked(self.rows[name]) for name in ("misses", "new_content", "switches", "splits")},
             requests=census.requests(own.recording, self.slice_of) if described else pl.DataFrame(),
-            blocks=census.blocks(self.trace, self.billed) if any(spec.explained for spec in specs) else pl.DataFrame(),
+            charges=pl.concat(self.charges or [pl.DataFrame()]),
         )
 
     def _dearest(self, slices: pl.DataFrame) -> Array:
@@ -141,6 +143,7 @@ class _Replay:
     def _as_logged(self, specs: list[Spec], provider: Provider, biller: Biller) -> list[tuple[int, Ints]]:
         split, windows = recorded_split(self.trace), provider.recording.windows
         self._describe(specs, provider, provider.chain.after(windows.lapses), windows, split)
+        self._charge(specs, provider, lambda: [(split, self.billed * 1)])
         return self._as_one(specs, biller.recorded(split))
 
     def _replay_plans(self, specs: list[Spec], cache: CacheReplay, biller: Biller) -> list[tuple[int, Ints]]:
@@ -153,6 +156,7 @@ class _Replay:
             if any(spec.repeated for spec in alike):
                 lines += self._as_one(alike, [biller.repeats(cache, tokens.sizes, extra_output)])
             self._describe(alike, cache.provider, cache.chain, cache.windows, tokens.split)
+            self._charge(alike, cache.provider, partial(_sendings, cache, tokens))
         return lines
 
     def _describe(self, specs: list[Spec], provider: Provider, chain: Chain, windows: Windows, split: Split) -> None:
@@ -161,6 +165,12 @@ class _Replay:
         if drawn := [spec for spec in specs if spec.drawn]:
             uncached, read, short, long = (part[self.drawn] for part in split)
             self._note(drawn, splits=Table(request=self.drawn, read=read, written=short + long, uncached=uncached))
+
+    def _charge(self, specs: list[Spec], provider: Provider, sendings: Callable[[], list[Sending]]) -> None:
+        for alike in _grouped((spec for spec in specs if spec.charged), lambda spec: spec.charged):
+            slices = census.first_alike(self.trace, self.slice_of, self.days if alike[0].charged == "slice" else None)
+            found = charges(provider, slices, sendings())
+            self.charges += [found.with_columns(scenario=pl.lit(self.numbers[spec], pl.Int64)) for spec in alike]
 
     def _switches(self, windows: Windows) -> Table:
         at = np.array(sorted(windows.reasons), np.int64)
@@ -185,6 +195,13 @@ class _Replay:
                 if (key, id(models)) not in barred:
                     barred[key, id(models)] = unavailable(layer, self.lacks[key], models, self.billed)
                 self.layers.append((self.numbers[spec], layer.name, *barred[key, id(models)], self.assumptions[key]))
+
+
+def _sendings(cache: CacheReplay, tokens: Tokens) -> list[Sending]:
+    once = (tokens.split, np.ones_like(tokens.split.read))
+    if cache.pings is None:
+        return [once]
+    return [once, (repeated(cache.chain, tokens.sizes, cache.windows, slice(None)), cache.pings)]
 
 
 def _stacked(rows: list[tuple[int, Table]]) -> pl.DataFrame:

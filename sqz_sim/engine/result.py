@@ -301,12 +301,17 @@ class Backtest(Struct, kw_only=True):
 
 
 class Group(Struct, kw_only=True):
+    """By a key of blocks, output is a group of its own, which also counts the requests."""
+
     name: str
+    keys: dict[str, str] = {}
     start: str | None
     recorded: Bill
     without_layers_usd: float | None
     with_layers_usd: float | None
-    """Both under the headline mode."""
+    """Both under the headline mode. The bill with layers is not split among blocks."""
+    usd: dict[str, tuple[float | None, float | None]] = {}
+    """The same pair by mode."""
 
 
 class Table(Struct, kw_only=True):
@@ -396,7 +401,10 @@ class Result(Struct, kw_only=True):
     timelines: list[Timeline] = []
     detail: Detail | None = None
     grouped_by: str | None
+    """The keys, with commas between."""
     groups: list[Group]
+    spending: dict[str, list[Group]] = {}
+    """The bill by each of `kind`, `tool`, `server`, `command`, `file`, `week` and `model`."""
     inputs: Inputs
     assumptions: list[str]
     settings: dict[str, Any]

@@ -1,6 +1,7 @@
 """What the driver is asked to replay."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.settings import Settings
@@ -31,6 +32,8 @@ class Spec:
     """Fills `Tables.misses` and what goes with them. Only for a scenario without layers."""
     drawn: bool = False
     """Fills `Tables.splits` and `Tables.switches`, for timelines."""
+    charged: Literal["", "thread", "slice"] = ""
+    """Fills `Tables.charges`, by thread or by slice. Only for recorded prices without layers."""
     repeated: bool = False
     """Fills `Amounts.repeat_cost`."""
 

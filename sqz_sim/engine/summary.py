@@ -15,8 +15,8 @@ from sqz_sim.engine.breakdowns import breakdowns
 from sqz_sim.engine.config import shown
 from sqz_sim.engine.detail import detail
 from sqz_sim.engine.driver import Driver
-from sqz_sim.engine.groups import groups, shares
-from sqz_sim.engine.inputs import MAX_FILES_SHOWN, inputs_of, unpriced_models
+from sqz_sim.engine.groups import MAX_FILES, Spending
+from sqz_sim.engine.inputs import inputs_of, unpriced_models
 from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
 from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, Result, ScenarioBill, Table, Unitemised
 from sqz_sim.engine.tables import Tables
@@ -45,7 +45,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
     lacking = inputs.placeholder_outputs, inputs.unlogged_calls, inputs.missing_subagents, inputs.skipped_usage
     pairs = [Key(table.name, mode) for table in job.tables for mode in job.modes]
     listed = [key._replace(layers=stack) for key in pairs for stack in job.stacks(key, job.chosen)]
-    headline = [numbers[Key(RECORDED, job.mode, stack) if job.modes else RECORDED_BILL] for stack in ((), job.chosen)]
+    spending = Spending(tables, numbers, job)
     result = Result(
         recorded=PricedBill(**priced_bill_fields(totals[RECORDED_BILL])),
         at_least=bool(unpriced or any(lacking)),
@@ -58,8 +58,8 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         tables=[_table(table, totals.get(Key(table.name, job.mode)), inputs) for table in job.tables],
         scenarios=[],
         replayable=bool(job.modes),
-        grouped_by=job.by,
-        groups=groups(tables, job.by, *headline) if job.by else [],
+        grouped_by=",".join(job.by) or None,
+        groups=spending.asked() if job.by else [],
         inputs=inputs,
         assumptions=_assumptions(job, tables, inputs) + _other_reading(job, totals),
         settings=_settings(job),
@@ -83,8 +83,9 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         result.breakdowns = breakdowns(tables, {key: numbers[key] for key in (RECORDED_BILL, *pairs)}, totals)
         result.costliest_misses, result.timelines = threads.costliest_misses(), threads.timelines(result.switches)
         result.detail = detail(tables, threads.frame, numbers, list(filter(job.is_billed_by_thread, listed)))
-        result.tokens_by_kind, result.tokens_by_tool = shares(tables, "kind"), shares(tables, "tool")
-        result.tokens_by_file = shares(tables, "file")[:MAX_FILES_SHOWN]
+        result.tokens_by_kind, result.tokens_by_tool = spending.shares("kind"), spending.shares("tool")
+        result.tokens_by_file = spending.shares("file_name")[:MAX_FILES]
+        result.spending = spending.usual()
     return result
 
 

@@ -40,9 +40,9 @@ class Tables(NamedTuple):
     splits: pl.DataFrame = _NONE
     """By scenario and request, for at least the dearest threads: tokens `read`, `written` and `uncached`."""
     requests: pl.DataFrame = _NONE
-    """See `census.requests`. Only where a scenario is explained, as is the next."""
-    blocks: pl.DataFrame = _NONE
-    """See `census.blocks`."""
+    """See `census.requests`. Only where a scenario is explained or drawn."""
+    charges: pl.DataFrame = _NONE
+    """By scenario: see `charges.charges`. A thread's charges go to its first slice unless they are by slice."""
 
     @classmethod
     def concat(cls, parts: Sequence["Tables"]) -> "Tables":
@@ -65,7 +65,11 @@ class Tables(NamedTuple):
         self, keys: Sequence[str], *more: pl.Expr, scenarios: Mapping[str, int] = {}, amount: str = "cost"
     ) -> pl.DataFrame:
         """The recorded `BILL` and `more` for each group of slices, with a named column for each of these scenarios."""
-        bills = self.bills.partition_by("scenario", as_dict=True)
-        replayed = [bills[number,][amount].alias(name) for name, number in scenarios.items()]
         sums = pl.col(*BILL, *scenarios).cast(WHOLE).sum()
-        return self.slices.hstack(replayed).group_by(keys, maintain_order=True).agg(sums, *more)
+        return self.beside(scenarios, amount).group_by(keys, maintain_order=True).agg(sums, *more)
+
+    def beside(self, scenarios: Mapping[str, int], amount: str = "cost") -> pl.DataFrame:
+        """The slices, with a named column for each of these scenarios. Each has its bills in the slices' order."""
+        bills = self.bills.select("scenario", amount).filter(pl.col("scenario").is_in(list(scenarios.values())))
+        by_number = bills.partition_by("scenario", as_dict=True)
+        return self.slices.hstack([by_number[number,][amount].alias(name) for name, number in scenarios.items()])

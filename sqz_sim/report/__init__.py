@@ -20,7 +20,7 @@ _WRITERS = {"html": "sqz_sim.report.page", "markdown": "sqz_sim.report.markdown"
 
 
 def render(value: object, form: str = "html") -> str:
-    """`form` is `html`, `markdown`, `json` or `terminal`."""
+    """`form` is `html`, `markdown`, `json` or `terminal`, or `csv` for a replay's groups."""
     return encoded(value, form).decode()
 
 
@@ -30,7 +30,11 @@ def encoded(value: object, form: str) -> bytes:
         raise InputError(
             f"Cannot render a `{type(value).__name__}`. Give what replay, compare, diff or advise returns."
         )
-    if require_one_of("form", form, (*_WRITERS, "json")) == "json":
+    if require_one_of("form", form, (*_WRITERS, "json", "csv")) == "csv":
+        from sqz_sim.report.spreadsheet import write_csv
+
+        return write_csv(value).encode()
+    if form == "json":
         return msgspec.json.encode(value) + b"\n"
     with collector_paused():
         report = import_module(_REPORTS[type(value).__name__])

@@ -27,6 +27,8 @@ class Unit(NamedTuple):
     paths: tuple[Path, ...]
     named: bool
     size: int
+    root: int = 0
+    """Which of the paths that were given it was found under."""
 
 
 class Found(NamedTuple):
@@ -46,14 +48,15 @@ def find(paths: Sequence[Path], leave_out: Path | None = None) -> Found:
         with contextlib.suppress(OSError):
             seen.add((leave_out.stat().st_dev, leave_out.stat().st_ino))
     found: list[Unit | Path] = []
-    for path in paths:
+    for number, path in enumerate(paths):
         try:
             is_folder = stat.S_ISDIR(path.stat().st_mode)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-        found += _walk(path, seen, named=not is_folder)
+        own = list(_walk(path, seen, named=not is_folder))
         for subagents in () if is_folder else subagent_folders(path):
-            found += _walk(subagents, seen, named=False)
+            own += _walk(subagents, seen, named=False)
+        found += [each._replace(root=number) if number and isinstance(each, Unit) else each for each in own]
     units = [each for each in found if isinstance(each, Unit)]
     return Found(_with_siblings_joined(units), [each for each in found if isinstance(each, Path)])
 
@@ -94,7 +97,10 @@ def _with_siblings_joined(units: list[Unit]) -> list[Unit]:
             alone.append(unit)
     return alone + [
         Unit(
-            tuple(unit.paths[0] for unit in group), any(unit.named for unit in group), sum(unit.size for unit in group)
+            paths=tuple(unit.paths[0] for unit in group),
+            named=any(unit.named for unit in group),
+            size=sum(unit.size for unit in group),
+            root=group[0].root,
         )
         for group in together.values()
     ]

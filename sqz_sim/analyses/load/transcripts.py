@@ -1,13 +1,14 @@
 """Loaded transcripts: the text-free tables of any number of files and stores."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.files import Unit, usual_folders
+from sqz_sim.analyses.load.inputs import input_names
 from sqz_sim.analyses.load.shards import Shard, find_for, nothing_found, read_logs, read_stores
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
@@ -39,6 +40,8 @@ class Transcripts:
     """What was asked for."""
     files: Sequence[str] = ()
     """Every file that holds, or may hold, a transcript or a part of a store."""
+    inputs: Sequence[Mapping[int, str]] = ()
+    """See `input_names`."""
 
     def trace(self) -> Trace:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
@@ -105,7 +108,7 @@ def load(
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
-    return Transcripts(shards, roots, list(map(str, files)))
+    return Transcripts(shards, roots, list(map(str, files)), input_names(roots, units, stored, logged, show_paths))
 
 
 def loaded(transcripts: Transcripts | Paths, model: str | None, **options: Any) -> Transcripts:

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 import polars as pl
 
 from sqz_sim.core.datafiles import require_one_of
+from sqz_sim.engine.job import SPENDING_KEYS
 from sqz_sim.engine.result import Cost, Group, Miss, Result, Saving, ScenarioBill, Share, Switch, Thread
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.report.frames.flat import flat, labelled
@@ -86,8 +87,20 @@ def switches(result: Result) -> pl.DataFrame:
 
 
 def groups(result: Result) -> pl.DataFrame:
-    """The recorded bill and the headline mode's, for each group of `replay(by=...)`."""
-    return flat(Group, result.groups)
+    """For each group of `replay(by=...)`: its keys, the recorded bill, the headline mode's, and each mode's."""
+    return _groups(result, result.groups, result.grouped_by.split(",") if result.grouped_by else [])
+
+
+def spending(result: Result, by: str = "kind") -> pl.DataFrame:
+    """As `groups`, by one of the keys that every result with detail has. Files beyond the 50 costliest are `other`."""
+    return _groups(result, result.spending.get(require_one_of("grouping", by, SPENDING_KEYS), []), [by])
+
+
+def _groups(result: Result, rows: list[Group], keys: list[str]) -> pl.DataFrame:
+    names = [f"{mode}_{side}_layers_usd" for mode in result.modes for side in ("without", "with")]
+    pairs = [[usd for mode in result.modes for usd in row.usd.get(mode, (None, None))] for row in rows]
+    by_mode = (pl.Series(name, [row[place] for row in pairs], pl.Float64) for place, name in enumerate(names))
+    return labelled(flat(Group, rows), **{key: [row.keys[key] for row in rows] for key in keys}).with_columns(by_mode)
 
 
 def _stack_name(stack: list[str], chosen: list[str]) -> str:
