@@ -16,7 +16,7 @@ def without_messages(trace: Trace) -> Mask:
 
 def lacking(layer: Layer, trace: Trace) -> dict[str, Mask]:
     """By reason, the requests whose log lacks what the layer needs."""
-    by_thread = {_NO_MESSAGES: without_messages(trace)}
+    by_thread = {_NO_MESSAGES: without_messages(trace), **layer.lacks(trace)}
     return {reason: threads[trace.requests["thread"]] for reason, threads in by_thread.items()}
 
 

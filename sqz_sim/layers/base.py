@@ -78,8 +78,12 @@ class Layer(ABC):
         """The settings that are assumptions and not choices, each with the lowest and highest value to expect."""
         return {}
 
+    def lacks(self, trace: Trace) -> Mapping[str, Mask]:
+        """The threads whose log lacks something besides messages that it needs, by words that can follow "where"."""
+        return {}
+
     def unavailable(self, models: Models) -> Mask | None:
-        """The requests at which the layer cannot work."""
+        """The requests whose model rules it out."""
         return ~models.may_rewrite if self.clears_history else None
 
     def worth_trying(self) -> Mapping[str, Mapping[str, Any]]:

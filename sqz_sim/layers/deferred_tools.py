@@ -16,7 +16,7 @@ from sqz_sim.layers.context import Context
 from sqz_sim.layers.tool_catalogue import read_tools_file
 from sqz_sim.layers.tool_menus import SKILL, Menus, Opening, is_core, tool_key
 from sqz_sim.readers.agents import agent_named
-from sqz_sim.trace import Action, Kind, Mask, Trace, digest
+from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
 
 _Calls = dict[tuple[int, int, int], int]
 """The first block of each tool, action and skill."""
@@ -80,6 +80,14 @@ class DeferredTools(Layer):
             ),
         }
         return [sentence for sentence, applies in sentences.items() if applies]
+
+    def lacks(self, trace: Trace) -> dict[str, Mask]:
+        threads = trace.threads
+        known = threads["defers_tools"].copy()
+        known[list(self._openings(trace, _first_calls(trace)))] = True
+        # A side call has no tools, which is known wherever those of its log are.
+        known |= (threads["kind"] == ThreadKind.SIDE_CALL) & np.isin(threads["path"], threads["path"][known])
+        return {"no tool definitions are known: give them with --tools": ~known}
 
     def unavailable(self, models: Models) -> Mask:
         return ~(models.may_rewrite | self._inline(models))

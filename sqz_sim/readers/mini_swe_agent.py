@@ -40,15 +40,15 @@ class _Settings(Struct):
 class _Config(Struct):
     model: _Settings = field(default_factory=_Settings)
     environment: _Settings = field(default_factory=_Settings)
-    model_type: str = ""
+    model_type: str | None = None
 
 
 class _Stats(Struct):
-    api_calls: int = 0
+    api_calls: Any = 0
 
 
 class _Info(Struct):
-    mini_version: str = ""
+    mini_version: str | None = None
     config: _Config = field(default_factory=_Config)
     model_stats: _Stats = field(default_factory=_Stats)
 
@@ -92,12 +92,13 @@ def read(source: Source) -> list[Step]:
     config, maker = run.info.config, BlockMaker()
     maker.items = _Observations()
     maker.items.cwd = config.environment.cwd or ""
-    host = "openrouter" if "openrouter" in config.model_type else None
+    host = "openrouter" if "openrouter" in (config.model_type or "") else None
     header = Record(model=(config.model.model_name or "").lstrip("@") or None, provider=host)
-    conversations = Conversations(source, maker, Origin(NAME, run.info.mini_version))
+    conversations = Conversations(source, maker, Origin(NAME, run.info.mini_version or ""))
     conversations.add(header, list(_as_tool_calls(_with_usage(source.each(run.messages, Record), source))))
-    if steps := conversations.steps():
-        steps[-1].unlogged_calls += min(max(0, run.info.model_stats.api_calls - len(steps)), len(run.messages))
+    steps, stated = conversations.steps(), run.info.model_stats.api_calls
+    if steps and isinstance(stated, int):
+        steps[-1].unlogged_calls += min(max(0, stated - len(steps)), len(run.messages))
     return steps
 
 

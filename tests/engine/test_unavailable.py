@@ -63,6 +63,20 @@ def test_a_layer_is_replayed_where_it_can_be_and_says_where_not(replayed, tmp_pa
     assert "Unavailable on 2 requests, where the logs hold no messages." in (tmp_path / "page").read_text("utf-8")
 
 
+def test_deferral_is_unavailable_until_the_definitions_are_known(tmp_path):
+    def row(name, **own):
+        (tmp_path / name).write_bytes(WRITERS[name].write(conversation(scale=0.02)))
+        settings = {"layers": {"deferred-tools": own}}
+        result = replay(tmp_path / name, layers="deferred-tools", cache="off", prices="recorded", settings=settings)
+        return result.attribution("off").layers[0]
+
+    (tools := tmp_path / "tools.json").write_text(json.dumps([{"name": "draw", "description": "Draws. " * 500}]))
+    assert (row("messages.jsonl").basis, row("messages.jsonl").alone) == ("unavailable", None)
+    assert row("messages.jsonl", tools_file=str(tools)).alone.net_tokens > 0
+    # Its only tool is known, and is a shell, so this zero is a finding.
+    assert row("mini-swe-agent.json").alone.net_tokens == 0
+
+
 @pytest.mark.parametrize("form", [[], ["--markdown", "-"]])
 def test_a_log_that_names_no_model_gets_a_hint(form, command, tmp_path):
     (tmp_path / "log").write_text(

@@ -64,6 +64,11 @@ def test_messages_deeper_in_a_record_are_no_transcript(read):
         read(as_document({"examples": {"first": TALK}}))
 
 
+@pytest.mark.parametrize("role", ["Assistant", "model", "ai"])
+def test_a_reply_s_role_may_be_spelled_otherwise(role, read):
+    assert len(read(as_lines([said("Human", "Go on."), said(role, "Done.")])).requests) == 1
+
+
 def test_conversations_come_apart(read):
     other = [TALK[0], said("user", "Hello."), said("assistant", "Hello.")]
     named = [message | {"session_id": name} for message in TALK for name in "ab"]

@@ -1,6 +1,7 @@
 """Plain chat messages in OpenAI's or Anthropic's shape: one a line, one array, or a `messages` list in each record."""
 
 import re
+from itertools import islice
 
 from sqz_sim.readers.messages.conversations import Conversations
 from sqz_sim.readers.messages.records import Record, matters
@@ -8,11 +9,12 @@ from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import HEAD_BYTES, Source
 from sqz_sim.trace.builder.conversation import Step
 
-_ROLE = re.compile(rb'"role"\s*:\s*"(?:system|developer|user|assistant)"')
+_ROLE = re.compile(rb'"role"\s*:\s*"(?:system|developer|user|assistant|human)"', re.IGNORECASE)
 _START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\[]*\{")
 _TOKEN = re.compile(rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)(?:"\s*(:)?|\\?\Z)|[{}]')
 # A header or two may come before the messages.
 _RECORDS_TRIED = 4
+_TOKENS_TRIED = 50_000
 
 
 def recognises(head: bytes) -> bool:
@@ -20,7 +22,7 @@ def recognises(head: bytes) -> bool:
     if not (_START.match(head) and _ROLE.search(head)):
         return False
     depth, records, has_list = 0, 0, False
-    for token in _TOKEN.finditer(head):
+    for token in islice(_TOKEN.finditer(head), _TOKENS_TRIED):
         if token[1] is None:
             depth += 1 if token[0] == b"{" else -1
             records += not depth

@@ -11,6 +11,8 @@ from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import epoch_ms
 
 _ITEM_ENDINGS = ("_call", "_call_output", "reasoning")
+_ROLES = frozenset({"system", "developer", "user", "assistant", "tool"})
+_OTHER_SPELLINGS = {"model": "assistant", "ai": "assistant", "human": "user"}
 
 
 class Record(Message):
@@ -35,6 +37,11 @@ class Record(Message):
     system: Any = None
     instructions: Any = None
     response: Any = None
+
+    def __post_init__(self) -> None:
+        if self.role and self.role not in _ROLES:
+            role = self.role.strip().lower()
+            self.role = _OTHER_SPELLINGS.get(role, "assistant" if self.usage else role)
 
     def is_response(self) -> bool:
         return bool(self.choices) or self.object == "response"

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, counted, media_item
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, media_item
 from sqz_sim.readers.gemini_cli.records import Part, result_items
 from sqz_sim.readers.qwen_code.lines import Content, Event, Line, matters
 from sqz_sim.readers.source import Source, epoch_ms
@@ -93,7 +93,7 @@ class _Chat:
         """Subagents, summaries and replies that were thrown away leave their usage, but not their messages."""
         others: dict[str, Dialogue] = {}
         for line, event in self._calls.values():
-            if not counted(event.usage()):
+            if not event.usage().prompt:
                 continue
             # A subagent's prompt id is `session#subagent#round`.
             subagent = (event.prompt_id or "").rpartition("#")[0] if event.subagent_name else ""
