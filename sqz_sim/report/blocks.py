@@ -3,7 +3,7 @@
 A plain string is a paragraph. Put anything from a log through `text.name` first; each form does the escaping.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -125,7 +125,8 @@ class Drawn(Struct):
 class Data(Struct):
     """HTML only, among the outermost blocks: the JSON that `Drawn` blocks are made from."""
 
-    json: bytes
+    within: Callable[[int], bytes]
+    """Makes it, in at most the bytes that the page has left."""
 
 
 class Columns(Struct):

@@ -15,6 +15,7 @@ from markupsafe import Markup
 from sqz_sim.report.blocks import Block, Data, Figure, Section, Switch, View
 from sqz_sim.report.page_tables import table_html, words
 
+MAX_BYTES = 7_950_000
 _ASSETS = Path(__file__).with_name("assets")
 # They share one scope, and each uses only those before it.
 _SCRIPTS = ("tables.js", "page.js", "sessions.js")
@@ -22,7 +23,7 @@ _SCRIPTS = ("tables.js", "page.js", "sessions.js")
 
 def write(title: str, blocks: Sequence[Block]) -> bytes:
     switches = [block for block in blocks if isinstance(block, Switch)]
-    data = next((block.json for block in blocks if isinstance(block, Data)), b"")
+    data = next((block for block in blocks if isinstance(block, Data)), None)
     figures: dict[bytes, int] = {}
     chosen = {switch.key: switch.chosen for switch in switches}
 
@@ -38,13 +39,13 @@ def write(title: str, blocks: Sequence[Block]) -> bytes:
     scripts = [b"".join((_ASSETS / name).read_bytes() for name in _SCRIPTS), *([_plotly()] if figures or data else [])]
     hashes = " ".join(f"'sha256-{b64encode(sha256(script).digest()).decode()}'" for script in scripts)
     head = macros.head(title, hashes, Markup((_ASSETS / "page.css").read_text("utf-8")))
-    held = b'{"figures":[%b],"data":%b}' % (b",".join(figures), data or b"null")
-    parts = [head.encode(), body.encode(), b'<script type="application/json" id="held">']
-    parts += [held.replace(b"<", b"\\u003c"), b"</script>"]
+    start = f'{head}{body}<script type="application/json" id="held">'.encode()
     # Scripts come last, so that the words are on screen while plotly is still being parsed.
-    for script in scripts:
-        parts += [b"\n<script>", script, b"</script>"]
-    return b"".join([*parts, b"\n</body></html>\n"])
+    end = [*(part for script in scripts for part in (b"</script>\n<script>", script)), b"</script>\n</body></html>\n"]
+    charts = b",".join(figures)
+    room = MAX_BYTES - sum(map(len, (start, charts, *end)))
+    held = b'{"figures":[%b],"data":%b}' % (charts, data.within(room) if data else b"null")
+    return b"".join([start, held.replace(b"<", b"\\u003c"), *end])
 
 
 def _plotly() -> bytes:

@@ -14,7 +14,9 @@ const note = (text) => element("p", { className: "note" }, text);
 const code = (text) => element("code", {}, text);
 const part = (level, title, ...children) => element("section", {}, element(`h${level}`, {}, title), ...children);
 const folded = (title, ...children) => element("details", {}, element("summary", {}, title), ...children);
-const explained = (word) => [element("span", { className: "capital" }, data.names[word]), element("small", {}, data.meanings[word])];
+const named = ({ name }) => data.names[name].replace(/^./, (first) => first.toUpperCase());
+for (const columns of data ? [data.context, data.logged_misses, ...data.misses.flat()] : [])
+  columns.thread = runningTotals(columns.thread);
 const threads = data && rowsOf(data.threads).map((thread, number) => ({ ...thread, number }));
 
 // Choosing redraws the levels from `first` down, so that those above stay sorted, and takes the keyboard to `next`.
@@ -43,9 +45,10 @@ function grouped(members, key) {
 // The columns that projects, sessions and threads share. Each row is a list of threads.
 function billColumns({ mode, prices }) {
   const sum = (valueOf) => (group) => total(group.map(valueOf));
-  const replays = data.replayed[prices][mode].map((costs, withLayers) => [
-    `${data.modes[mode]}, ${withLayers ? "with" : "no"} layers`,
-    sum((thread) => inDollars(costs[thread.number])),
+  const parts = data.replayed[prices][mode];
+  const replays = parts.map((_, withLayers) => [
+    `${prices ? "Estimate, cache" : "Cache"} ${data.modes[mode]}, ${withLayers ? "with" : "no"} layers`,
+    sum(({ number }) => inDollars(total(parts.slice(0, 1 + withLayers).map((costs) => costs[number])))),
     dollars,
   ]);
   return [
@@ -89,7 +92,7 @@ const levels = {
     const own = (columns) => rowsOf(columns, (row) => columns.thread[row] === thread.number).sort(dearestFirst);
     const filled = table(
       [
-        ["Kind of text", (row) => explained(row.kind)],
+        ["Kind of text", (row) => [named(row), element("small", {}, data.meanings[row.name])]],
         ["Tokens", (row) => row.tokens, tokens],
         ["Cost", (row) => inDollars(row.usd), dollars],
       ],
@@ -101,6 +104,7 @@ const levels = {
     });
     return [
       ["Thread ", code(thread.id), `: ${thread.kind}, ${count(thread.requests, "request")}`],
+      note(`${data.miss} Its extra cost is what it cost beyond a read.`),
       element("div", { className: "columns" }, sides),
       switchesOf(thread, chosen.mode),
       part(4, "What filled its prompts in the logs, counted each time that it was sent", filled),
@@ -122,22 +126,25 @@ function missSides({ mode, prices }) {
 function missesTable(misses, where) {
   const pause = (seconds) => (seconds ? duration(seconds) : "none");
   const columns = [
-    ["Cause of the miss", (miss) => explained(miss.cause)],
+    ["Cause", named],
     ...where,
     ["Request", (miss) => miss.request, fixed],
-    ["Pause", (miss) => miss.gap_s, pause],
+    ["Pause before", (miss) => miss.gap_s, pause],
     ["Tokens", (miss) => miss.tokens, tokens],
     ["Extra cost", (miss) => inDollars(miss.usd), dollars],
   ];
-  return misses.length ? table(columns, misses) : note("No misses. Where nothing is cached, there are none.");
+  const meanings = new Set(misses.map((miss) => `${named(miss)}: ${data.meanings[miss.name]}.`));
+  return misses.length ? [table(columns, misses), note([...meanings].join(" "))] : note("No misses.");
 }
 
 // Another model counts tokens in its own way, so its misses are marked, and not drawn to the prompts' scale.
 function timeline(thread, misses, sameTokens) {
   const start = total(data.threads.requests.slice(0, thread.number)) ?? 0;
-  const own = (growth) => runningTotals(growth).slice(start, start + thread.requests);
-  const [requests, sizes] = [own(data.request_growth), own(data.prompt_growth)];
-  const hovertext = misses.map((miss) => `request ${miss.request}: ${tokens(miss.tokens)} missed, ${data.names[miss.cause]}`);
+  const own = (values) => values.slice(start, start + thread.requests);
+  let number;
+  const requests = own(data.prompt_growth.map((_, place) => (number = data.request_numbers[place] ?? number + 1)));
+  const sizes = own(runningTotals(data.prompt_growth));
+  const hovertext = misses.map((miss) => `request ${miss.request}: ${tokens(miss.tokens)} missed, ${data.names[miss.name]}`);
   const missed = { name: "Missed the cache", x: misses.map((miss) => miss.request), marker: { color: "#d55e00" }, hovertext };
   const marks = sameTokens
     ? { type: "bar", y: misses.map((miss) => miss.tokens), width: Math.max(0.8, sizes.length / 200) }
@@ -157,7 +164,10 @@ function switchesOf(thread, mode) {
 
 const drawLevel = (level, chosen) => Object.assign(part(3, ...levels[level](chosen)), { id: `level-${level}` });
 
-drawers.sessions = (chosen) => Object.keys(levels).map((level) => drawLevel(level, chosen));
+drawers.sessions = (chosen) => [
+  note(data.left_out),
+  ...(threads.length ? Object.keys(levels) : []).map((level) => drawLevel(level, chosen)),
+];
 
 drawers.misses = (chosen) =>
   missSides(chosen).map(({ title, misses }) => {

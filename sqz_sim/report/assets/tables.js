@@ -1,7 +1,8 @@
 "use strict";
 // Figures are written as numbers.py writes them, and every table sorts, folds and filters.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const FOLDED_ROWS = 10;
+const LONG_ROWS = 12;
+const FOLDED_ROWS = innerWidth > 760 ? 10 : 5;
 
 // Text goes in as text nodes, so nothing from a log is ever read as HTML.
 function element(tag, properties = {}, ...children) {
@@ -85,7 +86,11 @@ function enliven(frame) {
     isLong ? show() : body.replaceChildren(...rows);
   }
 
-  const isLong = rows.length > FOLDED_ROWS + 2;
+  // A phone shows each figure of a wide table under its heading.
+  if (heads.length > 4 && !frame.matches(".lead"))
+    for (const cell of all("td:not(:first-child)", frame)) cell.dataset.label = heads[cell.cellIndex].textContent;
+
+  const isLong = rows.length > LONG_ROWS;
   if (rows.length > 1 && !frame.matches(".lead"))
     heads.forEach((head, column) => {
       if (head.textContent) head.append(element("button", { type: "button", onclick: () => sort(head, column) }, [...head.childNodes]));

@@ -53,6 +53,7 @@ def gaps(read: Read, *, all_priced: bool = False) -> list[str]:
     lone = count(inputs.bill_only_requests, "request")
     sentences = {
         f"Unpriced, and {where}: {unpriced}.": read.unpriced_models,
+        "Unpriced tokens are weighted in full.": read.unpriced_models and not all_priced,
         "Where a log names no model, give it with --model.": any(map(is_unknown_model, read.unpriced_models)),
         f"Skipped {skipped}.": skipped,
         f"Unreadable: {'; '.join(label(cause, 200) for cause in causes)}.": causes,
@@ -74,8 +75,8 @@ def _unitemised(amount: Unitemised | None, has_requests: bool) -> list[str]:
         return []
     size = amount.prompt_tokens + amount.output_tokens
     parts = {
-        f"{tokens(size)} tokens that the logs state and no request explains": size and has_requests,
         count(amount.searches, "web search", "web searches"): amount.searches,
+        f"{tokens(size)} tokens that the logs state but no request explains": size and has_requests,
     }
     what = listed([part for part, applies in parts.items() if applies])
     cost = amount.usd if has_requests else amount.fees_usd

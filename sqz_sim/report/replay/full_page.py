@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sqz_sim.analyses.layered import layered_of
 from sqz_sim.engine.result import Result, Table
-from sqz_sim.report.blocks import Block, Bullets, Data, Drawn, Note, Section, Switch, View
+from sqz_sim.report.blocks import Block, Bullets, Drawn, Note, Section, Switch, View
 from sqz_sim.report.parts import attribution
 from sqz_sim.report.parts.layers import layer_blocks
 from sqz_sim.report.replay import causes, modes
@@ -41,7 +41,12 @@ def _blocks(result: Result, tables: Sequence[Table]) -> list[Block]:
 
     blocks = views(lambda *chosen: opening(*chosen, explained=True))
     if result.layers:
-        blocks.append(Section("With and without each layer", views(_layers), link="Layers"))
+        # On other price tables, single layers are replayed under one mode.
+        found: list[Block] = [
+            View({"mode": row, "prices": 0}, _layers(result, mode, tables[0])) for row, mode in enumerate(result.modes)
+        ]
+        found += [View({"prices": at}, _layers(result, result.mode, table)) for at, table in enumerate(tables) if at]
+        blocks.append(Section("With and without each layer", found, link="Layers"))
     by_table = [View({"prices": column}, modes.mode_blocks(result, table)) for column, table in enumerate(tables)]
     blocks.append(Section("Every cache mode", by_table, link="Cache"))
     blocks += _groups(result)
@@ -49,8 +54,7 @@ def _blocks(result: Result, tables: Sequence[Table]) -> list[Block]:
         blocks.append(Section("Where the dollars went", views(_causes), link="Dollars"))
     if result.detail:
         blocks += session_blocks(result, result.detail, tables)
-        listed = [Drawn("misses")] * any(isinstance(block, Data) for block in blocks)
-        blocks.append(Section("Cache misses", [causes.MISS, *views(_misses), *listed], link="Misses"))
+        blocks.append(Section("Cache misses", [causes.MISS, *views(_misses), Drawn("misses")], link="Misses"))
     if result.tables[1:]:
         intro = "The same work at each model's prices and cache rules. It says nothing of how well that model would do."
         grid = modes.grid(result, result.tables[:MAX_GRID_TABLES])
@@ -72,9 +76,8 @@ def setup(mode: str, table: Table) -> str:
 def _layers(result: Result, mode: str, table: Table) -> list[Block]:
     found, saving = layered_of(result, mode, table.name), result.attribution(mode, table.name)
     intro = f"Each layer is replayed alone, with the {setup(mode, table)}. Fewer tokens can still cost more."
-    if not found.layers and mode != result.mode:
-        found = layered_of(result, result.mode, table.name)
-        intro = f"On other models, single layers are replayed only with the {setup(result.mode, table)}, as below."
+    if table.estimate and result.modes[1:]:
+        intro += " On other models, single layers are replayed with this cache mode only."
     blocks = layer_blocks(found, by_kind=True)
     blocks = [intro, *blocks] if blocks else ["Single layers were not replayed."]
     if saving:

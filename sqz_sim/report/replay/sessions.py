@@ -2,109 +2,131 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from sqz_sim.engine.result import Detail, Result, Table, ThreadMisses
-from sqz_sim.report.blocks import Block, Data, Drawn, Note, Section
+from sqz_sim.engine.result import Detail, Table, Result, ThreadContext, ThreadMisses
+from sqz_sim.report.blocks import Block, Data, Drawn, Section
 from sqz_sim.report.figures import timeline_layout
 from sqz_sim.report.numbers import count, dollars, local_time
-from sqz_sim.report.replay.causes import MEANINGS
+from sqz_sim.report.replay.causes import MEANINGS, MISS
 from sqz_sim.report.text import label
 
-MAX_BYTES = 2_300_000
-"""What is left of 8 MB beside plotly and the page's text."""
 # Dollars are sent as whole numbers of these, which are shorter to write and finer than any figure shown.
 _UNITS_A_DOLLAR = 100_000
 _INTRO = (
     "A session is one run of the agent. A thread is one conversation in it: the main one, or that of a subagent, which "
-    "is a helper that the agent started. Choose a row to open it below."
+    "is a helper that the agent started. Choose a name to open it below. Projects go by a digest, unless the report "
+    "was made with `--show-paths`."
 )
 
 
 def session_blocks(result: Result, detail: Detail, tables: Sequence[Table]) -> list[Block]:
-    """With as many of the dearest sessions as fit."""
+    section = Section("Projects and sessions", [_INTRO, Drawn("sessions")], link="Sessions")
+    return [Data(partial(_data_within, result, detail, tables)), section]
+
+
+def _data_within(result: Result, detail: Detail, tables: Sequence[Table], room: int) -> bytes:
+    """With as many of the dearest sessions as fit in that many bytes."""
     costs: dict[str, float] = defaultdict(float)
     for thread in result.threads:
         costs[thread.session] += thread.recorded_usd or 0
-    ranked = sorted(costs, key=lambda session: -costs[session])
-    kept = len(ranked)
-    while len(data := _data(result, detail, tables, set(ranked[:kept]))) > MAX_BYTES and kept:
-        kept = int(0.95 * kept * MAX_BYTES / len(data))
-    blocks: list[Block] = [_INTRO, *[Drawn("sessions")] * bool(kept)]
-    if rest := [costs[session] for session in ranked[kept:]]:
-        which = f"the {count(len(rest), 'cheapest session')}: each cost {dollars(rest[0])} or less in the logs"
-        how = "The JSON has them, and `--session ID` gives any its own page."
-        blocks.insert(
-            1, Note(f"To keep this file small, this part leaves out {which}, {dollars(sum(rest))} in all. {how}")
-        )
-    return [*[Data(data)] * bool(kept), Section("Projects and sessions", blocks, link="Sessions")]
+    ranked, kept = sorted(costs, key=lambda session: -costs[session]), len(costs)
+    while True:
+        document = _Columns(result, detail, set(ranked[:kept])).document(tables)
+        data = msgspec.json.encode(document | {"left_out": _left_out([costs[each] for each in ranked[kept:]])})
+        if len(data) <= room or not kept:
+            return data
+        kept = max(0, int(0.9 * kept * room / len(data)))
 
 
-def _data(result: Result, detail: Detail, tables: Sequence[Table], sessions: set[str]) -> bytes:
-    is_kept = np.array([thread.session in sessions for thread in result.threads])
-    threads, places = [thread for thread in result.threads if thread.session in sessions], is_kept.cumsum() - 1
-    numbers = {thread.id: number for number, thread in enumerate(threads)}
-    names: dict[str, int] = {}
-
-    def rows(columns: Any) -> dict[str, list[Any]]:
-        """Those of the kept threads, with each word as its place in `names`."""
-        wanted, found = is_kept[columns.thread], {}
-        for key, values in msgspec.structs.asdict(columns).items():
-            if isinstance(values, list):
-                if values and isinstance(values[0], str):
-                    values = [names.setdefault(value, len(names)) for value in values]
-                found[key] = _whole(places[values] if key == "thread" else values, wanted, is_usd=key == "usd")
-        return found
-
-    def growth(values: list[int]) -> list[int]:
-        """Each value less the one before."""
-        of_kept = np.repeat(is_kept, [thread.requests for thread in result.threads])
-        return list(np.diff(np.array(values, np.int64)[of_kept], prepend=0).tolist())
-
-    def replayed(mode: str, table: Table) -> list[list[Any]]:
-        stacks = [[], result.layers][: 2 if result.layers else 1]
-        return [_whole(detail.usd(mode, stack, table.name), is_kept, is_usd=True) for stack in stacks]
-
-    misses: dict[tuple[str, str], ThreadMisses] = {(each.prices, each.cache): each for each in detail.misses}
-    document = {
-        "threads": {
-            **{key: [label(getattr(thread, key), 120) for thread in threads] for key in ("session", "project")},
-            **{key: [getattr(thread, key) for thread in threads] for key in ("id", "kind", "requests")},
-            "start": [local_time(thread.start) for thread in threads],
-            "tokens": [thread.prompt_tokens for thread in threads],
-            "usd": _whole([thread.recorded_usd for thread in result.threads], is_kept, is_usd=True),
-        },
-        "request_growth": growth(detail.requests),
-        "prompt_growth": growth(detail.prompt_tokens),
-        "context": rows(detail.context),
-        "replayed": [[replayed(mode, table) for mode in result.modes] for table in tables],
-        "logged_misses": rows(misses["recorded", "recorded"]),
-        "misses": [
-            [rows(misses[table.name, mode]) for mode in result.modes]
-            for table in tables
-            if (table.name, result.mode) in misses
-        ],
-        "switches": [
-            [result.modes.index(each.cache), numbers[each.thread], each.request, each.window, label(each.reason, 200)]
-            for each in result.switches
-            if each.thread in numbers and each.cache in result.modes
-        ],
-        "names": list(map(label, names)),
-        "meanings": [MEANINGS.get(name, "") for name in names],
-        "modes": list(map(label, result.modes)),
-        "tables": [label(table.name) for table in tables],
-        "units_a_dollar": _UNITS_A_DOLLAR,
-        "layout": timeline_layout(),
-    }
-    return msgspec.json.encode(document)
+def _left_out(costs: list[float]) -> str:
+    if not costs:
+        return ""
+    return (
+        f"To keep this file small, these tables leave out the cheapest {count(len(costs), 'session')}: each cost "
+        f"{dollars(costs[0])} or less in the logs, and together {dollars(sum(costs))}. The JSON has them, and "
+        "--session gives any its own page."
+    )
 
 
-def _whole(values: Any, wanted: NDArray[np.bool_], *, is_usd: bool) -> list[Any]:
-    """The wanted values as whole numbers. None stays None."""
-    exact = np.array(values, float)[wanted] * (_UNITS_A_DOLLAR if is_usd else 1)
-    whole = np.nan_to_num(exact).round().astype(np.int64)
-    return list((np.where(np.isnan(exact), np.array(None), whole) if np.isnan(exact).any() else whole).tolist())
+class _Columns:
+    """Of the threads in some sessions. A word is sent as its place in `names`, and what rises as its growth."""
+
+    def __init__(self, result: Result, detail: Detail, sessions: set[str]) -> None:
+        self._result, self._detail = result, detail
+        self._is_kept = np.array([thread.session in sessions for thread in result.threads], bool)
+        self._threads = [thread for thread in result.threads if thread.session in sessions]
+        self._names: dict[str, int] = defaultdict(lambda: len(self._names))
+
+    def document(self, tables: Sequence[Table]) -> dict[str, Any]:
+        result, detail, threads, shown = self._result, self._detail, self._threads, cache(partial(label, longest=120))
+        misses = {(each.prices, each.cache): each for each in detail.misses}
+        numbers = {thread.id: number for number, thread in enumerate(threads)}
+        of_kept = np.repeat(self._is_kept, [thread.requests for thread in result.threads])
+        requests = np.array(detail.requests, np.int64)[of_kept]
+        jumps = np.flatnonzero(np.diff(requests, prepend=-1) != 1)
+        return {
+            "threads": {
+                **{key: [shown(getattr(thread, key)) for thread in threads] for key in ("session", "project")},
+                **{key: [getattr(thread, key) for thread in threads] for key in ("id", "kind", "requests")},
+                "start": [local_time(thread.start) for thread in threads],
+                "tokens": [thread.prompt_tokens for thread in threads],
+                "usd": _whole(_units([thread.recorded_usd for thread in result.threads])[self._is_kept]),
+            },
+            # A request's number is one more than the last, except at these places.
+            "request_numbers": dict(zip(jumps.tolist(), requests[jumps].tolist(), strict=True)),
+            "prompt_growth": _growth(np.array(detail.prompt_tokens, np.int64)[of_kept]),
+            "context": self._rows(detail.context),
+            "replayed": [[self._bills(mode, table.name) for mode in result.modes] for table in tables],
+            "logged_misses": self._rows(misses["recorded", "recorded"]),
+            "misses": [
+                [self._rows(misses[table.name, mode]) for mode in result.modes]
+                for table in tables
+                if (table.name, result.mode) in misses
+            ],
+            "switches": [
+                [result.modes.index(each.cache), numbers[each.thread], each.request, each.window, shown(each.reason)]
+                for each in result.switches
+                if each.thread in numbers and each.cache in result.modes
+            ],
+            "names": list(map(label, self._names)),
+            "meanings": [MEANINGS.get(name, "") for name in self._names],
+            "modes": list(map(label, result.modes)),
+            "tables": [label(table.name) for table in tables],
+            "units_a_dollar": _UNITS_A_DOLLAR,
+            "layout": timeline_layout(),
+            "miss": MISS,
+        }
+
+    def _bills(self, mode: str, prices: str) -> list[Any]:
+        """Without layers, and what the layers add to that."""
+        bare, layered = (_units(self._detail.usd(mode, stack, prices)) for stack in ([], self._result.layers))
+        return [_whole(usd[self._is_kept]) for usd in (bare, layered - bare)][: 2 if self._result.layers else 1]
+
+    def _rows(self, rows: ThreadContext | ThreadMisses) -> dict[str, Any]:
+        wanted, places = self._is_kept[rows.thread], self._is_kept.cumsum() - 1
+        columns: dict[str, ArrayLike] = {"tokens": rows.tokens, "usd": _units(rows.usd)}
+        if isinstance(rows, ThreadMisses):
+            columns |= {"request": rows.request, "gap_s": rows.gap_s}
+        columns["name"] = [self._names[word] for word in (rows.cause if isinstance(rows, ThreadMisses) else rows.kind)]
+        found = {key: _whole(np.array(values, float)[wanted]) for key, values in columns.items()}
+        return found | {"thread": _growth(places[rows.thread][wanted])}
+
+
+def _units(usd: Sequence[float | None]) -> NDArray[np.float64]:
+    return (np.array(usd, float) * _UNITS_A_DOLLAR).round()
+
+
+def _growth(values: NDArray[np.int64]) -> Any:
+    return np.diff(values, prepend=0).tolist()
+
+
+def _whole(values: NDArray[np.float64]) -> Any:
+    """What is not a number becomes None."""
+    whole, is_unknown = np.nan_to_num(values).round().astype(np.int64), np.isnan(values)
+    return (np.where(is_unknown, np.array(None), whole) if is_unknown.any() else whole).tolist()
