@@ -112,7 +112,7 @@ def test_skills_have_a_figure_of_their_own(given):
 
     found, page = row("pdf", "sql")
     # Two roster lines in three requests, and in the load of `Skill`; then one skill's text in the last.
-    assert (found.parts["skills"].net_tokens, "of which skills" in page) == (4 * 2 * 990 - 1000, True)
+    assert (found.parts["skills"].net_tokens, "Its part for skills: saves" in page) == (4 * 2 * 990 - 1000, True)
     assert row()[0].parts == {}
 
 

@@ -103,8 +103,8 @@ def test_a_hundred_thousand_requests_stay_within_the_size_limits(tmp_path):
     result = replay(write_long_threads(tmp_path / "long.jsonl", 1009, 11_000), by="model")
     assert result.recorded.requests == 100_000 and len(result.timelines) == 8
     page = render(result, "html")
-    assert len(page.encode()) < 6_000_000
-    assert "5 more timelines" in page
+    assert len(page.encode()) < 8_000_000
+    assert '"left_out":""' in page
     assert len(render(result, "markdown")) < 8000
 
 

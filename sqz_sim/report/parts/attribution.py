@@ -20,7 +20,6 @@ def parts_of_saving(attribution: Attribution) -> list[Block]:
         if row.alone:
             beside = dollars(row.left_out.net_usd) if row.left_out else NOT_KNOWN
             rows.append([name(row.layer), *_cells(row.alone), beside])
-            rows += [[f"of which {label(part, 40)}", *_cells(saving), ""] for part, saving in row.parts.items()]
     if sum(row.alone is not None for row in attribution.layers) > 1 and attribution.overlap_usd is not None:
         overlap = Cell("Overlap", detail="counted by more than one layer")
         rows.append([overlap, "", "", "", dollars(-attribution.overlap_usd), ""])
@@ -45,6 +44,9 @@ def assumptions(attribution: Attribution) -> list[str]:
     notes = [f"Every layer: {text}" for text in common]
     for row in rows:
         sentences = [text for text in row.assumptions if text not in common]
+        for part, saving in row.parts.items():
+            moved = effect(saving.net_usd and -saving.net_usd, saving.share)
+            sentences.append(f"Its part for {label(part, 40)}: {moved}, with {tokens(saving.net_tokens)} fewer tokens.")
         if row.break_even_share is not None:
             sentences.append(f"It saves nothing once {share(row.break_even_share)} comes back.")
         if row.lossy:

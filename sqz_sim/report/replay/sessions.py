@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sqz_sim.engine.result import Detail, Table, Result, ThreadContext, ThreadMisses
+from sqz_sim.engine.result import Detail, Result, Table, ThreadContext, ThreadMisses
 from sqz_sim.report.blocks import Block, Data, Drawn, Section
 from sqz_sim.report.figures import timeline_layout
 from sqz_sim.report.numbers import count, dollars, local_time
@@ -119,7 +119,8 @@ class _Columns:
 
 
 def _units(usd: Sequence[float | None]) -> NDArray[np.float64]:
-    return (np.array(usd, float) * _UNITS_A_DOLLAR).round()
+    units: NDArray[np.float64] = np.array(usd, float) * _UNITS_A_DOLLAR
+    return units.round()
 
 
 def _growth(values: NDArray[np.int64]) -> Any:
