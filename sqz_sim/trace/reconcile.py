@@ -49,7 +49,8 @@ class Reconciliation:
         rows = [TotalRow(*row) for row in totals.tolist()]
         amounts = [*_fees(requests), *(_as_row(each) for each in stated.apart(row for row in rows if not row.counter))]
         if counted := [row for row in rows if row.counter]:
-            self._replies = requests.select("output_is_floor", "reply_tokens").collect()
+            replies = requests.select("output_is_floor", "reply_tokens").collect()
+            self._is_placeholder, self._reply_tokens = (column.to_numpy() for column in replies)
             family_of = stated.families(counted)
             used = _used(requests, family_of)
             logged = {(family, each.model): each.counts for family in used for each in used[family]}
@@ -79,10 +80,10 @@ class Reconciliation:
 
     def _spread(self, output: int, rows: Ints, is_current: bool) -> int:
         """Returns how much the placeholders among these requests took."""
-        rows = rows[self._replies["output_is_floor"].gather(rows).to_numpy()]
+        rows = rows[self._is_placeholder[rows]]
         output = min(output, _MOST_OUTPUT_TOKENS * len(rows))
         if len(rows):
-            sizes = self._replies["reply_tokens"].gather(rows).to_list()
+            sizes = self._reply_tokens[rows].tolist()
             self.amendments["added_output"][rows] += np.array(shares(output, sizes), np.int32)
             self.amendments["output_known"][rows] |= is_current
         return output

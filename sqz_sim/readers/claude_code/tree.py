@@ -2,28 +2,27 @@
 
 from collections.abc import Iterable
 
-from sqz_sim.readers.agents import version_numbers
 from sqz_sim.readers.anthropic_usage import Refusal
 from sqz_sim.readers.claude_code.content import attachment_items, result_items, user_item, user_text_item
 from sqz_sim.readers.claude_code.lines import REQUEST_RECORDS, Event, Line, Message, Part
+from sqz_sim.readers.claude_code.origins import MAIN, Origins, lane_of
 from sqz_sim.readers.claude_code.requests import Requests
 from sqz_sim.readers.claude_code.steps import Node, Reply, StepMaker
 from sqz_sim.readers.claude_code.totals import Totals
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
-from sqz_sim.trace import Kind, ThreadKind
-from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total, Usage, call_item, text_item
+from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.conversation import Item, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 from sqz_sim.trace.ids import is_scrubbed, unless_scrubbed
 
 _ASSISTANT, _THINKING = Kind.ASSISTANT, Kind.THINKING
-_MAIN, _NESTED = "", "nested"
+_NESTED = "nested"
 _SPOKEN = ("assistant", "user")
 _BESIDE_THE_TREE = frozenset({"stream_event", "result", "cost-state", *REQUEST_RECORDS})
 _MARKERS = frozenset({"compact_boundary", "microcompact_boundary", "away_summary"})
 _DEFERRAL_NOTES = frozenset({"deferred_tools_delta", "deferred_tools_record"})
 _RECENT_NODES = 200
-_DEFERS_FROM, _LOGS_IT_FROM = (2, 1, 69), (2, 1, 91)
 
 
 class Tree:
@@ -38,7 +37,7 @@ class Tree:
         self._by_id: dict[tuple[str, str | None, str | None], Reply] = {}
         self._calls: dict[str | None, tuple[ToolUse, Reply]] = {}
         self._results: dict[str | None, list[Item]] = {}
-        self._origins: dict[tuple[str | None, str], Origin] = {}
+        self._origins = Origins()
         self._defers_tools = False
         self._requests, self._totals = Requests(), Totals()
         self._totalled = 0
@@ -57,7 +56,7 @@ class Tree:
                 continue
             if not uuid and line.type not in _SPOKEN:
                 continue
-            lane = _lane(line, within) if line.is_sidechain or line.stream_agent else _MAIN
+            lane = lane_of(line, within)
             node = Node(line.parent_uuid, latest.get(lane, -1), line.timestamp)
             latest[lane] = len(nodes)
             nodes.append(node)
@@ -78,16 +77,13 @@ class Tree:
                 node.marker = line
 
     def records(self) -> list[Step | Total]:
-        for (session, _), origin in self._origins.items():
-            listed = self._origins.get((session, _MAIN), origin).tool_names
-            defers = "ToolSearch" in listed if listed else _defers_unseen(origin)
-            origin.defers_tools = self._defers_tools or self._requests.defers_tools or defers
+        self._origins.note_deferral(self._defers_tools or self._requests.defers_tools)
         steps = StepMaker(self._nodes, self._by_uuid, self._results).steps(self._replies, self._requests.sent)
         return [*steps, *self._totals.found]
 
     def _add_beside(self, line: Line) -> None:
         if isinstance(line.event, Event):
-            self._requests.add_event(line.event, _lane(line, "") if line.stream_agent else _MAIN)
+            self._requests.add_event(line.event, lane_of(line))
         elif line.type in REQUEST_RECORDS:
             self._requests.add_record(line)
         elif line.type == "cost-state":
@@ -97,26 +93,20 @@ class Tree:
             self._totalled = len(self._replies)
             self._totals.add_result(line, self._total_here(line), sum(each.counts().prompt for each in since if each))
         elif line.subtype == "init":
-            self._start_run(line)
-
-    def _start_run(self, line: Line) -> None:
-        if (line.stream_session, _MAIN) not in self._origins:
-            # Outputs appended to one file are separate conversations.
-            self._latest.clear()
-        origin = self._origin(line, _MAIN)
-        names = [name for name in line.tools if isinstance(name, str)] if isinstance(line.tools, list) else []
-        origin.tool_names = tuple(dict.fromkeys([*origin.tool_names, *names]))
-        self._totals.models[origin] = str(line.model or "unknown")
+            if (line.stream_session, MAIN) not in self._origins:
+                # Outputs appended to one file are separate conversations.
+                self._latest.clear()
+            self._totals.models[self._origins.start_run(line)] = str(line.model or "unknown")
 
     def _total_here(self, line: Line) -> Total:
         """These lines have no time or branch of their own."""
-        recent = self._nodes[max(0, len(self._nodes) - _RECENT_NODES) :] if _MAIN in self._latest else []
+        recent = self._nodes[max(0, len(self._nodes) - _RECENT_NODES) :] if MAIN in self._latest else []
         time = next(filter(None, (node.timestamp for node in reversed(recent))), None)
         branch = ""
         if self._replies:
             _, last = self._replies[-1]
             branch, line.session_id = last.branch, line.session_id or line.stream_session or last.origin.session or None
-        origin = self._origin(line, _MAIN)
+        origin = self._origins.of(line, MAIN)
         return Total(origin=origin, counter="", model="", usage=Usage(), time_ms=epoch_ms(time), branch=branch)
 
     def _add_reply_line(self, node: Node, line: Line, message: Message, lane: str) -> None:
@@ -128,7 +118,7 @@ class Tree:
         if reply is not None and self._continues(reply, node, message):
             reply.note_usage(message)
         else:
-            origin, request_id = self._origin(line, lane), unless_scrubbed(line.request_id)
+            origin, request_id = self._origins.of(line, lane), unless_scrubbed(line.request_id)
             self._by_id[identity] = reply = Reply(message, request_id, origin, line.git_branch or "", [], [])
             self._replies.append((node, reply))
             reply.request_ref, reply.is_streamed = line.request_ref, bool(line.stream_session) and not line.session_id
@@ -166,20 +156,6 @@ class Tree:
         first, second = (usage.counts().prompt if usage else 0 for usage in (earlier.usage, message.usage))
         return first == second or not (first and second)
 
-    def _origin(self, line: Line, lane: str) -> Origin:
-        """A headless run gives its version and folder only once, as it starts, and a total gives neither."""
-        session = line.session_id or line.stream_session
-        origin = self._origins.get((session, lane))
-        if origin is None:
-            kind = ThreadKind.SUBAGENT if lane else ThreadKind.MAIN
-            origin = Origin("claude-code", session=session or "", kind=kind, subagent=lane.partition("/")[2])
-            self._origins[session, lane] = origin
-        if not origin.version:
-            main = self._origins.get((session, _MAIN), origin)
-            origin.version = line.version or line.stream_version or main.version
-            origin.project = origin.project or line.cwd or main.project
-        return origin
-
     def _add_user_line(self, node: Node, line: Line, message: Message) -> None:
         content = message.content
         if isinstance(content, str):
@@ -203,10 +179,6 @@ class Tree:
                 results += found
 
 
-def _lane(line: Line, within: str) -> str:
-    return f"{within}/{line.agent_id or line.stream_agent or ''}"
-
-
 def _unnested(inner: Line, outer: Line, agent: str) -> Line:
     """Progress lines repeat a subagent's own, with the same ids but no links."""
     inner.uuid = inner.uuid and f"{_NESTED}/{inner.uuid}"
@@ -214,9 +186,3 @@ def _unnested(inner: Line, outer: Line, agent: str) -> Line:
     inner.session_id, inner.cwd, inner.version = outer.session_id, outer.cwd, outer.version
     inner.git_branch, inner.timestamp = outer.git_branch, inner.timestamp or outer.timestamp
     return inner
-
-
-def _defers_unseen(origin: Origin) -> bool:
-    """Claude Code deferred tools by default before its logs said so, and a subagent's log may still not say."""
-    version = version_numbers(origin.version)
-    return version >= _DEFERS_FROM and (version < _LOGS_IT_FROM or origin.kind is ThreadKind.SUBAGENT)
