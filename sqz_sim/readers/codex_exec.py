@@ -21,25 +21,41 @@ class _Usage(Struct, gc=False):
     output_tokens: TokenSum = 0
 
 
+class _Action(Struct, gc=False):
+    type: str = "search"
+
+
+class _Item(Struct, gc=False):
+    type: str = ""
+    action: _Action | str | None = None
+
+    def has_fee(self) -> bool:
+        """Opening a page or looking in one has none."""
+        return self.type == "web_search" and (not isinstance(self.action, _Action) or self.action.type == "search")
+
+
 class _Event(Struct, gc=False):
     type: str = ""
     thread_id: str = ""
     usage: _Usage | None = None
+    item: _Item | None = None
 
 
 def read(source: Source) -> Iterator[Total]:
-    origin, is_counted = Origin("codex"), True
+    origin, is_counted, searches = Origin("codex"), True, 0
     for event in source.records(_Event, lambda event: event.get("type") in ("thread.started", "turn.completed")):
         if event.type == "thread.started" and event.thread_id != origin.session:
             source.unlogged_calls += not is_counted
-            origin, is_counted = Origin("codex", session=event.thread_id), True
+            origin, is_counted, searches = Origin("codex", session=event.thread_id), True, 0
         elif event.type == "turn.started":
             is_counted = False
+        elif event.type == "item.completed" and event.item:
+            searches += event.item.has_fee()
         elif event.type == "turn.completed" and (used := event.usage):
             read, written = used.cached_input_tokens or 0, used.cache_write_input_tokens or 0
             usage = usage_within(used.input_tokens, read, used.output_tokens, written)
             is_counted = usage.prompt > 0
-            yield Total(origin=origin, counter="exec", model="unknown", usage=usage)
+            yield Total(origin=origin, counter="exec", model="unknown", usage=usage, searches=searches)
     source.unlogged_calls += not is_counted
 
 

@@ -1,7 +1,7 @@
 """The output of `codex exec --json` gives a bill from its running total."""
 
 import pytest
-from formats import codex
+from formats import as_lines, codex
 from formats.codex_exec import output
 from formats.conversation import MODEL, conversation
 
@@ -36,6 +36,14 @@ def test_with_its_model_it_costs_what_its_rollout_does(tmp_path):
 def test_beside_its_rollout_it_adds_nothing(tmp_path):
     both, logged = replay(tmp_path / "a", PRINTED, ROLLOUT), replay(tmp_path / "b", ROLLOUT)
     assert (both.recorded, both.unitemised, both.inputs.hints) == (logged.recorded, None, [])
+
+
+def test_a_web_search_has_a_fee_and_opening_a_page_has_none(tmp_path):
+    items = [{"type": "web_search", "action": {"type": action}} for action in ("search", "open_page", "search")]
+    start, rest = PRINTED.split(b"\n", 1)
+    searched = as_lines({"type": kind, "item": item} for item in items for kind in ("item.started", "item.completed"))
+    amount = replay(tmp_path, start + b"\n" + searched + rest, model=MODEL).unitemised
+    assert (amount.searches, amount.fees_usd) == (2, pytest.approx(0.02))
 
 
 def test_a_turn_that_never_ended_makes_the_bill_a_lower_bound(tmp_path):
