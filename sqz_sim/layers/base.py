@@ -79,7 +79,7 @@ class Layer(ABC):
         return {}
 
     def lacks(self, trace: Trace) -> Mapping[str, Mask]:
-        """The threads whose log lacks something besides messages that it needs, by words that can follow "where"."""
+        """The threads whose log lacks something besides messages that it needs, by a reason to follow "since"."""
         return {}
 
     def unavailable(self, models: Models) -> Mask | None:

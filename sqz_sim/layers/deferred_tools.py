@@ -87,7 +87,7 @@ class DeferredTools(Layer):
         known[list(self._openings(trace, _first_calls(trace)))] = True
         # A side call has no tools, which is known wherever those of its log are.
         known |= (threads["kind"] == ThreadKind.SIDE_CALL) & np.isin(threads["path"], threads["path"][known])
-        return {"no tool definitions are known: give them with --tools": ~known}
+        return {"no tool definitions are known (give them with --tools)": ~known}
 
     def unavailable(self, models: Models) -> Mask:
         return ~(models.may_rewrite | self._inline(models))

@@ -63,6 +63,11 @@ def test_a_layer_is_replayed_where_it_can_be_and_says_where_not(replayed, tmp_pa
     assert "Unavailable on 2 requests, where the logs hold no messages." in (tmp_path / "page").read_text("utf-8")
 
 
+def test_the_terminal_says_why(command, tmp_path):
+    (tmp_path / "spans").write_bytes(as_lines([otlp(JOINED)]))
+    assert "cannot be replayed, since the logs hold no messages" in " ".join(command("replay", "spans").out.split())
+
+
 def test_deferral_is_unavailable_until_the_definitions_are_known(tmp_path):
     def row(name, **own):
         (tmp_path / name).write_bytes(WRITERS[name].write(conversation(scale=0.02)))

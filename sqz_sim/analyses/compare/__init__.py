@@ -169,6 +169,6 @@ def _assumptions(sides: Iterable[Settings], results: Iterable[Result]) -> list[s
         if result.mode == "off" and result.tables[-1].off_is_hypothetical:
             found.append("`off` is hypothetical: a provider here has no switch for its cache.")
         if attribution := result.attribution(result.mode, result.tables[-1].name):
-            found += [f"`{name}` is unavailable on these models." for name in attribution.unavailable]
+            found += [f"`{name}` is unavailable on these logs or models." for name in attribution.unavailable]
             found += [f"`{row.layer}`: {text}" for row in attribution.layers for text in row.assumptions]
     return list(dict.fromkeys(found))

@@ -8,6 +8,7 @@ from itertools import groupby, takewhile
 
 import msgspec
 from msgspec import Struct, field
+from xxhash import xxh3_64_intdigest
 
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.api_log.content import Block, BlockMaker
@@ -54,7 +55,7 @@ class Conversations:
     def add(self, header: Record, messages: list[Record]) -> None:
         """`header` holds what is logged once for the whole list."""
         try:
-            messages = [message for message, _ in groupby(messages + header.reply())]
+            messages = list(_without_repeats(messages + header.reply()))
             lead = list(takewhile(lambda message: message.role in ("system", "developer"), messages))
             front = front_of([header.system, header.instructions, *(each.content for each in lead)], [header.tools])
         except MALFORMED:
@@ -116,6 +117,17 @@ class Conversations:
             turn.stamp = header.stamp()
         if turn.answer:
             yield turn
+
+
+def _without_repeats(messages: list[Record]) -> Iterator[Record]:
+    """The same words may come again, but not twice in a row, nor with the same time or usage."""
+    seen: set[int] = set()
+    for message, _ in groupby(messages):
+        if message.usage or message.time_ms():
+            if (spelling := xxh3_64_intdigest(msgspec.json.encode(message))) in seen:
+                continue
+            seen.add(spelling)
+        yield message
 
 
 def _request(dialogue: Dialogue, key: str, turn: _Turn, answer: Record, header: Record) -> Step:

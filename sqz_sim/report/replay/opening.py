@@ -6,7 +6,7 @@ from sqz_sim.report.blocks import Block, Card, Cards, Headline, Note, tone_of_ch
 from sqz_sim.report.numbers import count, dollars, effect, share, tokens
 from sqz_sim.report.parts import bills, inputs
 from sqz_sim.report.parts.layers import best_and_worst
-from sqz_sim.report.text import name, names
+from sqz_sim.report.text import listed, name, names
 
 
 def opening(result: Result, mode: str, table: Table, *, explained: bool = False) -> list[Block]:
@@ -93,13 +93,16 @@ def _layers(result: Result, found: Layered, table: Table, explained: bool) -> Ca
     title = "The layers"
     if attribution is None or result.layers == result.cache_layers:
         return Card(title, "none chosen", "No layer that removes tokens was chosen.", "muted")
+    barred = [row for row in attribution.layers if row.layer in attribution.unavailable]
+    reasons = listed(sorted({reason for row in barred for reason in row.unavailable_reasons}))
+    why = f", since {reasons}" * bool(reasons)
     if saving is None:
-        return Card(title, "unavailable", "The chosen layers cannot be replayed on these logs or models.", "muted")
+        return Card(title, "unavailable", f"The chosen layers cannot be replayed{why}.", "muted")
     sentences = [best_and_worst(found, explained=explained)]
     if saving[0] > 0 and attribution.erased_by_requests:
         sentences.append(f"{count(attribution.erased_by_requests, 'more request')} would erase the saving.")
     if attribution.unavailable:
-        sentences.append(f"Unavailable: {names(attribution.unavailable)}.")
+        sentences.append(f"Unavailable: {names(attribution.unavailable)}{why}.")
     figure = f"{'save' if saving[0] > 0 else 'add'} {saving[1]}" if saving[0] else "no change"
     tag = "partly assumed" if attribution.basis == "assumed" else "estimate" if table.estimate else "measured"
     return Card(title, figure, " ".join(sentences).strip(), tone_of_change(-saving[0]), tag)
