@@ -45,12 +45,15 @@ class Spending:
         if not set(job.by) & set(BLOCK_KEYS):
             return self._groups(self._by_slice, job.by)
         scenarios = {self._columns[mode, False]: numbers[Key(RECORDED, mode, (), "charged")] for mode in job.modes}
-        return self._groups(self._by_block(numbers[RECORDED_BILL._replace(variant="charged")], scenarios), job.by)
+        return self._groups(
+            self._by_block(numbers[RECORDED_BILL._replace(variant="charged")], scenarios, _SLICE_KEYS), job.by
+        )
 
     def usual(self) -> dict[str, list[Group]]:
         """Files beyond the costliest become one row."""
-        blocks = self._by_block(self._numbers[RECORDED_BILL], {})
-        files = blocks.filter(pl.col("kind").is_in(["output", "unitemised"]).not_()).drop_nulls("file")
+        blocks = self._by_block(self._numbers[RECORDED_BILL], {}, ())
+        blocks = blocks.group_by(BLOCK_KEYS).agg(pl.col(BILL).cast(WHOLE).sum(), pl.col("start_ms").min())
+        files = blocks.filter(~pl.col("kind").is_in(["output", "unitemised"])).drop_nulls("file")
         costs = files.group_by("file").agg(pl.col("cost").sum()).sort("cost", "file", descending=[True, False])
         rare = pl.col("file").is_in(costs["file"][MAX_FILES:].implode())
         blocks = blocks.with_columns(file=pl.when(rare).then(pl.lit("other")).otherwise("file"))
@@ -67,8 +70,8 @@ class Spending:
     def _by_slice(self) -> pl.DataFrame:
         return self._tables.beside({column: int(column) for column in self._columns.values()})
 
-    def _by_block(self, recorded: int, scenarios: dict[str, int]) -> pl.DataFrame:
-        """The charges, and a row for each slice's output, which also counts its requests."""
+    def _by_block(self, recorded: int, scenarios: dict[str, int], keys: Sequence[str]) -> pl.DataFrame:
+        """The charges, and a row for each slice's output, which also counts its requests. `keys` come from slices."""
         tables, cost = self._tables, pl.col("input_cost")
         slices = tables.beside(scenarios)
         prompts = tables.beside(scenarios, "input_cost")
@@ -84,7 +87,7 @@ class Spending:
         charges = [tables.charges.filter(scenario=recorded).with_columns(cost=cost)]
         for column, number in scenarios.items():
             charges.append(tables.charges.filter(scenario=number).select("slice", *BLOCK_KEYS, cost.alias(column)))
-        facts = tables.slices.select("slice", "start_ms", *_SLICE_KEYS)
+        facts = tables.slices.select("slice", "start_ms", *keys)
         return pl.concat([pl.concat(charges, how="diagonal").join(facts, "slice"), output], how="diagonal_relaxed")
 
     def _groups(self, rows: pl.DataFrame, keys: Sequence[str]) -> list[Group]:

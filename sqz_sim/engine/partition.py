@@ -18,25 +18,17 @@ from sqz_sim.engine.billing import Biller
 from sqz_sim.engine.cache_replay import CacheReplay, Tokens
 from sqz_sim.engine.causes import explain
 from sqz_sim.engine.charges import Sending, charges
+from sqz_sim.engine.layer_notes import LayerNotes
 from sqz_sim.engine.modes import Modes
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
-from sqz_sim.layers.availability import lacking, unavailable
-from sqz_sim.layers.base import assumptions_of
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Array, Ints, Mask, Table, Trace
 
 T = TypeVar("T")
 
 DRAWN_THREADS = 8
-_LAYER_COLUMNS = {
-    "scenario": pl.Int64(),
-    "layer": pl.String(),
-    "unavailable_requests": pl.Int64(),
-    "unavailable_reasons": pl.List(pl.String),
-    "assumptions": pl.List(pl.String),
-}
 
 
 class Partition(NamedTuple):
@@ -73,16 +65,14 @@ class _Replay:
     def __init__(self, partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> None:
         self.trace, self.billed, self.days, self.earlier_pauses = partition
         self.slice_of = census.slice_of_requests(self.trace, self.billed, self.days)
-        self.recording = lru_cache(lambda extend: Recording(self.trace, extend))
+        self.recording = lru_cache(partial(Recording, self.trace))
         self.own = self.recording(_extends(specs[0])).provider(recorded)
         self.numbers = {spec: number for number, spec in enumerate(specs)}
         self.replay_of: dict[Spec, int] = {}
-        self.assumptions: dict[Hashable, list[str]] = {}
-        self.lacks: dict[Hashable, dict[str, Mask]] = {}
         self.rows: dict[str, list[tuple[int, Table]]] = defaultdict(list)
         """For some of the tables, each scenario's rows."""
         self.charges: list[pl.DataFrame] = []
-        self.layers: list[tuple[int, str, int, list[str], list[str]]] = []
+        self.layers = LayerNotes(self.trace, self.billed)
 
     def tables(self) -> Tables:
         own, specs = self.own, list(self.numbers)
@@ -97,7 +87,7 @@ class _Replay:
             slices=slices,
             items=items,
             bills=bills,
-            layers=pl.DataFrame(self.layers, _LAYER_COLUMNS, orient="row"),
+            layers=self.layers.frame(),
             **{name: _stacked(self.rows[name]) for name in ("misses", "new_content", "switches", "splits")},
             requests=census.requests(own.recording, self.slice_of) if described else pl.DataFrame(),
             charges=pl.concat(self.charges or [pl.DataFrame()]),
@@ -117,8 +107,8 @@ class _Replay:
                 lines += self._as_logged(alike, provider, biller)
             else:
                 lines += self._replay_plans(alike, modes.cache_replay(alike[0]), biller)
-        self._note_layers(specs, provider)
         for spec in specs:
+            self.layers.add(self.numbers[spec], spec.layers, provider.models(spec.settings.gate))
             if spec.drawn and spec.cache != RECORDED:
                 self._note([spec], switches=self._switches(modes.windows(spec)))
 
@@ -180,21 +170,6 @@ class _Replay:
     def _note(self, specs: list[Spec], **tables: Table) -> None:
         for name, rows in tables.items():
             self.rows[name] += [(self.numbers[spec], rows) for spec in specs]
-
-    def _note_layers(self, specs: list[Spec], provider: Provider) -> None:
-        barred: dict[Hashable, tuple[int, list[str]]] = {}
-        for spec in specs:
-            models = provider.models(spec.settings.gate)
-            for layer in spec.layers:
-                key = layer.made_from or id(layer)
-                if key not in self.assumptions:
-                    self.assumptions[key], self.lacks[key] = (
-                        assumptions_of(layer, self.trace),
-                        lacking(layer, self.trace),
-                    )
-                if (key, id(models)) not in barred:
-                    barred[key, id(models)] = unavailable(layer, self.lacks[key], models, self.billed)
-                self.layers.append((self.numbers[spec], layer.name, *barred[key, id(models)], self.assumptions[key]))
 
 
 def _sendings(cache: CacheReplay, tokens: Tokens) -> list[Sending]:

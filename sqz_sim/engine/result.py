@@ -400,6 +400,7 @@ class Result(Struct, kw_only=True):
     """Dearest first."""
     timelines: list[Timeline] = []
     detail: Detail | None = None
+    """Left out of the JSON."""
     grouped_by: str | None
     """The keys, with commas between."""
     groups: list[Group]

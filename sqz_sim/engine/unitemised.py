@@ -54,6 +54,7 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
         **{column: named(rows[column], trace.name) for column in ("session", "source", "model")},
         **{column: named(rows[column], partial(private_name, trace.names)) for column in ("project", "branch")},
         day=pl.Series(local_days(rows["time_ms"])),
+        thread=pl.lit(None, pl.Int64),
         path=rows["path"],
         start_ms=rows["time_ms"],
         end_ms=rows["time_ms"],

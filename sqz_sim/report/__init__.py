@@ -7,6 +7,7 @@ import msgspec
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.core.errors import InputError
+from sqz_sim.engine.result import Result
 
 # By the name of the value's type: the module that has its `TITLE` and `blocks(value, form)`.
 _REPORTS = {
@@ -35,7 +36,11 @@ def encoded(value: object, form: str) -> bytes:
 
         return write_csv(value).encode()
     if form == "json":
-        return msgspec.json.encode(value) + b"\n"
+        # Each thread's requests and misses are for the page, and would make the JSON five times as long.
+        return (
+            msgspec.json.encode(msgspec.structs.replace(value, detail=None) if isinstance(value, Result) else value)
+            + b"\n"
+        )
     with collector_paused():
         report = import_module(_REPORTS[type(value).__name__])
         document: str | bytes = import_module(_WRITERS[form]).write(report.TITLE, report.blocks(value, form))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections import Counter
 from datetime import timedelta
 
@@ -119,3 +120,10 @@ def test_no_cell_can_become_a_formula(tmp_path, name):
     _, (cell, *_) = csv.reader(io.StringIO(written))
     assert "1" in cell
     assert not any(part.strip().startswith(tuple("=+-@")) for part in cell.split(";"))
+
+
+def test_what_no_request_explains_is_a_row_even_where_there_is_no_request(tmp_path):
+    usage = {"claude-sonnet-4-6": {"inputTokens": 1000, "outputTokens": 100}}
+    stated = {"type": "result", "subtype": "success", "session_id": "made-up", "uuid": "u1", "modelUsage": usage}
+    (tmp_path / "result.json").write_text(json.dumps(stated))
+    assert micro_usd(grouped(tmp_path, "week,tool").groups) == {"unknown / unitemised": 1000 * 3 + 100 * OUTPUT}

@@ -20,7 +20,9 @@ def group_blocks(result: Result, most: int, *, narrow: bool = False) -> list[Blo
     if not (narrow and priced):
         if not of_blocks:
             columns["Requests"] = [f"{group.recorded.requests:,}" for group in shown]
-        columns["Tokens"] = [tokens(group.recorded.prompt_tokens) for group in shown]
+        columns["Tokens"] = [
+            tokens(group.recorded.prompt_tokens + group.recorded.output_tokens * of_blocks) for group in shown
+        ]
     if priced:
         columns["In the logs"] = [dollars(group.recorded.usd) for group in shown]
         if result.replayable and not (narrow and result.layers):
