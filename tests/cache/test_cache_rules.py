@@ -7,7 +7,7 @@ from paper import on_paper, reads
 from reading import read_file
 
 from sqz_sim.analyses.replay import replay
-from sqz_sim.cache.chain import Chain, Lanes, Windows
+from sqz_sim.cache.chain import Chain, Prompts, Windows
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.rules import rules_for
 
@@ -70,7 +70,7 @@ def test_gpt_5_6_finds_an_entry_however_many_positions_back():
 
 def test_gpt_5_6_reaches_the_entries_of_80_requests(tmp_path):
     trace = read_file(started("gpt-5.6-sol").turns(90).save(tmp_path))
-    chain = Chain.of(trace, Lanes.of(trace, np.zeros(91, int)), [rules_for("gpt-5.6-sol")])
+    chain = Chain.of(trace, Prompts.of(trace, np.zeros(91, int)), [rules_for("gpt-5.6-sol")])
     # Each turn takes two positions, so the 81st request back is the first out of reach.
     assert (chain.lookback[80] > 160, chain.lookback[90]) == (True, 162)
 
