@@ -38,6 +38,13 @@ def test_beside_its_rollout_it_adds_nothing(tmp_path):
     assert (both.recorded, both.unitemised, both.inputs.hints) == (logged.recorded, None, [])
 
 
+def test_naming_the_model_in_a_later_ingest_bills_it_once(tmp_path):
+    expected = replay(tmp_path / "logs", PRINTED, model=MODEL).recorded
+    for model in (None, "gpt-5-mini", MODEL):
+        sqz_sim.ingest(tmp_path / "logs", store=tmp_path / "store", model=model)
+    assert sqz_sim.replay(tmp_path / "store").recorded == expected
+
+
 def test_a_web_search_has_a_fee_and_opening_a_page_has_none(tmp_path):
     items = [{"type": "web_search", "action": {"type": action}} for action in ("search", "open_page", "search")]
     start, rest = PRINTED.split(b"\n", 1)

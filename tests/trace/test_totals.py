@@ -196,6 +196,13 @@ def test_a_store_equals_its_log_after_every_line(tmp_path):
     assert len(sqz_sim.load(tmp_path / "store").frame("totals")) == len(sqz_sim.load(log).frame("totals"))
 
 
+def test_a_store_takes_totals_alone_and_keeps_those_that_its_log_loses(tmp_path):
+    results = result({SONNET: (0, 0, 1000, 100)}), result({SONNET: (0, 900, 1000, 170)}, (0, 900, 0, 70))
+    for lines in (results, results[:1]):
+        sqz_sim.ingest(save(tmp_path / "logs/run.jsonl", *lines), store=tmp_path / "store", workers=1)
+        assert tokens(replay(tmp_path / "store").recorded) == (0, 900, 1000, 170)
+
+
 def test_totals_alone_give_a_bill_and_no_saving(tmp_path):
     found = replay(save(tmp_path / "run.json", result({SONNET: (0, 0, 20_000, 1000)}, long=15_000)), layers="all")
     assert (found.recorded.requests, found.recorded.usd) == (0, approx(0.01875 + 0.09 + 0.015))

@@ -61,7 +61,8 @@ def ingest(
             update = Update(folder, writer, Reading(show_paths, model), pool)
             new = update.read(found)
             entries = update.write(new)
-            if not any(entry.requests for entry in entries):
+            found_usage = any(len(shard.outline.requests) or len(shard.outline.totals) for shard in new)
+            if not (found_usage or writer.manifest.parts):
                 raise nothing_found(roots)
             writer.commit(Manifest(FORMAT_VERSION, show_paths, entries))
             size = sum(path.stat().st_size for entry in entries for path in part_files(folder, entry.name).values())

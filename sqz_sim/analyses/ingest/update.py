@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
@@ -75,12 +76,12 @@ class Update:
             for entry in self._old
             if outdated or entry.requests < PART_REQUESTS or not rereads.keys().isdisjoint(entry.stamps.keys())
         ]
-        tasks = []
+        tasks, totals = [], Table.concat([Trace.empty().totals, *(shard.outline.totals for shard in new)])
         for old, shards in _groups(stale, new):
             own = {int(path, 16): rereads[path] for entry in old for path in entry.stamps if path in rereads}
-            tasks.append(
-                (self._store, old, own, self._workers.reach(shard.handle for shard in shards), self._reading.show_paths)
-            )
+            restated = totals[np.isin(totals["path"], np.fromiter(own, np.uint64))]
+            parcels = self._workers.reach(shard.handle for shard in shards)
+            tasks.append((self._store, old, own, restated, parcels, self._reading.show_paths))
         on_disk = {entry.name: entry.checksums for entry in self._old}
         gone = {entry.name for entry in stale}
         entries = {entry.name: entry for entry in self._old if entry.name not in gone}
