@@ -121,6 +121,9 @@ class Context(Prompt):
         self.fetched.drop(self.request, until, lambda *_: True)
         self._summaries.append(Summary(history, until, tokens, self._newest_results(gone, carried_tokens)))
         self.rewrites.append((self.request, history.start))
+        if until < ends[history.start]:
+            # A rewind brings back history that the cache has not held since this request.
+            self.rewrites.append((until, history.start))
         return True
 
     def resize_opening(self, tokens: int, span: tuple[int, int], until: int, rewrites: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -82,8 +83,8 @@ class Prompt:
         self.fetched.ask(self.request)
 
     def growth(self, request: int) -> int:
-        """How much longer the edits so far make a prompt. Ask in order, and of no request before the last edit."""
-        while self._edits_counted < len(self.edits):
+        """How much longer the edits so far make a prompt. Ask in order."""
+        while self._edits_counted < len(self.edits) and self.edits[self._edits_counted][0] <= request:
             _, end, tokens, _, _ = self.edits[self._edits_counted]
             self._growth += tokens
             self._edits_counted += 1
@@ -104,7 +105,7 @@ class Prompt:
 
     def run(self, block: int, clearings: list[Clearing]) -> None:
         body = self._body_after(block, clearings)
-        whole = next((each for each in clearings if not each.end_byte), None)
+        whole = min((each for each in clearings if not each.end_byte), key=attrgetter("note_bytes"), default=None)
         if whole is None:
             self._spans.setdefault(block, []).extend(clearings)
             self.waiting[block] = [other for other in self.waiting[block] if other not in clearings]
@@ -115,7 +116,9 @@ class Prompt:
         self.touched.add(block)
         if body < self.body_bytes(block):
             spans = [(each.start_byte, each.end_byte) for each in clearings] if whole is None else None
-            self._cut(block, body, spans, max(each.returned_share for each in clearings))
+            self._cut(
+                block, body, spans, whole.returned_share if whole else max(each.returned_share for each in clearings)
+            )
 
     def _clear_fetched(self, block: int, layer: str) -> None:
         """A layer that clears a result also clears again what it had cleared and the model fetched before that."""

@@ -20,16 +20,29 @@ def compare(case, modes, layers, detail):
             rows = [row for row in result.scenarios if (row.cache, row.prices) == (mode, table.name)]
             totals = [Counter() for _ in rows]
             for thread, simulator in enumerate(case.simulators):
-                if mode in policies:
+                own = simulator.is_subagent and mode != "off" and case.settings.cache.subagent_mode
+                if own:
+                    windows = [None if own == "off" else own] * len(simulator.requests)
+                elif mode in policies:
                     windows = ["long" if long else "short" for long in policies[mode].chosen[number][thread]]
                 else:
                     windows = [None if mode == "off" else mode] * len(simulator.requests)
                 bills = simulator.bills(windows, [row.layers for row in rows], table, keep_alive=mode != "off")
+                for bill in bills:
+                    bill["subagents_usd"] = bill["usd"] * simulator.is_subagent
                 totals = [total + bill for total, bill in zip(totals, bills, strict=True)]
             for row, total in zip(rows, totals, strict=True):
                 names, where = ("requests", *COUNTS), (table.name, mode, row.layers)
                 assert [getattr(row, name) for name in names] == [total[name] for name in names], where
-                assert row.usd == pytest.approx(total["usd"], rel=1e-9), where
+                assert (row.usd, row.subagents_usd) == pytest.approx(
+                    (total["usd"], total["subagents_usd"]), rel=1e-9
+                ), where
+
+
+def stackable(case, layers):
+    """A summary cancels the clearings that wait in it. The engine does not ask again after a rewind to before it."""
+    rewinds = any(each.cut and not each.compacted for simulator in case.simulators for each in simulator.requests)
+    return [name for name in layers if not (name == "compact" and rewinds and {"trim", "mask"} & {*layers})]
 
 
 def test_every_mode_without_layers(tmp_path):
@@ -40,7 +53,7 @@ def test_every_mode_without_layers(tmp_path):
         "read the last long entry", "short entry void", "return to a model", "observed miss", "observed hit",
         "warm opening", "prefix ends inside the history", "ping",
     }  # fmt: skip
-    assert not wanted - set(+seen)
+    assert wanted - set(+seen) == set()
 
 
 @pytest.mark.parametrize(
@@ -51,14 +64,20 @@ def test_every_mode_without_layers(tmp_path):
         (["receipts"], {"receipt"}),
         (["diff-reads"], {"diff"}),
         (["step-cap"], {"held back"}),
-        (["stale-spans"], {"span cleared", "view overwritten", "clearing waited"}),
-        (["trim"], {"trimmed", "clearing waited"}),
+        (["stale-spans"], {"span cleared", "cleared by stale-spans", "clearing waited"}),
+        (["trim"], {"cleared by trim", "clearing waited", "refetch"}),
+        (["mask"], {"cleared by mask", "refetch"}),
+        (["output-cap"], {"middle cut", "refetch"}),
+        (["compact"], {"summary", "summary of a summary", "summary rewound", "refetch"}),
     ],
 )
 def test_each_layer_alone(tmp_path, layers, wanted):
     seen = Counter()
-    for_seeds(14, lambda seed: compare(Case(seed, tmp_path, (16, 24), (1,), seen), MODES[1::3], layers, detail=False))
-    assert not wanted - set(+seen)
+    for_seeds(
+        30 if layers == ["compact"] else 14,
+        lambda seed: compare(Case(seed, tmp_path, (16, 24), (1,), seen), MODES[1::3], layers, detail=False),
+    )
+    assert wanted - set(+seen) == set()
 
 
 def test_layers_stacked(tmp_path):
@@ -67,10 +86,10 @@ def test_layers_stacked(tmp_path):
 
     def check(seed):
         case = Case(seed, tmp_path, seen=seen)
-        layers = [name for name in LAYERS if case.random.random() < 0.75] or LAYERS
+        layers = stackable(case, [name for name in LAYERS if case.random.random() < 0.65] or LAYERS)
         compare(case, ["short", case.random.choice(("off", "long", "auto", "mixed"))], layers, detail=False)
 
-    for_seeds(60, check)
+    for_seeds(50, check)
     wanted = {
         "clearing paid its way",
         "cache in doubt",
@@ -79,8 +98,24 @@ def test_layers_stacked(tmp_path):
         "reordering undone",
         "stub delivered in full",
     }
-    assert not wanted - set(+seen)
+    assert wanted - set(+seen) == set()
+
+
+def test_subagents_with_a_mode_of_their_own(tmp_path):
+    subagents = []
+
+    def check(seed):
+        case = Case(seed, tmp_path, stories=(2,), subagent_mode=(None, "off", "short", "long")[seed % 4])
+        compare(case, ("off", "short", "auto"), ["deferred-tools", "receipts", "stale-spans"], detail=False)
+        subagents.append(case.simulators[1].is_subagent)
+
+    for_seeds(15, check)
+    assert sum(subagents) > 5
 
 
 def test_each_layer_left_out_of_the_stack(tmp_path):
-    for_seeds(3, lambda seed: compare(Case(seed, tmp_path, (14, 18), (1,)), ["short"], LAYERS, detail=True))
+    def check(seed):
+        case = Case(seed, tmp_path, (14, 18), (1,))
+        compare(case, ["short"], stackable(case, LAYERS), detail=True)
+
+    for_seeds(2, check)

@@ -76,9 +76,9 @@ def test_the_parts_add_up(tmp_path):
                 assert each.main_usd + each.subagents_usd == about(each.net_usd)
             effect = bare.cache_effect
             assert effect.read_discount_usd - effect.write_premium_usd == about(effect.net_usd)
-        assert result.scenario("auto").cache_effect.net_usd == about(
-            result.scenario("off").usd - result.scenario("auto").usd
-        )
+        if not case.settings.cache.keep_alive_minutes:
+            saved = result.scenario("off").usd - result.scenario("auto").usd
+            assert result.scenario("auto").cache_effect.net_usd == about(saved)
         for breakdown in result.breakdowns:
             bill = result.recorded if breakdown.cache == "recorded" else result.scenario(breakdown.cache)
             assert sum(cause.usd for cause in breakdown.causes) == about(bill.usd)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up import Chat, code, edit, read, text
+from paper import on_paper
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.settings import CacheSettings, Settings
@@ -171,3 +172,14 @@ def test_no_pings_for_subagents_or_where_nothing_is_cached(tmp_path):
     chat.subagent("child").turns(1).pause(600).turns(1)
     assert pinged(chat, tmp_path, 15).requests == 3
     assert pinged(Chat(session="other").turns(1), tmp_path, 15, "off").requests == 1
+
+
+def test_a_rewind_to_before_a_summary_finds_only_the_opening_cached():
+    def read_tokens(chat):
+        result = on_paper(chat, "short", "compact", of={"compact": {"at_tokens": 20_000, **SMALL}})
+        return result.scenario("short", ["compact"]).cache_read_tokens
+
+    # This model needs no breakpoint, so without the summary the rewind would read the first 12,000 tokens.
+    chat = Chat("gpt-5.5", opening=2048).turns(2, 10_000).turns(2)
+    before = read_tokens(chat)
+    assert read_tokens(chat.rewind(0).turns(1)) - before == 2048

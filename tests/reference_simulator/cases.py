@@ -2,6 +2,7 @@
 
 import json
 import random as randomness
+import shutil
 from collections import Counter
 
 import msgspec
@@ -20,8 +21,9 @@ from sqz_sim.cache.chain import Windows
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.rules import rules_for
 from sqz_sim.engine.config import as_settings
+from sqz_sim.layers import registry
 
-LAYERS = ("stable-prefix", "deferred-tools", "receipts", "diff-reads", "step-cap", "stale-spans", "trim")
+LAYERS = tuple(registry.LAYERS)
 
 
 def for_seeds(examples, check):
@@ -66,7 +68,9 @@ def mixed(number):
 class Case:
     def __init__(self, number, folder, requests=(6, 24), stories=(1, 1, 2), seen=None, **cache):
         self.random = random = randomness.Random(number)
-        self.stories = [Story(random, f"s{each}", random.randint(*requests)) for each in range(random.choice(stories))]
+        shutil.rmtree(folder / "s0", ignore_errors=True)
+        parents = [None, random.choice((None, "s0", "s0"))][: random.choice(stories)]
+        self.stories = [Story(random, f"s{at}", random.randint(*requests), parent) for at, parent in enumerate(parents)]
         self.paths = [story.save(folder) for story in self.stories]
         self.traces = list(map(read_file, self.paths))
         (folder / "tools.json").write_text(json.dumps({"tools": TOOLS, "skills": SKILLS}))
@@ -99,6 +103,12 @@ class Case:
             "trim": {"keep_recent": pick((0, 2, 5)), "window_tokens": pick((12_000, 30_000, 60_000, 1_000_000))},
         }
         layers["deferred-tools"]["loads_a_first_use"] = 1.5 if usual["keep_alive_minutes"] else 1
+        layers["trim"] |= {"returned_share": pick((0, 0, 0.3)), "gated": pick((True, True, False))}
+        layers["output-cap"] = {"max_bytes": pick((800, 3000)), "by_tool": pick(({}, {"Bash": 400}))}
+        layers["mask"] = {"keep_steps": pick((1, 4)), "batch_steps": pick((1, 3)), "gated": pick((False, False, True))}
+        opening = self.stories[0].chat.opening
+        layers["compact"] = {"at_tokens": opening + pick((2500, 6000)), "summary_tokens": 300, "reread_tokens": 200}
+        layers["compact"] |= {"carried_tokens": pick((0, 600)), "reread_requests": pick((0, 2))}
         gate = {
             "enabled": self.random.random() < 0.8,
             "horizon": pick((1, 1, 8)),

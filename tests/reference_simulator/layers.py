@@ -3,22 +3,24 @@
 import re
 from dataclasses import dataclass
 
+from reference_simulator.fetches import Fetches
 from reference_simulator.prompts import Block
 from reference_simulator.stories import UNCHANGED
+from reference_simulator.summaries import Summaries
 from sqz_sim.trace import Kind
 
 LINE_PREFIX = r"(?: *\d+\t|\S+:\d+:)?"
 SHORTEST_RUN_BYTES = 80
 
 
-@dataclass
+@dataclass(eq=False)
 class Clearing:
     block: Block
     note: str
     span: str | None = None
     """None for the whole block."""
     edit: Block | None = None
-    """None for a trim."""
+    by: str = "stale-spans"
 
 
 def read_of(block):
@@ -46,7 +48,9 @@ def note(label, length):
 class Results:
     def __init__(self, layers, settings, seen):
         self.layers, self.settings, self.seen = layers, settings, seen
-        self.text, self.delivered_again = {}, {}
+        self.summaries = Summaries(settings["compact"], seen)
+        self.fetches = Fetches(self.summaries)
+        self.text, self.cleared_by = {}, {}
         self.reshaped, self.cut, self.pinned = set(), set(), set()
         self.references = []
         """Each receipt or diff, with a block that it points at."""
@@ -57,20 +61,65 @@ class Results:
 
     def tokens(self, block, words=None):
         lost = len(block.text) - len(self.current(block) if words is None else words)
-        return block.tokens - block.tokens * lost // (len(block.text) or 1) + self.delivered_again.get(block, 0)
+        return block.tokens - block.tokens * lost // (len(block.text) or 1)
+
+    def shown(self, block):
+        """What the model can see of a result, in its place, behind a pointer or fetched again."""
+        summary = self.summaries.current
+        if self.fetches.is_whole(block):
+            return block.text
+        if block in summary.replaces and block not in summary.carries:
+            return ""
+        return self.current(block) if block in self.cut else block.text
+
+    def begin(self, request):
+        self.fetches.request = request
+        self.summaries.follow(request)
+        self.waiting = [each for each in self.waiting if {each.block, each.edit or each.block} <= {*request.history}]
+        self._agents_own_stubs(request)
+
+    def compact(self, request):
+        fetched = self.fetches.live
+        if not self.summaries.make(request, self.tokens, sum(each.tokens for each in fetched)):
+            return False
+        for each in fetched:
+            each.summarised = self.summaries.current
+        self.fetches.prepaid_tokens = self.settings["compact"].reread_tokens
+        self.fetches.prepaid_requests = self.settings["compact"].reread_requests
+        self.waiting = [each for each in self.waiting if each.block not in self.summaries.current.replaces]
+        self._agents_own_stubs(request)
+        return True
 
     def arrive(self, request):
-        """Deals with a request's new results. Returns whether the model has to fetch part of them."""
         history = request.history
         results = [block for block in request.new if block.kind is Kind.TOOL_RESULT]
-        self.waiting = [each for each in self.waiting if each.block in history and each.edit in history]
-        for name, apply in (("", self._agents_own_stub), ("receipts", self._receipt), ("diff-reads", self._diff)):
-            for block in results if not name or name in self.layers else ():
-                apply(block, history[: history.index(block)])
-        fetches = "step-cap" in self.layers and self._cap(results)
+        for name, apply in (
+            ("output-cap", self._head_and_tail),
+            ("receipts", self._receipt),
+            ("diff-reads", self._diff),
+        ):
+            for block in results if name in self.layers else ():
+                apply(block, [old for old in history[: history.index(block)] if not self._summarised(old)])
+        if "step-cap" in self.layers:
+            self._cap(results)
         if "stale-spans" in self.layers:
             self._edits([block for block in results if block.tool in ("Edit", "Write") and not block.failed], history)
-        return fetches
+        if "mask" in self.layers:
+            self._masks(request)
+
+    def meet(self, needs):
+        for quote, holders in needs:
+            if holders and not any(quote in self.shown(block) for block in holders):
+                self.fetches.add(holders[0], holders[0].tokens)
+                self.seen["refetch"] += 1
+
+    def _summarised(self, block):
+        return block in self.summaries.current.replaces
+
+    def _lose(self, block, lost_bytes, layer):
+        self.cut.add(block)
+        if share := getattr(self.settings[layer], "returned_share", 0):
+            self.fetches.add(block, block.tokens * int(lost_bytes * share) // len(block.text), whole=share == 1)
 
     def _replace(self, block, words, targets=()):
         if len(words) >= len(self.current(block)) or block in self.pinned:
@@ -81,15 +130,22 @@ class Results:
         self.references += [(block, target) for target in targets]
         return True
 
-    def _agents_own_stub(self, block, before):
-        if block.text != UNCHANGED:
-            return
-        for target in [old for old in before if read_of(old) == read_of(block) and old.text != UNCHANGED][-1:]:
-            self.pinned.add(target)
-            if target in self.cut:
-                self.delivered_again[block] = max(0, target.tokens - self.tokens(target))
-                self.pinned.add(block)
-                self.seen["stub delivered in full"] += 1
+    def _agents_own_stubs(self, request):
+        for block in (block for block in request.new if block.text == UNCHANGED):
+            before = request.history[: request.history.index(block)]
+            for target in [old for old in before if read_of(old) == read_of(block) and old.text != UNCHANGED][-1:]:
+                self.pinned.add(target)
+                if self.shown(target) != target.text:
+                    self.fetches.add(target, target.tokens, asks=False)
+                    self.seen["stub delivered in full"] += 1
+
+    def _head_and_tail(self, block, _):
+        settings = self.settings["output-cap"]
+        cap = settings.by_tool.get(block.tool, settings.max_bytes)
+        head = int(cap * settings.head_share)
+        if self._replace(block, block.text[:head] + note("cut", settings.note_bytes) + block.text[head - cap :]):
+            self._lose(block, len(block.text) - cap, "output-cap")
+            self.seen["middle cut"] += 1
 
     def _receipt(self, block, before):
         def repeatable(result):
@@ -104,6 +160,8 @@ class Results:
         if not read_of(block) or block in self.text or block.text == UNCHANGED:
             return
         views = [old for old in before if is_read_of(old, read_of(block)[0]) and old not in self.text]
+        # The Read tool numbers its lines, and `sed` does not.
+        views = [old for old in views if old.tool == block.tool]
         lines = block.text.splitlines(keepends=True)
         held = {view: _lines_held(block, view) for view in views}
         known, best, used = set(), block.text, []
@@ -128,20 +186,28 @@ class Results:
             retrieval = block.tool == "read_tool_output"
             return block not in self.pinned, not block.failed, not retrieval, len(self.current(block))
 
-        room, held = settings.cap_bytes, False
+        room = settings.cap_bytes
         for block in sorted(results, key=priority):
-            words, stub = self.current(block), note("held back", settings.stub_bytes)
-            if len(words) > room and self._replace(block, stub):
-                self.text[block] += words[: int(len(words) * settings.returned_share)]
-                self.cut.add(block)
-                words, held = stub, True
+            size = len(self.current(block))
+            if size > room and self._replace(block, note("held back", settings.stub_bytes)):
+                self._lose(block, size, "step-cap")
                 self.seen["held back"] += 1
-            room -= len(words)
-        return held and settings.returned_share > 0
+            room -= len(self.current(block))
+
+    def _masks(self, request):
+        settings = self.settings["mask"]
+        for block in request.history if request.number % settings.batch_steps == 0 else ():
+            steps_overdue = request.number - block.first - settings.keep_steps
+            if (
+                block.kind is Kind.TOOL_RESULT
+                and 0 <= steps_overdue < settings.batch_steps
+                and not self._summarised(block)
+            ):
+                self.waiting.append(Clearing(block, note("masked", settings.note_bytes), by="mask"))
 
     def _edits(self, edits, history):
         for number, block in enumerate(edits):
-            kept = [each for each in self.waiting if not _undoes(block, each.edit)]
+            kept = [each for each in self.waiting if not (each.edit and _undoes(block, each.edit))]
             self.seen["revert"] += len(kept) < len(self.waiting)
             self.waiting = kept
             stands = not any(_undoes(later, block) for later in edits[number + 1 :])
@@ -175,31 +241,51 @@ class Results:
         results = [block for block in request.history if block.kind is Kind.TOOL_RESULT]
         old = results[: max(0, len(results) - self.settings["trim"].keep_recent)] * ("trim" in self.layers)
         marker = note("trimmed", self.settings["trim"].note_bytes)
-        return [Clearing(block, marker) for block in old if block.first < request.number]
+        return [Clearing(block, marker, by="trim") for block in old if block.first < request.number]
 
     def after(self, clearings):
         """The new text of each block that these clearings would make smaller."""
         texts = {}
         for each in sorted(clearings, key=lambda each: each.span is None):
             words = texts.get(each.block, self.current(each.block))
-            if each.block not in self.pinned:
+            if each.block not in self.pinned and not self._summarised(each.block):
                 cleared = words.replace(each.span, each.note) if each.span else each.note
                 texts[each.block] = min(words, cleared, key=len)
         return {block: words for block, words in texts.items() if self.tokens(block, words) < self.tokens(block)}
 
     def clear(self, clearings):
-        texts = self.after(clearings)
-        self.text |= texts
-        self.cut |= texts.keys()
-        for each in clearings:
-            if each.block in texts:
-                self.reshaped |= set() if each.span else {each.block}
-                self.seen["span cleared" if each.span else "view overwritten" if each.edit else "trimmed"] += 1
-        self.waiting = [each for each in self.waiting if each.block not in texts]
+        """Returns whether that changes what was already sent."""
+        texts, request, rewrites = self.after(clearings), self.fetches.request, False
+        for block in sorted(texts, key=request.history.index):
+            own = [each for each in clearings if each.block is block]
+            whole = min((each for each in own if not each.span), key=lambda each: len(each.note), default=None)
+            lost_bytes = len(self.current(block)) if whole else sum(len(each.span) for each in own)
+            if whole:
+                self.reshaped.add(block)
+                rewrites |= self._clear_fetched(block, whole.by)
+            self.text[block] = texts[block]
+            self._lose(block, lost_bytes, whole.by if whole else "stale-spans")
+            rewrites |= block.first < request.number
+            self.seen.update("span cleared" if each.span else f"cleared by {each.by}" for each in own)
+            self.waiting = [
+                each for each in self.waiting if not (each in own or (whole and each.block is block and each.span))
+            ]
+        return rewrites
+
+    def _clear_fetched(self, block, layer):
+        """Text that was fetched before this result came is older than it, and so goes the same way."""
+        self.cleared_by[block] = layer
+        latest = {each.block: each.request for each in self.fetches.live}
+        older = {old for old, at in latest.items() if at <= block.first and self.cleared_by.get(old) == layer}
+        return self.fetches.drop(older - self.pinned)
 
     def check_references(self, history):
         for block, target in self.references:
-            assert block not in history or (target in history and self.current(target) == target.text)
+            assert (
+                block not in history
+                or self._summarised(block)
+                or (target in history and self.shown(target) == target.text)
+            )
 
 
 def _lines_held(block, view):

@@ -93,6 +93,7 @@ def requests_of(story, trace):
         cut = any(block not in before for last in requests[-1:] for block in last.history)
         requests.append(Request(number, message["model"], time_s, usage, front, history, new, asked_by is None, cut))
     for request in requests:
+        request.catalogue = tuple(each for each in TOOLS + SKILLS if not (story.chat.agent and each["name"] == "Task"))
         (_shown_opening if story.captured else _unseen_opening)(request, requests, trace)
         recorded = (count for name, count in request.usage.items() if name.endswith("input_tokens"))
         assert size(request.pieces) == sum(recorded)
@@ -163,9 +164,8 @@ def _shown_opening(request, requests, trace):
 
 
 def _unseen_opening(request, requests, trace):
-    """The user's tools file says what the opening holds."""
+    """The user's tools file says what the opening holds. A subagent is given no tool to start another."""
     front, tokens = request.front, sum(_opening_tokens(trace, request.number))
-    request.catalogue = TOOLS + SKILLS
     length = len("".join(map(compact, request.catalogue)))
     usual = 1 / ratios_for(rules_for(request.model).tokenizer).definition
     request.tokens_a_byte = min(usual, tokens * MAX_SHARE_OF_OPENING / length)

@@ -23,12 +23,13 @@ def recorded_windows(story, requests):
     return [story.chat.window if each.breakpoints and wrote else each.default_window for each in rules]
 
 
-def assumed(requests):
+def assumed(requests, is_subagent):
     """Where no cache use was recorded, a large prompt gets its agent's usual warm opening, unless that just changed."""
     usual, fronts, observed = agent_named("claude-code").warm_opening, {}, []
     for request in requests:
         before = fronts.get(request.model)
         warm = usual.after_expiry_tokens if before else usual.at_start_tokens
+        warm = int(warm * usual.subagent_share) if is_subagent else warm
         unchanged = request.front == before if before else request.opening_kept is None
         observed.append(Observed(min(warm, size(request.opening)) * (size(request.pieces) > 10_000) * unchanged))
         fronts[request.model] = request.front

@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 from types import SimpleNamespace
 
 from reference_simulator.cache import AnyPrefix, Breakpoints, moved, opening_of, place
+from reference_simulator.fetches import needs
 from reference_simulator.layers import Results
 from reference_simulator.opening import Opening
 from reference_simulator.prices import Table
@@ -25,6 +26,8 @@ class Sent:
     bill: Counter
     cached: tuple
     """The prefix that the client expected to read."""
+    tokens: tuple
+    """Of the cacheable part and of the tail, in the recorded tokenizer."""
     if_changed: dict = field(default_factory=dict)
     """For each block in it, the tokens that would still be read if that block changed."""
 
@@ -33,25 +36,30 @@ class Simulator:
     def __init__(self, story, trace, settings, seen):
         self.requests, self.settings, self.seen = requests_of(story, trace), settings, seen
         self.recorded_windows = windows = recorded_windows(story, self.requests)
+        self.is_subagent = bool(story.chat.agent)
         self.used_cache = story.chat.window is not None
         if self.used_cache:
             self.observed = observe(self.requests, windows, lambda events: _Run(self, windows, Table(), events).sent())
         else:
-            self.observed = assumed(self.requests)
+            self.observed = assumed(self.requests, self.is_subagent)
 
     def bills(self, windows, stacks=((),), table=None, keep_alive=False):
         """One bill for each stack of layers. `windows` has `short`, `long` or None for each request."""
-        table = table or Table()
+        table, keep_alive = table or Table(), keep_alive and not self.is_subagent
         events = [
             event if not self.used_cache or _provider(table, request) == _provider(Table(), request) else Observed()
             for request, event in zip(self.requests, self.observed, strict=True)
         ]
-        gated = any({"stale-spans", "trim"} & set(stack) for stack in stacks)
+        gated = any({"stale-spans", "trim", "mask"} & set(stack) for stack in stacks)
         bare = _Run(self, windows, table, events, keep_alive).sent(foresee=gated)
         runs = [
             _Run(self, windows, table, events, keep_alive, stack, bare).sent() if stack else bare for stack in stacks
         ]
         return [sum((sent.bill for sent in run), Counter()) for run in runs]
+
+
+def _present(prompt):
+    return tuple(piece for piece in prompt if piece.text is not None)
 
 
 def _names(front):
@@ -82,55 +90,98 @@ class _Run:
         sent, context_length = [], 0
         for request in self.requests:
             context_length = 1 if request.compacted else context_length + 1
-            extra = self.opening.load(request) + self.results.arrive(request)
+            summary = self.results.summaries.current
+            self.results.begin(request)
+            if summary.replaces[:1] == request.history[:1] and summary is not self.results.summaries.current:
+                self.rewritten |= {*self.previous, request.model}
+            summary_call = self._compact(request, sent)
+            extra = self.opening.load(request) + self.own["compact"].reread_requests * bool(summary_call)
+            self.results.arrive(request)
             self.relisted |= {*self.previous, request.model} if self.opening.list_changed else set()
             if self.bare:
-                self._gate(request, context_length)
+                self._clear(request, context_length)
+                self.results.meet(needs(request, self.requests))
             self.results.check_references(request.history)
+            extra += self.results.fetches.extra_requests()
             sent.append(self._send(request, *self._prompt(request), extra, foresee))
+            sent[-1].bill.update(summary_call)
         return sent
 
+    def _compact(self, request, sent):
+        """The bill for the summary, if one is made: the last prompt once more, sent as this request falls due."""
+        settings, last = self.own["compact"], self.requests[request.number - 1]
+        if "compact" not in self.results.layers or request.cut or not sent:
+            return None
+        tokens, tail = sent[-1].tokens
+        if min(size(last.pieces), tokens) < settings.at_tokens or not self.results.compact(request):
+            return None
+        self.rewritten |= {*self.previous, request.model}
+        cacheable, tail = (self.table.scaled(last.model, each) for each in (tokens, tail))
+        warm = (
+            last.model == request.model and self.windows[last.number] and self._pause_s(request) <= self._window_s(last)
+        )
+        read = self._served(last, tokens, cacheable + tail) if warm else 0
+        return self._bill(last, cacheable, tail, read, self.table.scaled(request.model, settings.summary_tokens), False)
+
+    def _pause_s(self, request):
+        return request.time_s - self.touched_s[request.model]
+
+    def _window_s(self, request):
+        rules = self.table.rules_of(request.model)
+        return rules.long_s if self.windows[request.number] == "long" else rules.short_s
+
     def _prompt(self, request):
-        """The part that can be cached, and the tokens behind it."""
-        pieces, tail = self.opening.pieces(request)
+        """The part that can be cached, and the tokens behind it. A block that a summary replaced is an empty piece."""
+        results, (pieces, tail) = self.results, self.opening.pieces(request)
+        summary, fetched = results.summaries.current, results.fetches.live
         for block in request.history:
+            assert 0 <= results.tokens(block) <= block.tokens
+            parts = [Piece(block, results.current(block), results.tokens(block))] * (block not in summary.replaces)
+            parts += [Piece(block, f"summary {id(summary)}", summary.tokens)] * (block in summary.replaces[-1:])
+            # Definitions outlive a summary, but are sent anew with it.
+            anew = f" {id(summary)}" * (block in summary.replaces)
+            parts += [piece._replace(text=piece.text + anew) for piece in self.opening.attached.get(block, [])]
+            parts += [
+                Piece(block, f"fetched {id(each)}", each.tokens)
+                for each in fetched
+                if each.behind is block and each.tokens
+            ]
             pieces += self.opening.carried_over.get(block, [])
-            attached = self.opening.attached.get(block, [])
-            words = self.results.current(block) + "".join(piece.text for piece in attached)
-            pieces.append(Piece(block, words, self.results.tokens(block) + size(attached)))
-            assert 0 <= self.results.tokens(block) <= block.tokens or block in (
-                *self.results.delivered_again,
-                *self.results.cut,
-            )
-        if self.results.stale_edits.intersection(request.history):
+            pieces.append(Piece(block, "".join(part.text for part in parts) if parts else None, size(parts)))
+        if results.stale_edits.intersection(request.history):
             prose = ratios_for(rules_for(request.model).tokenizer).prose
             tail += round(self.own["stale-spans"].tail_bytes / prose)
         return tuple(pieces), tail
 
-    def _gate(self, request, context_length):
-        results, settings, bare = self.results, self.settings, self.bare[request.number]
-        window, trim = self.windows[request.number], self.own["trim"]
-        cold = window and bare.cached == opening_of(bare.cached)
-        full = size(self._prompt(request)[0]) >= round(trim.window_tokens * trim.window_share)
-        clearings = results.waiting + results.trims(request) * bool(cold or full)
-        texts = results.after(clearings)
-        if not texts or not self._may_rewrite(request):
-            self.seen["thinking is bound"] += bool(texts)
-            return
+    def _clear(self, request, context_length):
+        """Clearings that are not gated come first."""
+        results, bare, trim = self.results, self.bare[request.number], self.own["trim"]
+        for gated in (False, True):
+            cold = self.windows[request.number] and bare.cached == opening_of(bare.cached)
+            full = size(self._prompt(request)[0]) >= round(trim.window_tokens * trim.window_share)
+            asked = results.waiting + results.trims(request) * bool(cold or full)
+            clearings = [each for each in asked if self.own[each.by].gated == gated]
+            texts = results.after(clearings)
+            if not texts or not self._may_rewrite(request):
+                self.seen["thinking is bound"] += bool(texts)
+            elif (not gated or self._pays(request, texts, context_length)) and results.clear(clearings):
+                self.rewritten |= {*self.previous, request.model}
+
+    def _pays(self, request, texts, context_length):
+        results, gate, bare = self.results, self.settings.gate, self.bare[request.number]
         reclaimed = sum(results.tokens(block) - results.tokens(block, words) for block, words in texts.items())
         earliest = min(texts, key=request.history.index)
         lost = size(bare.cached) - bare.if_changed.get(earliest, size(bare.cached))
         rebilled = max(lost, self._lost_if_warm(request, earliest)) - reclaimed
         card = self.table.card(request.model, self.table.scaled(request.model, size(request.pieces)))
-        written = card.cache_write_long if window == "long" else card.cache_write_short
+        written = card.cache_write_long if self.windows[request.number] == "long" else card.cache_write_short
         premium = (written if self.table.rules_of(request.model).breakpoints else card.input) - card.cache_read
-        gain = reclaimed * card.cache_read * context_length * Fraction(settings.gate.horizon)
-        if settings.gate.enabled and gain < rebilled * premium:
+        gain = reclaimed * card.cache_read * context_length * Fraction(gate.horizon)
+        if gate.enabled and gain < rebilled * premium:
             self.seen["clearing waited"] += 1
-            return
-        self.seen["clearing paid its way"] += settings.gate.enabled and rebilled * premium > 0
-        results.clear(clearings)
-        self.rewritten |= {*self.previous, request.model} if earliest.first < request.number else set()
+            return False
+        self.seen["clearing paid its way"] += gate.enabled and rebilled * premium > 0
+        return True
 
     def _lost_if_warm(self, request, block):
         """What changing a block would cost if the provider still held all that the client cannot be sure is gone."""
@@ -140,12 +191,11 @@ class _Run:
         since = self.requests[previous.number : request.number + 1]
         if any(after.cut or _names(before.front) != _names(after.front) for before, after in pairwise(since)):
             return 0
-        window_s = rules.long_s if self.windows[previous.number] == "long" else rules.short_s
         firsts = {each.model: each for each in reversed(self.requests)}.values()
         surprised = any(
             self.events[each.number].observed_hit for each in self.requests[: request.number] if each not in firsts
         )
-        if request.time_s - self.touched_s[request.model] >= 2 * window_s and not surprised:
+        if self._pause_s(request) >= 2 * self._window_s(previous) and not surprised:
             return 0
         if size(self.bare[request.number].cached) >= size(previous.pieces):
             return 0
@@ -160,8 +210,9 @@ class _Run:
 
     def _send(self, request, prompt, tail, extra, foresee):
         window, model, now_s = self.windows[request.number], request.model, request.time_s
+        sent = Sent(0, True, Counter(), (), (size(prompt), tail))
         cacheable, tail = self.table.scaled(model, size(prompt)), self.table.scaled(model, tail)
-        sent = Sent(0, True, Counter(), ())
+        places, prompt = prompt, _present(prompt)
         if window:
             cache, long, event = self._cache(model), window == "long", self.events[request.number]
             self.seen["return to a model"] += self.previous.get(model, request).number < request.number - 1
@@ -172,8 +223,8 @@ class _Run:
                 fallback = cache.find(changed, now_s, long, marks_history=False)
                 sent.if_changed[piece.source] = size(fallback)
             as_observed = event.miss is not None or bool(self._observed_hit(request))
-            sent.read = self._served(request, self._offered(request, prompt, hit), cacheable + tail, as_observed)
-            cache.store(prompt, hit, now_s, long, _pieces_kept(request, prompt, event.miss))
+            sent.read = self._served(request, self._offered(request, places, hit), cacheable + tail, as_observed)
+            cache.store(prompt, hit, now_s, long, _pieces_kept(request, places, event.miss))
         sent.bill = self._bill(request, cacheable, tail, sent.read, self.table.scaled(model, 100), writes=True)
         again = self._served(request, size(prompt), cacheable + tail) if window else 0
         for output in [self.settings.extra_request.output_tokens] * extra + [1] * self._pings(request):
@@ -202,17 +253,16 @@ class _Run:
         rules, previous = self.table.rules_of(request.model), self.previous.get(request.model)
         if rules.breakpoints or not previous:
             return 0
-        window_s = rules.long_s if self.windows[previous.number] == "long" else rules.short_s
         since = self.requests[previous.number + 1 : request.number + 1]
         kept = min((each.opening_kept for each in since if each.opening_kept is not None), default=0)
-        return kept * (request.time_s - self.touched_s[request.model] <= window_s)
+        return kept * (self._pause_s(request) <= self._window_s(previous))
 
     def _observed_hit(self, request):
         """It carries over, unless this run's windows lose what the recorded ones kept."""
         event, previous = self.events[request.number], self.previous.get(request.model)
         if event.observed_hit and previous and self.windows[previous.number] == "short":
             rules, was_long = self.table.rules_of(request.model), self.events[previous.number].long
-            if was_long and request.time_s - self.touched_s[request.model] > rules.short_s:
+            if was_long and self._pause_s(request) > rules.short_s:
                 return 0
             if rules.breakpoints and self.windows[request.number] == "long" and (was_long or not event.long):
                 return 0
@@ -259,4 +309,6 @@ def _pieces_kept(request, prompt, miss):
     if miss is None:
         return None
     number, share = place(request.pieces, miss)
-    return [piece.source for piece in prompt].index(request.pieces[number].source) + (share == 1)
+    return len(
+        _present(prompt[: [piece.source for piece in prompt].index(request.pieces[number].source) + (share == 1)])
+    )

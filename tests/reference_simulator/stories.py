@@ -23,7 +23,9 @@ def tool(name, tokens=200):
 
 
 CORE = ("Read", "Grep", "Bash", "Edit", "Write", "read_tool_output")
-TOOLS = tuple(tool(name) for name in (*CORE, "WebFetch", "BashOutput", "Skill", "EnterPlanMode", "ExitPlanMode"))
+TOOLS = tuple(
+    tool(name) for name in (*CORE, "WebFetch", "BashOutput", "Skill", "EnterPlanMode", "ExitPlanMode", "Task")
+)
 SKILLS = tuple({"name": name, "content": text(300), "description": f"Knows {name}."} for name in ("pdf", "sql"))
 
 
@@ -41,14 +43,17 @@ class Front:
 
 
 class Story:
-    def __init__(self, random, name, requests):
+    def __init__(self, random, name, requests, parent=None):
+        """`parent` is the session that it is a subagent of."""
         self.random = random
-        self.captured = random.random() < 0.4
+        self.captured = random.random() < 0.4 and not parent
         """Logged as raw API calls, not by Claude Code."""
         self.models = random.choice(FAMILIES)
         opening = 3300 if self.captured else random.choice((1500, 3900, 9000, 20_000, 97_000, 197_000))
         window = random.choice((None, None, "short", "long"))
-        self.chat = Chat(random.choice(self.models), opening, window, session=name, project=FOLDER)
+        self.chat = Chat(
+            random.choice(self.models), opening, window, parent or name, FOLDER, agent=name if parent else ""
+        )
         self.fronts, self._front = [], Front()
         self._files = {path: code(30, path[-4]).splitlines() for path in FILES}
         self._edits, self._reads, self._lineage, self._prompts = [], [], [], []
@@ -193,7 +198,7 @@ class Story:
 
     def save(self, folder):
         if not self.captured:
-            return self.chat.save(folder)
+            return self.chat.save(folder / self.chat.session / "subagents" if self.chat.agent else folder)
         calls = []
         for number, (sent, reply) in enumerate(self.exchanges()):
             front, message = self.fronts[number], reply[0]["message"]
