@@ -7,13 +7,14 @@ from html import escape
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sqz_sim.engine.result import Attribution, Result, Timeline
+from sqz_sim.engine.result import Attribution, Group, Result, Timeline
 from sqz_sim.report.blocks import Figure
 from sqz_sim.report.numbers import dollars, duration, tokens
 from sqz_sim.report.text import label
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart, on white or on black.
 SKY, BLUE, ORANGE, VERMILION, GREEN, GREY = "#56b4e9", "#1f83c3", "#e69f00", "#d55e00", "#009e73", "#8b95a1"
+SLATE = "#6f7fb5"
 _GRID = "rgba(128,140,155,0.2)"
 MAX_MARKS = 20
 _LABELS_ACROSS = 7
@@ -91,6 +92,23 @@ def savings_waterfall(attribution: Attribution) -> Figure:
         "margin": {"l": 8, "r": 16, "t": 4, "b": 44},
     }
     return figure
+
+
+def weekly_trend(weeks: Sequence[Group], *, in_dollars: bool) -> Figure:
+    sizes = [week.recorded.usd if in_dollars else week.recorded.prompt_tokens for week in weeks]
+    write = dollars if in_dollars else tokens
+    bars = {
+        "type": "bar",
+        "x": [week.name for week in weeks],
+        "y": sizes,
+        "width": 6 * 86_400_000,
+        "marker": {"color": SLATE},
+        "hovertext": [f"week of {week.name}: {write(size)}" for week, size in zip(weeks, sizes, strict=True)],
+        "hoverinfo": "text",
+    }
+    yaxis = _axis(tickprefix="$") if in_dollars else _axis(title={"text": "Tokens sent"})
+    layout = {"margin": {"l": 56, "r": 8, "t": 8, "b": 40}, "xaxis": _axis(type="date", showgrid=False), "yaxis": yaxis}
+    return {"data": [bars], "layout": _layout(230) | layout}
 
 
 def timeline_layout() -> dict[str, Any]:

@@ -32,6 +32,11 @@ def names(texts: Sequence[str], most: int = 3) -> str:
     return listed([*map(name, texts[:most]), *rest])
 
 
+def in_brackets(summary: str) -> str:
+    """A layer's summary, to follow its name in a sentence."""
+    return summary and f" ({label(summary[0].lower() + summary[1:], 120)})"
+
+
 def listed(phrases: Sequence[str]) -> str:
     """Such as `a, b and c`."""
     return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

@@ -238,6 +238,31 @@ def test_hostile_names_stay_text_and_markdown_stays_short(tmp_path):
     assert "Verdict" in render(found, "markdown")
 
 
+def test_each_changed_session_has_its_cause(tmp_path, config):
+    save(tmp_path / "logs", "quick")
+    Chat(session="paused", opening=9_900).turns(1).pause(600).turns(1).pause(600).turns(1).save(tmp_path / "logs")
+    rereads = Chat(session="rereads").ask().reply(read("a.py", code(100))).reply(read("a.py", code(100))).reply()
+
+    def causes(*sides, layers="none"):
+        return {each.session: each.cause for each in compare(tmp_path / "logs", *sides, layers=layers).changed_sessions}
+
+    assert causes("off", "short") == {"quick": "the discount on cache reads", "paused": "the premium on cache writes"}
+    assert causes("short", "long") == {
+        "paused": "less paid after pauses outlast the cache",
+        "quick": "more paid to keep text in the cache",
+    }
+    rereads.save(tmp_path / "logs")
+    assert causes("auto", config("[layers.receipts]\nenabled = true")) == {"rereads": "the layer `receipts`"}
+
+
+def test_both_sides_can_be_priced_as_another_model(command, logs):
+    found = json.loads(command("compare", logs, "--prices", "claude-haiku-4-5", "--layers", "none", "--json", "-").out)
+    # Haiku 4.5 has the same tokenizer and windows, at a third of each price.
+    assert (found["base"]["usd"], found["head"]["usd"]) == pytest.approx((OFF, SHORT))
+    assert [each["change"]["usd"] for each in found["changed_sessions"]] == pytest.approx([(SHORT - OFF) / 3] * 3)
+    assert "one price table" in command("compare", logs, "--prices", "gpt-5,gpt-5.4").err
+
+
 def test_files_of_one_name_are_told_apart(logs, config):
     (logs.parent / "old").mkdir()
     found = compare(logs, config("", "old/squeezy.toml"), config("", "squeezy.toml"))

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from conftest import ROOT
-from made_up import Chat, code, fetch, read
+from made_up import Chat, code, fetch, read, shell
 from read_back import DEMO, FORMS, Page, shown
 
 from sqz_sim import compare, diff, render, replay
@@ -203,3 +203,41 @@ def test_the_committed_sample_is_current(demo):
 
     sample = (ROOT / "reports" / "sample.md").read_text("utf-8")
     assert undated(sample) == undated(render(demo, "markdown")), f"Refresh it with: {command}"
+
+
+def test_the_page_charges_dollars_to_tools_and_commands_and_weeks(tmp_path):
+    chat = Chat().ask().reply(shell("git diff HEAD", code(300)), read("a.py", code(100))).reply()
+    result = replay(chat.pause(15 * 86400).turns(1).save(tmp_path))
+    page = Page(html := render(result))
+    for key, title in (("command", "git diff"), ("tool", "Read"), ("kind", "tool result")):
+        group = next(group for group in result.spending[key] if group.name == title)
+        assert group.recorded.usd > 0
+        assert has_row(page.rows, title if key != "kind" else "Tool result", [dollars(group.recorded.usd)])
+    assert "By week" in page.text and f"week of 2026-10-12: {dollars(result.spending['week'][-1].recorded.usd)}" in html
+    assert "By week" not in Page(render(replay(DEMO))).text
+
+
+def test_expiries_have_one_total(demo):
+    rows = {row[0]: row[1] for row in Page(render(demo)).rows if row[1:]}
+    assert rows["Expiries"] == rows["Expiry"] != "none"
+
+
+def test_on_another_price_table_the_layers_stay_and_no_request_is_said_to_be_left_out(tmp_path):
+    Chat(session="priced").turns(2).save(tmp_path)
+    Chat(session="unpriced", model="home-grown-7b").turns(2).save(tmp_path)
+    html = render(replay(tmp_path, cache="auto", prices="gpt-6.2-sol"))
+    assert "left out of the dollars" in Page(html).text
+    switched = Page(html.replace('prices=0"', 'prices=0" hidden').replace('prices=1" hidden', 'prices=1"'))
+    top = switched.text.partition("Every cache mode")[0]
+    assert "left out" not in top and "Unpriced, and in these estimates" in top
+    assert has_row(switched.rows, "receipts", [])
+
+
+def test_a_log_of_totals_alone_has_a_bill_and_says_what_to_give_for_a_replay(tmp_path):
+    usage = {"inputTokens": 20_000, "outputTokens": 1000, "cacheReadInputTokens": 0, "cacheCreationInputTokens": 0}
+    line = {"type": "result", "subtype": "success", "session_id": "one", "modelUsage": {"claude-sonnet-4-6": usage}}
+    (tmp_path / "run.json").write_text(json.dumps(line | {"total_cost_usd": 0.075, "num_turns": 1}))
+    result = replay(tmp_path, by="model")
+    for text in texts(result):
+        assert "These logs come to $0.075." in text  # 20,000 * 3 + 1,000 * 15
+        assert "unavailable" in text and "stream-json" in text and "saves" not in text

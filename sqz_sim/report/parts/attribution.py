@@ -3,7 +3,7 @@
 from sqz_sim.engine.result import Attribution, LayerSaving, Saving
 from sqz_sim.report.blocks import Block, Cell, Note, Row, Section, Table, tone_of_change
 from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, effect, share, tokens
-from sqz_sim.report.text import label, listed, name
+from sqz_sim.report.text import in_brackets, label, listed, name
 
 _KEY = (
     "A minus is a loss. Changing text that is already cached makes all that follows it be paid for again. The last "
@@ -71,5 +71,5 @@ def remarks(attribution: Attribution) -> list[str]:
 
 def cache_layer(row: LayerSaving) -> str:
     outcome = row.basis if row.alone is None else f"{effect(row.alone.net_usd and -row.alone.net_usd)} ({row.basis})"
-    about = f"{name(row.layer)}{f' ({label(row.summary, 120)})' * bool(row.summary)}"
+    about = f"{name(row.layer)}{in_brackets(row.summary)}"
     return " ".join([f"{about} counts towards the cache's saving and not the layers': {outcome}.", *row.assumptions])

@@ -8,7 +8,7 @@ from sqz_sim.analyses.layered import ItemisedBill, LayerBill, Layered
 from sqz_sim.report.blocks import Block, Bullets, Cell, Row, Section, Table, Terms, bars_of_changes
 from sqz_sim.report.numbers import count, dollars, tokens
 from sqz_sim.report.parts.bills import KINDS, layers_effect, tokens_by_kind, usd_by_kind
-from sqz_sim.report.text import label, name
+from sqz_sim.report.text import in_brackets, label, name
 
 TO = " \N{RIGHTWARDS ARROW} "
 _TAGS = {
@@ -31,7 +31,7 @@ def layer_blocks(found: Layered, *, by_kind: bool) -> list[Block]:
 
 def best_and_worst(found: Layered, *, explained: bool = False) -> str:
     def verdict(row: LayerBill) -> str:
-        meaning = f" ({label(row.summary[0].lower() + row.summary[1:], 120)})" if explained and row.summary else ""
+        meaning = in_brackets(row.summary) * explained
         text = _effect(found, row).text.partition(" (")[0]
         return f"{name(row.layer)}{meaning} {'changes nothing' if text == 'no change' else text}"
 
@@ -122,8 +122,8 @@ def _loss(bare: ItemisedBill, layer: str, bill: ItemisedBill) -> str:
     again = after["cache_write"] + after["input"] - before["cache_write"] - before["input"]
     reasons = []
     if fewer > 0 and after["cache_read"] < before["cache_read"]:
-        worth = f", worth {dollars(-costs['cache_read'])}" if costs else ""
-        reasons.append(f"The tokens that it removes were cheap reads from the cache{worth}.")
+        worth = f" ({dollars(costs['cache_read'])})" if costs else ""
+        reasons.append(f"What it saves is only cheap reads from the cache{worth}.")
     if again > 0 and before["cache_read"] and after["cache_read"] < before["cache_read"]:
         worth = f" ({dollars(costs['cache_write'] + costs['input'], signed=True)})" if costs else ""
         reasons.append(f"It changes text that was cached, so {tokens(again)} more tokens get no discount{worth}.")

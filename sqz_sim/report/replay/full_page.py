@@ -8,15 +8,16 @@ from sqz_sim.report.blocks import Block, Bullets, Drawn, Note, Section, Switch, 
 from sqz_sim.report.parts import attribution
 from sqz_sim.report.parts.layers import layer_blocks
 from sqz_sim.report.replay import causes, modes
-from sqz_sim.report.replay.groups import group_blocks
+from sqz_sim.report.replay.groups import group_blocks, groups_title
 from sqz_sim.report.replay.opening import bill_only, opening
 from sqz_sim.report.replay.sessions import session_blocks
+from sqz_sim.report.replay.spending import spending_blocks
 from sqz_sim.report.replay.trust import trust_section
 from sqz_sim.report.text import label, name
 
 MAX_SWITCH_TABLES = 12
 MAX_GRID_TABLES = 50
-MAX_GROUPS = 1000
+MAX_GROUPS = 300
 
 
 def page_blocks(result: Result) -> list[Block]:
@@ -51,7 +52,7 @@ def _blocks(result: Result, tables: Sequence[Table]) -> list[Block]:
     blocks.append(Section("Every cache mode", by_table, link="Cache"))
     blocks += _groups(result)
     if result.breakdowns:
-        blocks.append(Section("Where the dollars went", views(_causes), link="Dollars"))
+        blocks.append(Section("Where the dollars went", [*views(_causes), *spending_blocks(result)], link="Dollars"))
     if result.detail:
         blocks += session_blocks(result, result.detail, tables)
         blocks.append(Section("Cache misses", [causes.MISS, *views(_misses), Drawn("misses")], link="Misses"))
@@ -64,18 +65,19 @@ def _blocks(result: Result, tables: Sequence[Table]) -> list[Block]:
 
 
 def _groups(result: Result) -> list[Block]:
-    return (
-        [Section(f"By {result.grouped_by}", group_blocks(result, MAX_GROUPS), link="Groups")] if result.groups else []
-    )
+    if not result.groups:
+        return []
+    views = [View({"mode": row}, group_blocks(result, mode, MAX_GROUPS)) for row, mode in enumerate(result.modes)]
+    return [Section(groups_title(result), views or group_blocks(result, result.mode, MAX_GROUPS), link="Groups")]
 
 
-def setup(mode: str, table: Table) -> str:
+def _setup(mode: str, table: Table) -> str:
     return f"cache {name(mode)}" + f", estimated for {name(table.name)}" * table.estimate
 
 
 def _layers(result: Result, mode: str, table: Table) -> list[Block]:
     found, saving = layered_of(result, mode, table.name), result.attribution(mode, table.name)
-    intro = f"Each layer is replayed alone, with the {setup(mode, table)}. Fewer tokens can still cost more."
+    intro = f"Each layer is replayed alone, with the {_setup(mode, table)}. Fewer tokens can still cost more."
     if table.estimate and result.modes[1:]:
         intro += " On other models, single layers are replayed with this cache mode only."
     blocks = layer_blocks(found, by_kind=True)
@@ -91,13 +93,13 @@ def _causes(result: Result, mode: str, table: Table) -> list[Block]:
     if not (recorded and replayed):
         return []
     overlap = "With no price these are tokens, and a missed token also counts as new or re-sent."
-    found = causes.costs_table(recorded.causes, (f"With {setup(mode, table)}", replayed.causes))
+    found = causes.costs_table(recorded.causes, (f"With {_setup(mode, table)}", replayed.causes))
     return [Section("By cause, without layers", [found, Note(overlap * (result.recorded.usd is None))])]
 
 
 def _misses(result: Result, mode: str, table: Table) -> list[Block]:
     recorded, replayed = causes.breakdown(result), causes.breakdown(result, mode, table.name)
     if not (recorded and replayed and (recorded.misses or replayed.misses)):
-        return [f"There is no miss in the logs, nor with the {setup(mode, table)}."]
-    found = causes.costs_table(recorded.misses, (f"With {setup(mode, table)}", replayed.misses))
+        return [f"There is no miss in the logs, nor with the {_setup(mode, table)}."]
+    found = causes.costs_table(recorded.misses, (f"With {_setup(mode, table)}", replayed.misses))
     return [found, Note("The dollars are what the missed tokens cost beyond a read from the cache, without layers.")]

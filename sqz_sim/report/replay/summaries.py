@@ -8,7 +8,7 @@ from sqz_sim.report.parts import attribution, inputs
 from sqz_sim.report.parts.bills import mode_meanings
 from sqz_sim.report.parts.layers import layer_blocks
 from sqz_sim.report.replay import causes, modes, trust
-from sqz_sim.report.replay.groups import group_blocks
+from sqz_sim.report.replay.groups import group_blocks, groups_title
 from sqz_sim.report.replay.opening import bill_only, opening
 from sqz_sim.report.text import name
 
@@ -25,7 +25,8 @@ def terminal_blocks(result: Result) -> list[Block]:
     if result.replayable and result.tables[1:] and asked_for:
         blocks += modes.grid(result, result.tables)
     if result.groups:
-        blocks += group_blocks(result, MAX_TERMINAL_GROUPS, narrow=result.grouped_by in ("session", "project"))
+        narrow = result.grouped_by in ("session", "project")
+        blocks += group_blocks(result, result.mode, MAX_TERMINAL_GROUPS, narrow=narrow)
     return blocks
 
 
@@ -34,7 +35,7 @@ def markdown_blocks(result: Result) -> list[Block]:
     guesses = [*result.assumptions, *(attribution.assumptions(found) if found else ()), inputs.provenance(result)]
     blocks.append(Section("How far to trust this", [trust.verdict(result), Bullets(guesses)], folded=True))
     if result.groups:
-        blocks.append(Section(f"By {result.grouped_by}", group_blocks(result, MAX_MARKDOWN_GROUPS)))
+        blocks.append(Section(groups_title(result), group_blocks(result, result.mode, MAX_MARKDOWN_GROUPS)))
     if not result.replayable:
         return blocks
     every_mode: list[Block] = [modes.bills_table(result, result.tables[0]), Note(mode_meanings(*result.modes))]
