@@ -24,6 +24,18 @@ class SettingChange(Struct, frozen=True, kw_only=True):
     head: Any
 
 
+class SessionChange(Struct, kw_only=True):
+    session: str
+    start: str | None
+    change: Change
+    cause: str
+    """What explains most of the change, in words. A name stands between backticks."""
+
+
+def largest_first(sessions: list[SessionChange]) -> list[SessionChange]:
+    return sorted(sessions, key=lambda each: (-abs(each.change.usd or 0), each.session))
+
+
 def without_noise(usd: float) -> float:
     return round(usd, _DECIMALS) or 0.0
 

@@ -7,8 +7,8 @@ import re
 import pytest
 from made_up import Chat, code, read, text
 
-from sqz_sim.analyses import compare as comparing
 from sqz_sim.analyses.compare import compare
+from sqz_sim.analyses.load import transcripts
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.errors import InputError
 from sqz_sim.report import render
@@ -145,9 +145,8 @@ def test_off_stays_off_under_a_shared_subagent_mode(tmp_path, config):
 
 
 def test_transcripts_are_read_once(logs, monkeypatch):
-    load, calls = comparing.load, []
-    monkeypatch.setattr(comparing, "load", lambda *given, **named: calls.append(1) or load(*given, **named))
-    monkeypatch.setattr("sqz_sim.analyses.replay.load", None)
+    load, calls = transcripts.load, []
+    monkeypatch.setattr(transcripts, "load", lambda *given, **named: calls.append(1) or load(*given, **named))
     compare(logs)
     assert calls == [1]
 

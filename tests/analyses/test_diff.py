@@ -59,6 +59,22 @@ def test_the_change_is_split_as_on_paper(tmp_path):
     assert (dearer.prompt_size_usd, dearer.prompt_rate_usd, dearer.output_usd) == (4, 4, -1)
 
 
+def test_each_changed_session_has_its_cause(tmp_path):
+    for side, turns in (("base", {"same": 1, "grew": 1, "gone": 1}), ("head", {"same": 1, "grew": 4, "new": 2})):
+        for session, count in turns.items():
+            Chat(opening=10, session=session).turns(count).save(tmp_path / side)
+        Chat(opening=10_000 if side == "base" else 20_000, session="larger").turns(1).save(tmp_path / side)
+    found = diff(replay(tmp_path / "base"), replay(tmp_path / "head"))
+    assert {each.session: each.cause for each in found.changed_sessions} == {
+        "larger": "dearer requests",
+        "grew": "more requests",
+        "new": "only in `after`",
+        "gone": "only in `before`",
+    }
+    assert sum(each.change.usd for each in found.changed_sessions) == pytest.approx(found.change.usd)
+    assert "| `larger` | dearer requests |" in render(found, "markdown")
+
+
 def test_twice_the_same_work_is_only_more_work(tmp_path):
     for session in ("one", "two"):
         Chat(opening=9_900, session=session).ask(text(100)).reply().save(tmp_path)

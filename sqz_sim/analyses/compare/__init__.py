@@ -8,12 +8,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.analyses.compare.sessions import SessionChange, ThreadChange, changed_sessions, paired_threads
+from sqz_sim.analyses.compare.sessions import ThreadChange, changed_sessions, paired_threads
 from sqz_sim.analyses.compare.sides import Side, both_sides
 from sqz_sim.analyses.intervals import Interval, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
-from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings
+from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings
 from sqz_sim.analyses.replay import job_of, replay_jobs
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from sqz_sim.analyses.measures import Change, change
+from sqz_sim.analyses.measures import Change, SessionChange, change, largest_first
 from sqz_sim.engine.result import Result
 
 
@@ -15,14 +15,6 @@ class ThreadChange(Struct, kw_only=True):
     start: str | None
     requests: int
     change: Change
-
-
-class SessionChange(Struct, kw_only=True):
-    session: str
-    start: str | None
-    change: Change
-    cause: str
-    """What explains most of the change, in words. A layer's name stands between backticks."""
 
 
 def paired_threads(before: Result, after: Result, prices: str) -> list[ThreadChange]:
@@ -43,7 +35,6 @@ def paired_threads(before: Result, after: Result, prices: str) -> list[ThreadCha
 
 
 def changed_sessions(before: Result, after: Result, prices: str) -> list[SessionChange]:
-    """Largest change first."""
     starts: dict[str, str] = {}
     for thread in sorted((each for each in before.threads if each.start), key=lambda each: each.start or ""):
         starts.setdefault(thread.session, thread.start or "")
@@ -58,7 +49,7 @@ def changed_sessions(before: Result, after: Result, prices: str) -> list[Session
             }
             cause = _cause(parts, moved.usd < 0, before.mode, after.mode)
             found.append(SessionChange(session=session, start=starts.get(session), change=moved, cause=cause))
-    return sorted(found, key=lambda each: (-abs(each.change.usd or 0), each.session))
+    return largest_first(found)
 
 
 def _usd(side: Result, layers: list[str], prices: str) -> list[float | None]:

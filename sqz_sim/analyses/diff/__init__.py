@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from sqz_sim.analyses.diff.gaps import Gaps, gaps_between
 from sqz_sim.analyses.diff.saved import Saved, SavedScenario, open_saved
+from sqz_sim.analyses.diff.sessions import changed_sessions
 from sqz_sim.analyses.layered import ItemisedBill, Layered
-from sqz_sim.analyses.measures import Change, SettingChange, change, changed_settings, without_noise
+from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings, without_noise
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.datafiles import PathLike, as_path
@@ -78,6 +79,8 @@ class Diff(Struct, kw_only=True):
     head: RecordedBill
     scenarios: list[ScenarioChange]
     """Each mode and price table that both hold: without layers, and with the most layers that both have."""
+    changed_sessions: list[SessionChange]
+    """Largest change first. Empty unless the bills are comparable."""
     changed_settings: list[SettingChange]
     warnings: list[str]
 
@@ -108,6 +111,7 @@ def diff(base: Result | PathLike, head: Result | PathLike, *, fail_over: str | N
         base=_bill(before, names[0], mode),
         head=_bill(after, names[1], mode),
         scenarios=_scenarios(before, after),
+        changed_sessions=[] if gaps.reasons else changed_sessions(before, after, names),
         changed_settings=settings,
         warnings=[*_mismatches(before, after, settings), *_omissions(names[0], before), *_omissions(names[1], after)],
     )
@@ -202,7 +206,7 @@ def _mismatches(before: Saved, after: Saved, settings: list[SettingChange]) -> l
         warnings.append("Prices differ: the results hold other price tables. Only those in both are compared.")
     if settings or runs[0] != runs[1]:
         warnings.append(
-            "Settings differ. They move the replayed bills, not the recorded one. To judge a setting, use `compare`."
+            "Settings differ. They move the replays, not the logs' own bill. To judge a setting, use `compare`."
         )
     if not (all(lists) and before.settings and after.settings):
         warnings.append("A result does not record its price list or settings, so they may differ unseen.")

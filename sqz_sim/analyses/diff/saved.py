@@ -37,6 +37,13 @@ class SavedInputs(Struct):
     filters: dict[str, str] = {}
 
 
+class SavedThread(Struct):
+    session: str = ""
+    start: str | None = None
+    requests: _Count = 0
+    recorded_usd: Annotated[float, Meta(ge=0, le=_MAX_FIGURE)] | None = None
+
+
 class SavedLayer(Struct):
     layer: str
     summary: str = ""
@@ -57,6 +64,7 @@ class Saved(Struct, kw_only=True):
     unpriced_models: list[str]
     scenarios: list[SavedScenario]
     mode: str = ""
+    threads: list[SavedThread] = []
     attributions: list[SavedAttribution] = []
     at_least: bool = False
     inputs: SavedInputs = msgspec.field(default_factory=SavedInputs)

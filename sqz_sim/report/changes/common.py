@@ -3,15 +3,21 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from sqz_sim.analyses.layered import ItemisedBill, Layered
-from sqz_sim.analyses.measures import Change, SettingChange
+from sqz_sim.analyses.measures import Change, SessionChange, SettingChange
 from sqz_sim.analyses.threshold import Check
 from sqz_sim.report import numbers
-from sqz_sim.report.blocks import Block, Card, Cell, Note, Row, Section, Table, tone_of_change
+from sqz_sim.report.blocks import Block, Card, Cell, Note, Row, Section, Table, bars_of_changes, tone_of_change
 from sqz_sim.report.numbers import dollars, tokens
 from sqz_sim.report.parts.bills import KINDS, tokens_by_kind, usd_by_kind
 from sqz_sim.report.parts.layers import best_and_worst, layer_blocks
 from sqz_sim.report.text import name
+
+_BRIEF_SESSIONS, _PAGE_SESSIONS = 5, 10_000
+# Enough of an id for `--session`, which takes the start of one.
+_SESSION_LETTERS = 13
 
 Sides = tuple[str, str]
 """What the two sides are called, the one measured against first. Each has been through `text.name`."""
@@ -55,6 +61,19 @@ def layers(found: Mapping[str, Layered | None], *, by_kind: bool) -> list[Sectio
     ]
 
 
+def sessions(intro: str, changed: Sequence[SessionChange], sides: Sides, *, on_page: bool) -> Section:
+    shown = changed[: _PAGE_SESSIONS if on_page else _BRIEF_SESSIONS]
+    rows: list[Row] = []
+    for each, bar in zip(shown, bars_of_changes([each.change.usd for each in shown]), strict=True):
+        before, after, moved = change_cells(each.change)
+        which = name(each.session if on_page else each.session[:_SESSION_LETTERS])
+        title = Cell(which, detail=numbers.local_time(each.start) if each.start else "")
+        rows.append([title, each.cause, before, after, replace(moved, bar=bar)])
+    table = Table(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
+    rest = more(len(changed) - len(shown), "more with smaller changes")
+    return Section("Sessions that changed", [intro, *[table] * bool(rows), rest], link="Sessions")
+
+
 def settings(changes: Sequence[SettingChange], sides: Sides, most: int = 50) -> list[Block]:
     def shown(value: object) -> str:
         if value is None:
@@ -74,7 +93,7 @@ def limit_cards(check: Check | None, change: Change) -> list[Card]:
     if check is None:
         return []
     if check.reason:
-        return [Card("Limit", "Not checked", f"The limit of {check.limit} says nothing here: {check.reason}.", "bad")]
+        return [Card("Limit", "Not checked", f"A rise of over {check.limit} could go unseen ({check.reason}).", "bad")]
     allowed = check.limit + f" ({dollars(check.allowed_usd)})" * check.limit.endswith("%")
     sentence = f"The change is {numbers.change(change.usd, change.share)}, and a rise of {allowed} is allowed."
     is_over = check.outcome == "over"

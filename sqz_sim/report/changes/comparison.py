@@ -10,24 +10,17 @@ from sqz_sim.report.blocks import (
     Bullets,
     Card,
     Cards,
-    Cell,
     Headline,
     Note,
-    Row,
     Section,
-    Table,
-    bars_of_changes,
     tone_of_change,
 )
 from sqz_sim.report.changes import common
-from sqz_sim.report.numbers import count, dollars, local_time, share, tokens
+from sqz_sim.report.numbers import count, dollars, share, tokens
 from sqz_sim.report.parts import bills, inputs
 from sqz_sim.report.text import name
 
 TITLE = "squeezy-sim compare"
-_BRIEF_SESSIONS, _PAGE_SESSIONS = 5, 10_000
-# Enough of an id for `--session`, which takes the start of one.
-_SESSION_LETTERS = 13
 
 
 def blocks(comparison: Comparison, form: str) -> list[Block]:
@@ -38,7 +31,8 @@ def blocks(comparison: Comparison, form: str) -> list[Block]:
     by_mode = (base.name, head.name) == (base.cache, head.cache)
     settings = [each for each in comparison.changed_settings if not (by_mode and each.name == "cache.mode")]
     first = [*_opening(comparison, sides), *common.settings(settings, sides)]
-    first += [*(replace(each, link="Layers") for each in layers[:1]), _sessions(comparison, sides, on_page)]
+    first += [replace(each, link="Layers") for each in layers[:1]]
+    first.append(common.sessions(_session_counts(comparison), comparison.changed_sessions, sides, on_page=on_page))
     guesses = Bullets([*comparison.assumptions, inputs.provenance(comparison)])
     rest = [Section("Assumptions", [guesses], link="Assumptions")]
     if form != "terminal":
@@ -106,17 +100,3 @@ def _session_counts(comparison: Comparison) -> str:
     dearer = sum((each.change.usd or 0) > 0 for each in changed)
     unchanged = comparison.priced_sessions - len(changed)
     return f"{len(changed) - dearer:,} cheaper, {dearer:,} dearer, {unchanged:,} unchanged."
-
-
-def _sessions(comparison: Comparison, sides: common.Sides, on_page: bool) -> Section:
-    changed = comparison.changed_sessions
-    shown = changed[: _PAGE_SESSIONS if on_page else _BRIEF_SESSIONS]
-    rows: list[Row] = []
-    for each, bar in zip(shown, bars_of_changes([each.change.usd for each in shown]), strict=True):
-        before, after, moved = common.change_cells(each.change)
-        which = name(each.session) if on_page else name(each.session[:_SESSION_LETTERS])
-        title = Cell(which, detail=local_time(each.start) if each.start else "")
-        rows.append([title, each.cause, before, after, replace(moved, bar=bar)])
-    table = Table(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
-    rest = common.more(len(changed) - len(shown), "more with smaller changes")
-    return Section("Sessions that changed", [_session_counts(comparison), *[table] * bool(rows), rest], link="Sessions")

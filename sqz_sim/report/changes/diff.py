@@ -40,6 +40,9 @@ def blocks(diff: Diff, form: str) -> list[Block]:
     warnings = [Section("Warnings", [Bullets(diff.warnings), *_prices(diff, sides)], link="Warnings")]
     first = [*_opening(diff, sides), *warnings * bool(diff.warnings), *_parts(diff)]
     first += [replace(each, link="Layers") for each in layers[:1]]
+    if diff.changed_sessions:
+        intro = "Sessions are matched by id, so two separate runs share none."
+        first.append(common.sessions(intro, diff.changed_sessions, sides, on_page=on_page))
     last = [*common.settings(diff.changed_settings, sides, most), *_replays(diff, sides, most)]
     if form == "terminal":
         return [*first, kinds, *last]

@@ -24,7 +24,8 @@ def group_blocks(result: Result, mode: str, most: int, *, narrow: bool = False) 
     if not (narrow and priced):
         if not of_blocks:
             columns["Requests"] = [f"{group.recorded.requests:,}" for group in shown]
-        columns["Tokens"] = [tokens(group.recorded.prompt_tokens + group.recorded.output_tokens) for group in shown]
+        sizes = (group.recorded.prompt_tokens + group.recorded.output_tokens * of_blocks for group in shown)
+        columns["Tokens" if of_blocks else "Tokens sent"] = list(map(tokens, sizes))
     if priced:
         columns["In the logs"] = [dollars(group.recorded.usd) for group in shown]
     if priced and result.replayable:

@@ -34,7 +34,7 @@ def spending_blocks(result: Result) -> list[Block]:
         blocks.append(Section("By week, in the logs", [chart]))
     kinds, *others = (_table(result, key) for key in _HEADINGS)
     key = Note("Shares are of the whole bill. Files go by a digest, unless the report was made with `--show-paths`.")
-    tables = [kinds, Columns([table for table in others if table.rows or table.total]), key]
+    tables: list[Block] = [kinds, Columns([table for table in others if table.rows or table.total]), key]
     return [*blocks, Section("By what was sent, in the logs", [_INTRO, *tables])]
 
 
