@@ -52,7 +52,7 @@ sqz.charts.bills(result).show()
 
 # Strict mode refuses an unused ignore, so each of these must be an error.
 sqz.replai(logs)  # type: ignore[attr-defined]
-sqz.replay(logs, by="week")  # type: ignore[arg-type]
+sqz.replay(logs, by=7)  # type: ignore[arg-type]
 """
 
 
@@ -67,9 +67,9 @@ def test_importing_the_package_loads_nothing_else():
     assert {name for name in loaded if name in HEAVY or name.startswith("sqz_sim.")} == set()
 
 
-def test_a_replay_and_its_page_need_no_frame_or_chart_library():
+def test_a_replay_and_its_page_need_no_parquet_or_chart_library():
     loaded = modules_after(f"import sqz_sim as sqz; sqz.render(sqz.replay({str(DEMO)!r}))")
-    assert loaded & {"numpy", "polars", "pyarrow", "plotly"} == {"numpy"}
+    assert loaded & {"numpy", "polars", "pyarrow", "plotly"} == {"numpy", "polars"}
 
 
 def test_the_names_are_the_same_for_python_and_for_type_checkers():
@@ -114,7 +114,7 @@ def test_the_command_gives_what_the_function_does(command):
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("cache", "atuo"), ("layers", "reciepts"), ("prices", "no-such-model"), ("by", "week"), ("since", "soon"),
+    [("cache", "atuo"), ("layers", "reciepts"), ("prices", "no-such-model"), ("by", "weak"), ("since", "soon"),
      ("until", "2026-13-01"), ("session", "none-such")],
 )  # fmt: skip
 def test_a_bad_value_gets_the_commands_error(command, option, value):

@@ -128,7 +128,16 @@ def test_assumptions_are_the_users_and_are_never_searched(tmp_path):
     ]
     knobs = [*options.layer_knobs(as_settings(), True), *options.layer_knobs(as_settings(), False)]
     searched = {key.rpartition(".")[2] for knob in knobs for option in knob.options for key in option.keys}
-    assert searched == {"enabled", "cap_bytes", "keep_recent", "window_share", "at_tokens"}
+    assert searched == {
+        "enabled",
+        "cap_bytes",
+        "keep_recent",
+        "window_share",
+        "at_tokens",
+        "max_bytes",
+        "keep_steps",
+        "batch_steps",
+    }
 
 
 def test_lossy_changes_are_listed_apart_and_stay_out_of_the_config(tmp_path):

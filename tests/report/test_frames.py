@@ -100,7 +100,8 @@ def test_the_results_frames_hold_its_figures(result):
 
 @pytest.mark.parametrize("name", OF_RESULT)
 def test_a_results_frame_is_flat_and_keeps_its_types_with_no_rows_or_prices(name, result, unpriced):
-    bare = sqz.replay(unpriced, layers="none", prices="recorded", detail=False)
+    asked = {"cache": result.modes, "by": result.grouped_by}
+    bare = sqz.replay(unpriced, layers="none", prices="recorded", detail=False, **asked)
     full, empty = (getattr(sqz.frames, name)(each) for each in (result, bare))
     assert len(full) and full.schema == empty.schema
     assert not any(dtype.is_nested() or dtype in (pl.Null, pl.Object) for dtype in full.dtypes)
