@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 from reference_simulator.cases import LAYERS, Case, for_seeds, mixed, watched_auto
+from reference_simulator.client import COUNTS
 from reference_simulator.prices import Table
-from reference_simulator.simulator import COUNTS
 
 MODES = ("off", "short", "long", "auto", "mixed")
 
