@@ -60,7 +60,7 @@ class Prompts:
 
     def since_last_use(self, values: NDArray[Any], combine: np.ufunc) -> NDArray[Any]:
         """Each request's value, combined with those of the requests that other models had in the meantime."""
-        combined = values.copy()
+        combined = values.copy() if self.returns else values
         for request in self.returns:
             combined[request] = combine.reduce(values[self.previous[request] + 1 : request + 1])
         return combined

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from sqz_sim.trace import Ints, Table, ThreadKind
+from sqz_sim.trace import Ints, Table
 from sqz_sim.trace.index import Index
 
 EarlierPauses = dict[tuple[int, int], Ints]
@@ -20,17 +20,16 @@ def long_window_tokens(pauses: Table, short_s: Ints | int, long_s: Ints | int) -
 
 def earlier_pauses_of(index: Index, windows: Collection[tuple[int, int]]) -> EarlierPauses:
     """A thread learns from the requests before it in threads of its own project and kind."""
-    groups = np.unique(index.threads["project"], return_inverse=True)[1] * len(ThreadKind) + index.threads["kind"]
-    pauses = Table.concat([each.requests.select("time_ms", "gap_s", "kept", "new") for each in index.outlines])
-    starts_ms = pauses["time_ms"][index.lengths.cumsum() - index.lengths]
-    # Times take 42 bits until the year 2109, so one number orders by group and then by time.
-    bounds = np.stack([groups << 42, (groups << 42) | starts_ms])
-    edges = np.sort(bounds, axis=None)
-    between = {pair: np.zeros((2, len(edges) + 1), np.int64) for pair in windows}
-    slots = edges.searchsorted((groups.repeat(index.lengths) << 42) | pauses["time_ms"], "right")
-    for pair, sums in between.items():
-        for row, tokens in zip(sums, long_window_tokens(pauses, *pair), strict=True):
-            np.add.at(row, slots, tokens * index.original)
-    first, last = edges.searchsorted(bounds)
-    before = {pair: sums.cumsum(axis=1).T for pair, sums in between.items()}
-    return {pair: totals[last] - totals[first] for pair, totals in before.items()}
+    import polars as pl
+
+    pauses = Table.concat([each.requests.select("gap_s", "kept", "new") for each in index.outlines])
+    alike, requests = ["project", "kind"], index.requests.select("thread", "project", "kind", "time_ms").collect()
+    starts = requests.unique("thread", keep="first").sort("time_ms")
+    found = {}
+    for pair in windows:
+        kept, written = (tokens * index.original for tokens in long_window_tokens(pauses, *pair))
+        so_far = requests.drop("thread").with_columns(kept=kept, written=written).sort("time_ms")
+        so_far = so_far.with_columns(pl.col("kept", "written").cum_sum().over(alike))
+        before = starts.join_asof(so_far, on="time_ms", by=alike, allow_exact_matches=False, check_sortedness=False)
+        found[pair] = before.sort("thread")["kept", "written"].fill_null(0).to_numpy()
+    return found

@@ -9,6 +9,12 @@ MARGIN_S = 30
 OUTPUT_TOKENS = 1
 
 
+def _until_next_ms(thread: Ints, time_ms: Ints) -> Ints:
+    """The time from each request to its thread's next, or `NEVER`."""
+    gaps_ms = np.maximum(np.diff(time_ms), 0)
+    return np.append(np.where(np.diff(thread) == 0, gaps_ms, NEVER), NEVER)
+
+
 def keep_alive(chain: Chain, windows: Windows, time_ms: Ints, wanted: Mask, minutes: float) -> tuple[Chain, Ints]:
     """The chain with its pauses shortened, and the pings after each request.
 
@@ -16,7 +22,7 @@ def keep_alive(chain: Chain, windows: Windows, time_ms: Ints, wanted: Mask, minu
     last, so it pings after that one for the whole time too.
     """
     prompts = chain.prompts
-    idle_ms = np.append(np.where(np.diff(prompts.thread) == 0, np.maximum(np.diff(time_ms), 0), NEVER), NEVER)
+    idle_ms = _until_next_ms(prompts.thread, time_ms)
     window_s = np.where(windows.long, chain.rule("long_s"), chain.rule("short_s"))
     interval_ms = np.maximum(window_s - MARGIN_S, MARGIN_S) * 1000
     has_entry = windows.cached & (prompts.tokens >= chain.rule("minimum_tokens"))
