@@ -43,10 +43,10 @@ def blocks(diff: Diff, form: str) -> list[Block]:
     if diff.changed_sessions:
         intro = "Sessions are matched by id, so two separate runs share none."
         first.append(common.sessions(intro, diff.changed_sessions, sides, on_page=on_page))
-    last = [*common.settings(diff.changed_settings, sides, most), *_replays(diff, sides, most)]
+    first += common.settings(diff.changed_settings, sides, most)
     if form == "terminal":
-        return [*first, kinds, *last]
-    return [*first, *(replace(each, folded=not on_page) for each in (*layers[1:], kinds)), *last]
+        return [*first, kinds]
+    return [*first, *(replace(each, folded=not on_page) for each in (kinds, *layers[1:])), *_replays(diff, sides, most)]
 
 
 def _opening(diff: Diff, sides: common.Sides) -> list[Block]:
