@@ -76,13 +76,24 @@ const levels = {
     const isOpen = ([first]) => first.session === threads[picked.thread].session;
     const found = table([["Session", name], ...billColumns(chosen)], grouped(members, "session"), isOpen);
     if (picked.project === null) return ["Sessions", found];
-    return [["Sessions of project ", code(picked.project), " ", link("show all", () => ({ project: null }), "sessions", "projects")], found];
+    return [
+      [
+        "Sessions of project ",
+        code(picked.project),
+        " ",
+        link("show all", () => ({ project: null }), "sessions", "projects"),
+      ],
+      found,
+    ];
   },
 
   threads(chosen) {
     const { session } = threads[picked.thread];
     const members = threads.filter((thread) => thread.session === session).map((thread) => [thread]);
-    const name = ([thread]) => [link(thread.id, () => ({ thread: thread.number }), "thread"), element("small", {}, thread.kind)];
+    const name = ([thread]) => [
+      link(thread.id, () => ({ thread: thread.number }), "thread"),
+      element("small", {}, thread.kind),
+    ];
     const isOpen = ([thread]) => thread.number === picked.thread;
     return [["Threads of session ", code(session)], table([["Thread", name], ...billColumns(chosen)], members, isOpen)];
   },
@@ -144,15 +155,33 @@ function timeline(thread, misses, sameTokens) {
   let number;
   const requests = own(data.prompt_growth.map((_, place) => (number = data.request_numbers[place] ?? number + 1)));
   const sizes = own(runningTotals(data.prompt_growth));
-  const hovertext = misses.map((miss) => `request ${miss.request}: ${tokens(miss.tokens)} missed, ${data.names[miss.name]}`);
-  const missed = { name: "Missed the cache", x: misses.map((miss) => miss.request), marker: { color: "#d55e00" }, hovertext };
+  const hovertext = misses.map(
+    (miss) => `request ${miss.request}: ${tokens(miss.tokens)} missed, ${data.names[miss.name]}`,
+  );
+  const missed = {
+    name: "Missed the cache",
+    x: misses.map((miss) => miss.request),
+    marker: { color: "#d55e00" },
+    hovertext,
+  };
   const marks = sameTokens
     ? { type: "bar", y: misses.map((miss) => miss.tokens), width: Math.max(0.8, sizes.length / 200) }
     : { mode: "markers", y: missed.x.map((request) => sizes[requests.indexOf(request)]) };
-  const shape = sizes.length > 150 ? { fill: "tozeroy", mode: "none", fillcolor: "#9aa6cf" } : { type: "bar", marker: { color: "#9aa6cf" } };
-  const prompts = { name: "Tokens sent", x: requests, y: sizes, hovertemplate: "request %{x}: %{y:,} tokens<extra></extra>" };
+  const shape =
+    sizes.length > 150
+      ? { fill: "tozeroy", mode: "none", fillcolor: "#9aa6cf" }
+      : { type: "bar", marker: { color: "#9aa6cf" } };
+  const prompts = {
+    name: "Tokens sent",
+    x: requests,
+    y: sizes,
+    hovertemplate: "request %{x}: %{y:,} tokens<extra></extra>",
+  };
   const layout = { ...data.layout, xaxis: { ...data.layout.xaxis, dtick: sizes.length < 8 ? 1 : null } };
-  const traces = [{ ...prompts, ...shape, zorder: -1 }, { ...missed, ...marks, hoverinfo: "text" }];
+  const traces = [
+    { ...prompts, ...shape, zorder: -1 },
+    { ...missed, ...marks, hoverinfo: "text" },
+  ];
   return chart({ data: traces, layout }, "The tokens sent at each request, and the misses");
 }
 
@@ -174,6 +203,7 @@ drawers.misses = (chosen) =>
     const costliest = rowsOf(misses).sort(dearestFirst);
     const open = ({ thread }) => link(threads[thread].id, () => ({ project: null, thread }), "thread", "projects");
     const listed = missesTable(costliest.slice(0, MAX_LISTED_MISSES), [["Thread", open]]);
-    const rest = costliest.length > MAX_LISTED_MISSES && note(`The ${MAX_LISTED_MISSES} costliest of ${fixed(costliest.length)}.`);
+    const rest =
+      costliest.length > MAX_LISTED_MISSES && note(`The ${MAX_LISTED_MISSES} costliest of ${fixed(costliest.length)}.`);
     return part(3, `The costliest, ${title[0].toLowerCase()}${title.slice(1)}`, listed, rest);
   });

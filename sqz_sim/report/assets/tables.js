@@ -29,7 +29,11 @@ function tokens(size) {
 }
 
 function duration(seconds) {
-  for (const [unit, size, below] of [["s", 1, 60], ["min", 60, 3600], ["h", 3600, 2 * 86400]])
+  for (const [unit, size, below] of [
+    ["s", 1, 60],
+    ["min", 60, 3600],
+    ["h", 3600, 2 * 86400],
+  ])
     if (seconds < below) return `${Math.round((10 * seconds) / size) / 10} ${unit}`;
   return `${fixed(seconds / 86400)} days`;
 }
@@ -45,7 +49,11 @@ function table(columns, rows, isChosen = () => false) {
   };
   const heads = columns.map(([heading, , write]) => element("th", { className: side(write) }, heading));
   const lines = rows.map((row) =>
-    element("tr", { className: isChosen(row) ? "chosen" : "" }, columns.map((column) => cell(row, column))),
+    element(
+      "tr",
+      { className: isChosen(row) ? "chosen" : "" },
+      columns.map((column) => cell(row, column)),
+    ),
   );
   const made = element("table", {}, element("thead", {}, element("tr", {}, heads)), element("tbody", {}, lines));
   return enliven(element("div", { className: "table" }, made));
@@ -56,14 +64,24 @@ function sortKey(cell) {
   if (cell.dataset.value) return Number(cell.dataset.value);
   if (!cell.matches(".num")) return cell.textContent;
   const text = (cell.querySelector("span") ?? cell).firstChild?.textContent ?? "";
-  const [, digits, unit] = text.split("\u2192").pop().replace(/[$,<+]/g, "").match(/(-?[\d.]+)([kMB]?)/) ?? [];
+  const [, digits, unit] =
+    text
+      .split("\u2192")
+      .pop()
+      .replace(/[$,<+]/g, "")
+      .match(/(-?[\d.]+)([kMB]?)/) ?? [];
   return digits ? digits * ({ k: 1e3, M: 1e6, B: 1e9 }[unit] ?? 1) : -Infinity;
 }
 
 function enliven(frame) {
   const [body] = all("tbody", frame);
   const [heads, rows] = [all("th", frame), [...body.rows]];
-  const filter = element("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter the rows", oninput: show });
+  const filter = element("input", {
+    type: "search",
+    placeholder: "Filter",
+    ariaLabel: "Filter the rows",
+    oninput: show,
+  });
   const more = element("button", { type: "button", onclick: () => show((unfolded = !unfolded)) });
   const status = element("span", { role: "status" });
   let unfolded = false;
@@ -93,7 +111,8 @@ function enliven(frame) {
   const isLong = rows.length > LONG_ROWS;
   if (rows.length > 1 && !frame.matches(".lead"))
     heads.forEach((head, column) => {
-      if (head.textContent) head.append(element("button", { type: "button", onclick: () => sort(head, column) }, [...head.childNodes]));
+      if (head.textContent)
+        head.append(element("button", { type: "button", onclick: () => sort(head, column) }, [...head.childNodes]));
     });
   if (isLong) {
     frame.append(element("div", { className: "controls" }, more, status));

@@ -12,7 +12,7 @@ MEANINGS = {
     "new content": "prompts, tool results and replies, the first time they are sent",
     "output": "what the model wrote, thinking included",
     "unitemised": "what the logs state and no request explains, and fees",
-    "cache breaks": "cached text was paid for again for another reason, such as a summary or a new model",
+    "cache breaks": "a summary, a new model or another change lost the cache",
     **dict.fromkeys(("cold start", "cold starts"), "a new conversation fills the cache"),
     **dict.fromkeys(("expiry", "expiries"), "a pause outlasted the cache, so the text was paid for again"),
     "system": "the agent's standing instructions",

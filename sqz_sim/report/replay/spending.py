@@ -34,7 +34,7 @@ def spending_blocks(result: Result) -> list[Block]:
         blocks.append(Section("By week, in the logs", [chart]))
     kinds, *others = (_table(result, key) for key in _HEADINGS)
     key = Note("Shares are of the whole bill. Files go by a digest, unless the report was made with `--show-paths`.")
-    tables: list[Block] = [kinds, Columns([table for table in others if table.rows or table.total]), key]
+    tables: list[Block] = [kinds, Columns([table for table in others if table.rows]), key]
     return [*blocks, Section("By what was sent, in the logs", [_INTRO, *tables])]
 
 
@@ -59,8 +59,9 @@ def _table(result: Result, key: str) -> Table:
         return Cell(text.capitalize(), detail=MEANINGS.get(text, "")) if key == "kind" else name(text)
 
     rows = [row(title(group.name), [group], Bar([("plain", size(group) / largest)])) for group in listed]
-    rest = groups[len(listed) :]
-    return Table([_HEADINGS[key], "Cost", "Share", "Tokens"], rows, total=row("All others", rest) if rest else None)
+    if rest := groups[len(listed) :]:
+        rows.append(row("Other", rest))
+    return Table([_HEADINGS[key], "Cost", "Share", "Tokens"], rows)
 
 
 def _tokens(group: Group) -> int:
