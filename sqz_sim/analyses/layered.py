@@ -19,6 +19,7 @@ class LayerBill(Struct, kw_only=True):
     layer: str
     summary: str = ""
     basis: str = ""
+    lossy: bool | None = None
     gated: bool | None = None
     bill: ItemisedBill | None = None
     """With this layer alone. None if it is unavailable."""

@@ -241,3 +241,10 @@ def test_a_log_of_totals_alone_has_a_bill_and_says_what_to_give_for_a_replay(tmp
     for text in texts(result):
         assert "These logs come to $0.075." in text  # 20,000 * 3 + 1,000 * 15
         assert "unavailable" in text and "stream-json" in text and "saves" not in text
+
+
+def test_a_bill_from_estimated_sizes_says_so_in_its_headline(tmp_path):
+    lines = [{"role": "user", "content": "hello " * 500}, {"role": "assistant", "content": "hi"}]
+    (tmp_path / "chat.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    for text in texts(replay(tmp_path, model="claude-sonnet-4-6")):
+        assert "Estimated from the size of the text: " in text and "an estimated $" in text

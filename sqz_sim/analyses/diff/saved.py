@@ -48,6 +48,7 @@ class SavedLayer(Struct):
     layer: str
     summary: str = ""
     basis: str = ""
+    lossy: bool | None = None
     gated: bool | None = None
 
 

@@ -49,8 +49,6 @@ def assumptions(attribution: Attribution) -> list[str]:
             sentences.append(f"Its part for {label(part, 40)}: {moved}, with {tokens(saving.net_tokens)} fewer tokens.")
         if row.break_even_share is not None:
             sentences.append(f"It saves nothing once {share(row.break_even_share)} comes back.")
-        if row.lossy:
-            sentences.append("It takes text from the model, which can make the work worse.")
         if row.unavailable_requests:
             requests = count(row.unavailable_requests, "request")
             sentences.append(f"Unavailable on {requests}, where {listed(row.unavailable_reasons)}.")

@@ -15,6 +15,7 @@ _TAGS = {
     "measured": "follows from the logs alone.",
     "assumed": "also rests on a guess about what the agent would do.",
     "unavailable": "cannot be replayed on these logs or models, which is not a saving of zero.",
+    "lossy": "takes text from the model, which can make its work worse.",
     "gated": "clears old text only when that should pay for the cache that it breaks.",
     "ungated": "clears old text whatever that does to the cache.",
 }
@@ -44,8 +45,8 @@ def best_and_worst(found: Layered, *, explained: bool = False) -> str:
 
 
 def _tags(row: LayerBill) -> list[str]:
-    gate = "" if row.gated is None or not row.bill else "gated" if row.gated else "ungated"
-    return list(filter(None, [row.basis, gate]))
+    gate = "" if row.gated is None else "gated" if row.gated else "ungated"
+    return list(filter(None, [row.basis, *(["lossy" * bool(row.lossy), gate] if row.bill else [])]))
 
 
 def _ranked(found: Layered) -> list[LayerBill]:

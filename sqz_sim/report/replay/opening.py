@@ -56,8 +56,9 @@ def _headline(result: Result, found: Layered, off: Layered | None, table: Table)
         first = f"Caching {verb} the cost of this work from {dollars(uncached)} to {dollars(bare.usd)}."
     else:
         first = f"With the cache {name(found.cache)}, this work costs {dollars(bare.usd)}."
-    if table.estimate:
-        first = f"Estimated for {name(table.name)}: {first[0].lower()}{first[1:]}"
+    if table.estimate or 2 * _estimated_requests(result) > result.recorded.requests:
+        how = f"for {name(table.name)}" if table.estimate else "from the size of the text"
+        first = f"Estimated {how}: {first[0].lower()}{first[1:]}"
     saving = _saving(result, found.cache, table)
     if saving is None:
         return first
@@ -65,6 +66,10 @@ def _headline(result: Result, found: Layered, off: Layered | None, table: Table)
         return f"{first} The layers change nothing."
     then = "" if bare.usd is None or result.cache_layers else f", making it {dollars(found.with_layers.usd)}"
     return f"{first} The layers {'save' if saving[0] > 0 else 'add'} {saving[1]}{then}."
+
+
+def _estimated_requests(result: Result) -> int:
+    return result.inputs.estimated_requests - result.inputs.spread_requests
 
 
 def _saving(result: Result, mode: str, table: Table) -> tuple[float, str] | None:
@@ -117,7 +122,7 @@ def _logs(result: Result, mode: str, table: Table) -> Card:
             f"No model has a known price. The output was {tokens(bill.output_tokens)} tokens.",
             "muted",
         )
-    estimated = result.inputs.estimated_requests - result.inputs.spread_requests
+    estimated = _estimated_requests(result)
     hedge = "at least " if result.at_least else "about " if estimated else ""
     hedge = "an estimated " if 2 * estimated > bill.requests else hedge
     sentence = f"At API list prices, with {tokens(bill.output_tokens)} tokens of output."
