@@ -138,7 +138,8 @@ class Prompt:
         self._resize(block, body_bytes)
         if returned_share:
             tokens = self.blocks.tokens[block] * int(lost_bytes * returned_share) // (self.blocks.bytes[block] or 1)
-            self._bring_back(block, tokens, is_whole=returned_share == 1)
+            # Even a share of 1 spares no need its request, or the bill would fall as the share reached it.
+            self._bring_back(block, tokens, is_whole=False)
             self.fetched.ask(self.request)
 
     def _bring_back(self, block: int, tokens: int, is_whole: bool) -> None:

@@ -36,7 +36,7 @@ def proposals_of(layer: Layer, trace: Trace, models: Models) -> Proposals:
     read: set[str] = set()
     watched = _watched(models, read)
     with blaming(f"The layer `{layer.name}`"):
-        proposals = list(layer.propose(trace, watched))
+        proposals, removable = list(layer.propose(trace, watched)), layer.may_remove(trace)
     still_held = weakref.ref(watched)
     del watched
     # A layer that keeps `models` may look at any of it later.
@@ -52,7 +52,7 @@ def proposals_of(layer: Layer, trace: Trace, models: Models) -> Proposals:
             raise mistake(layer, f"proposed request {request!r}, which is not in its trace. {OWN_ROWS}")
         if not passed_over[threads[request]]:
             by_thread[threads[request]].append((int(request), apply, arguments, layer))
-    return Proposals(layer, by_thread, layer.may_remove(trace), columns)
+    return Proposals(layer, by_thread, removable, columns)
 
 
 def _watched(models: Models, read: set[str]) -> Models:

@@ -2,7 +2,7 @@
 
 import paper
 import pytest
-from made_up import Call, Chat, read, shell, text
+from made_up import Call, Chat, code, edit, read, shell, text
 from paper import on_paper
 
 
@@ -53,6 +53,13 @@ def test_the_cap_does_not_know_what_will_come_back():
     most, everything = (saving(chat, "step-cap", returned_share=share) for share in (0.9, 1))
     assert (everything.gross_tokens, everything.extra_requests) == (-68, 1)
     assert everything.net_usd < most.net_usd < 0
+
+
+def test_the_loss_grows_with_the_share_even_where_a_result_is_needed_later():
+    chat = step(read("a.py", code(1400)), shell("make", text(14_000)))
+    chat.ask().reply(edit("a.py", code(1).strip(), "new")).reply()
+    saved = [saving(chat, "step-cap", returned_share=share).net_usd for share in (0.5, 0.9, 1)]
+    assert saved[0] > saved[1] > saved[2]
 
 
 def test_the_agents_own_stub_brings_back_what_was_held():
