@@ -83,16 +83,18 @@ def held_out(projects):
 
 
 def savings(path):
-    results = [replay(path, layers=layers, prices=["recorded"]) for layers in (LAYERS, ["trim"])]
+    others = ["trim", "mask", "output-cap"]
+    results = [replay(path, layers=layers, prices=["recorded"]) for layers in (LAYERS, others)]
 
     def row(name, saving_under):
         return [name, *(f"${saving_under(mode).net_usd:,.2f} ({saving_under(mode).share:.2%})" for mode in MODES)]
 
-    five, trim = (result.attribution for result in results)
+    five, other = (result.attribution for result in results)
     rows = [["Bill without layers", *(f"${results[0].scenario(mode).usd:,.2f}" for mode in MODES)]]
     rows += [row(f"`{name}`", lambda mode, at=at: five(mode).layers[at].alone) for at, name in enumerate(LAYERS)]
     rows.append(row("**All five**", lambda mode: five(mode).total))
-    rows.append(row("`trim`", lambda mode: trim(mode).total))
+    for at, name in enumerate(results[1].layers):
+        rows.append(row(f"`{name}`", lambda mode, at=at: other(mode).layers[at].alone))
     rows.append(row("`stable-prefix`", lambda mode: five(mode).stable_prefix.alone))
     rows.append(["The gate, with all five", *(f"${five(mode).gate.saved_usd:,.2f}" for mode in MODES)])
     table(f"Savings on {path.name}", ["", *MODES], [[cell.replace("$-", "-$") for cell in row] for row in rows])
