@@ -104,7 +104,7 @@ def test_a_hundred_thousand_requests_stay_within_the_size_limits(tmp_path):
     assert result.recorded.requests == 100_000 and len(result.timelines) == 8
     page = render(result, "html")
     assert len(page.encode()) < 8_000_000
-    assert '"left_out":""' in page
+    assert re.search(r"leave out the cheapest [\d,]+ sessions: each cost \S+ or less", page)
     assert len(render(result, "markdown")) < 8000
 
 

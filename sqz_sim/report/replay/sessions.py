@@ -49,8 +49,8 @@ def _left_out(costs: list[float]) -> str:
         return ""
     return (
         f"To keep this file small, these tables leave out the cheapest {count(len(costs), 'session')}: each cost "
-        f"{dollars(costs[0])} or less in the logs, and together {dollars(sum(costs))}. The JSON has them, and "
-        "--session gives any its own page."
+        f"{dollars(costs[0])} or less in the logs or has no price, and together they cost {dollars(sum(costs))}. "
+        "The JSON has them, and --session gives any its own page."
     )
 
 
