@@ -120,6 +120,9 @@ class Chain:
     def any_model(self, name: str, usual: object) -> bool:
         return any(getattr(rules, name) != usual for rules in self.rules)
 
+    def window_s(self, long: Mask) -> Ints:
+        return np.where(long, self.rule("long_s"), self.rule("short_s"))
+
     @cached_property
     def lapsed(self) -> Ints:
         """How many of the two windows ran out before each request."""

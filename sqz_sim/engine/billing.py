@@ -83,6 +83,9 @@ class Biller:
 
         yield self._requests(tokens.split, cards)
         yield self._oversize
+        if len(at := tokens.unsent):
+            taken_back = Split(*(-part[at] for part in tokens.split))
+            yield self._lines(LineKind.REQUEST, at, cards, -1, taken_back, -self._provider.output[at])
         if len(at := plan.extra_requests):
             yield sent_again(LineKind.EXTRA_REQUEST, at, extra_output)
         if len(plan.summary_calls):

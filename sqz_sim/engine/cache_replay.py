@@ -30,6 +30,8 @@ class Tokens(NamedTuple):
     rebilled_at: Ints
     rebilled: Ints
     """Tokens that those requests would have read if the layers had not rewritten history."""
+    unsent: Ints
+    """Recorded pings that the scenario does without. They are in the split, but not in the bill."""
 
 
 class CacheReplay:
@@ -39,11 +41,10 @@ class CacheReplay:
             provider = replace(provider, observed=replace(provider.observed, warm=warm))
         self.provider, self.windows = provider, windows
         self.recording = recording = provider.recording
-        self.chain, self.pings = provider.chain.after(windows.lapses), None
-        if keep_alive_minutes:
-            main = recording.main[recording.prompts.thread]
-            time_ms = recording.trace.requests["time_ms"]
-            self.chain, self.pings = keep_alive(self.chain, windows, time_ms, main, keep_alive_minutes)
+        chain = provider.chain.after(windows.lapses)
+        self.chain, self.pings, self._unsent = keep_alive(
+            recording.trace, chain, windows, recording.window_s, recording.in_main, keep_alive_minutes
+        )
         self._losses = provider.observed.losses(recording.trace)
         self._still_cached = StillCached.of(provider, self.chain, windows.long, windows.long)
         self._forecasts: dict[GateSettings, Forecast] = {}
@@ -86,15 +87,17 @@ class CacheReplay:
             provider = replace(provider, shared=shared_prefixes(recording.trace, chain, recording.places))
             still_cached = StillCached.of(provider, chain, long, long)
         unbroken = sizes_under(provider, plan, still_cached, cold)
+        # One at which a layer rewrote history stays, or that would be free.
+        unsent = self._unsent[entries[self._unsent] == self.entries[self._unsent]]
         if not len(plan.rewrites) or not self.windows.cached.any():
             nothing = np.empty(0, np.int64)
-            return Tokens(unbroken, self._split(chain, unbroken, entries), nothing, nothing)
+            return Tokens(unbroken, self._split(chain, unbroken, entries), nothing, nothing, unsent)
         sizes = replace(unbroken, at_least=self._least_read_after_rewrites(provider.shared, plan, unbroken))
         parts = self._split(chain, sizes, entries)
 
         at = np.flatnonzero((entries < self.entries) | (sizes.at_least < unbroken.at_least))
         rebilled = served(chain, unbroken, self._unbroken_entry_tokens(plan, sizes, at), at) - parts.read[at]
-        return Tokens(sizes, parts, at, np.maximum(rebilled * self.windows.cached[at], 0))
+        return Tokens(sizes, parts, at, np.maximum(rebilled * self.windows.cached[at], 0), unsent)
 
     def _unbroken_entry_tokens(self, plan: Plan, sizes: Sizes, at: Ints) -> Ints:
         """The entries that these requests read without layers, at the size that the plan leaves them."""

@@ -29,7 +29,7 @@ def possibly_cached(trace: Trace, chain: Chain, long: Mask, surprise_hits: Ints)
     surprised[surprise_hits[prompts.previous[surprise_hits] >= 0] + 1] = 1
     so_far = surprised.cumsum()[:-1]
     trusts_windows = so_far == so_far[trace.thread_starts[prompts.thread]]
-    window_s = np.where(long[prompts.previous], chain.rule("long_s"), chain.rule("short_s"))
+    window_s = chain.window_s(long[prompts.previous])
     expired = (chain.gap_ms >= WINDOWS_UNTIL_SURELY_COLD * 1000 * window_s) & trusts_windows
     cut = np.isin(requests["history_change"], (PrefixChange.COMPACTION, PrefixChange.REWIND))
     changed = prompts.since_last_use(cut | (requests["opening_change"] == PrefixChange.TOOLS), np.logical_or)

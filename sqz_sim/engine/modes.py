@@ -90,8 +90,7 @@ def _as_recorded(provider: Provider) -> Windows:
 
 
 def _with_subagents(main: Windows, subagents: Windows, provider: Provider) -> Windows:
-    recording = provider.recording
-    theirs = ~recording.main[recording.prompts.thread]
+    theirs = ~provider.recording.in_main
     reasons = {request: reason for request, reason in main.reasons.items() if not theirs[request]}
     reasons |= {request: reason for request, reason in subagents.reasons.items() if theirs[request]}
     lapses = (*(at for at in main.lapses if not theirs[at]), *(at for at in subagents.lapses if theirs[at]))

@@ -36,11 +36,13 @@ class Recording:
         self.prompts = Prompts.of(trace, np.array([caches.index(cache) for cache in cache_of], np.int64).take(numbers))
         self.main: Mask = trace.threads["kind"] == ThreadKind.MAIN
         """For each thread, whether it is a main one."""
+        self.in_main: Mask = self.main[self.prompts.thread]
         self.bill_only: Mask = (trace.threads["shows"] == Shows.BILL)[trace.requests["thread"]]
         self.places = Places(trace)
         self.pauses = pauses(trace)
         self.chain = Chain.of(trace, self.prompts, [rules for _, rules in caches], self.extend)
         self.windows: Windows = with_lapses(trace, self.chain, recorded_windows(trace, self.chain))
+        self.window_s = self.chain.window_s(self.windows.long)
         self.shared = shared_prefixes(trace, self.chain, self.places)
         self.blind = assumed(trace, self.chain)
         self.observed = observe(trace, self.chain, self.places, self.shared, self.windows, self.blind)

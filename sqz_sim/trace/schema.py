@@ -199,6 +199,7 @@ class RequestRow(Struct, gc=False):
     searches: Annotated[int, _count("Web searches that the provider ran for it")] = 0
     reply_tokens: Annotated[int, _count("The estimated size of the reply, where the output count is a placeholder")] = 0
     reply: Annotated[int, _digest("The provider's id for the reply, or 0 if the log has none")] = 0
+    ping: Annotated[bool, _flag("It repeats the request before, only to keep the cache alive")] = False
 
 
 class BlockRow(Struct, gc=False):

@@ -5,6 +5,7 @@ import pytest
 from formats import as_lines
 from reading import bill, changes, prompt, read_corpus, recorded, results, totals
 
+from sqz_sim.analyses.replay import replay
 from sqz_sim.readers import pi
 from sqz_sim.trace import PrefixChange, ThreadKind
 
@@ -121,6 +122,28 @@ def test_warming_is_billed_and_keeps_the_cache_alive(read, command, tmp_path):
     printed = command("replay", tmp_path / "log", "--cache", "short", "--layers", "none", "--json", "-").out
     short = next(scenario for scenario in json.loads(printed)["scenarios"] if scenario["cache"] == "short")
     assert short["cache_read_tokens"] == pytest.approx(150_000, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("mode", "own_minutes", "requests", "prompts_read"),
+    [
+        ("off", 0, 2, 0),
+        ("as-recorded", 0, 2 + 20, 21),
+        ("short", 0, 2 + 20, 21),
+        ("long", 0, 2 + 1, 2),  # One ping within the 80 minutes for which pi warmed.
+        ("short", 10, 2 + 2 + 2, 4),  # The cache lapses after the second.
+    ],
+)
+def test_warming_is_sent_only_as_a_mode_needs_it(tmp_path, mode, own_minutes, requests, prompts_read):
+    first = at_minute(0, reply(0, usage={"cacheWrite": 50_000}))
+    second = at_minute(83, reply(0, usage={"cacheRead": 50_000, "cacheWrite": 100}))
+    pings = [warming(4 * number, 50_000) for number in range(1, 21)]
+    (tmp_path / "log").write_bytes(as_lines([header(), user("a"), first, *pings, user("b"), second]))
+    settings = {"cache": {"mode": mode, "keep_alive_minutes": own_minutes}}
+    result = replay(tmp_path / "log", cache=mode, layers="none", prices="recorded", settings=settings)
+    assert (result.recorded.requests, result.scenario(mode).requests) == (22, requests)
+    assert result.scenario(mode).prompt_tokens == pytest.approx(requests * 50_000, abs=300)
+    assert result.scenario(mode).cache_read_tokens == pytest.approx(prompts_read * 50_000, abs=200)
 
 
 @pytest.mark.parametrize(("dollars", "model"), [(0.0006, "claude-sonnet-4-6"), (0.0002, "pi-unnamed-model")])

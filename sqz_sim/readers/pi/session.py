@@ -165,7 +165,7 @@ class Session:
         tip, dialogue.tip = dialogue.tip, replied
         key, reply, repeated.reply = f"pi/{entry.timestamp}/{usage}", repeated.reply, []
         if step := dialogue.request(key, entry.model or repeated.model, epoch_ms(entry.timestamp), usage, reply):
-            step.variant, step.opening = repeated.variant, repeated.opening
+            step.is_ping, step.variant, step.opening = True, repeated.variant, repeated.opening
         dialogue.tip, replied.step, self._latest_step = tip, step, step
         return True
 

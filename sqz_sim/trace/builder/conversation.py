@@ -143,6 +143,8 @@ class Step(Struct, eq=False, kw_only=True):
     """Web searches that the provider ran, which cost a fee each."""
     logged_output: int = 0
     """The output count of a step that has no other usage."""
+    is_ping: bool = False
+    """It repeats its parent's prompt, only to keep the cache alive."""
     is_spread: bool = False
     """`usage` is this request's part of a stated total."""
 

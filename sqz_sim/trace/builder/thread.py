@@ -81,6 +81,7 @@ class ThreadBuilder:
                 output_is_floor=step.output_is_floor,
                 spread=step.is_spread,
                 searches=step.searches,
+                ping=step.is_ping and request > 0,
                 reply_tokens=sizer.reply_tokens(step) if step.output_is_floor else 0,
             )
         )
