@@ -13,7 +13,7 @@ inputs:
   head:
     description: The cache mode or config file to judge against base.
   fail-over:
-    description: Fail the job if head costs more than base by over this much, such as 5% or $2.
+    description: Fail the job if head costs more than base by over this much, such as 5% or $2. It judges the central figure, even where the verdict is `depends`.
   config:
     description: A TOML file of settings.
   layers:

@@ -7,12 +7,14 @@ import msgspec
 from msgspec import Struct
 
 from sqz_sim.analyses.measures import Change, change
-from sqz_sim.engine.result import Bill, Result
+from sqz_sim.engine.result import Bill, Range, Result
 
 
 class ItemisedBill(Bill, kw_only=True):
     usd_by_kind: dict[str, float | None] | None = None
-    """Results saved by older releases lack it."""
+    """Results saved by older releases lack it, and the next two."""
+    usd_range: Range | None = None
+    refetches: int | None = None
 
 
 class LayerBill(Struct, kw_only=True):

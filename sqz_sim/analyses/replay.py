@@ -18,7 +18,7 @@ from sqz_sim.engine.result import Result
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import cache_effect_layers, enabled_layers
 from sqz_sim.pricing.own_prices import own_prices
-from sqz_sim.pricing.tables import RECORDED, named_table
+from sqz_sim.pricing.tables import RECORDED, PriceTable, named_table
 from sqz_sim.trace.selection import Selection
 
 if TYPE_CHECKING:
@@ -49,20 +49,19 @@ def replay(
     names = _listed(prices) or job.settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=[job.settings], workers=pool)
-        return replay_jobs([job], transcripts, select, names, pool)[0]
+        driver = driver_for(transcripts, transcripts.index(select), pool)
+        from sqz_sim.engine.ranges import Ranges
+        from sqz_sim.engine.summary import results_of
+
+        return results_of([replace(job, tables=price_tables(driver, names))], Ranges(driver))[0]
 
 
-def replay_jobs(
-    jobs: Sequence[Job], transcripts: Transcripts, select: Selection | None, prices: Sequence[PathLike], pool: Workers
-) -> list[Result]:
-    """In one pass. The `recorded` table is always there, since the recorded bill and the back-test need it."""
-    from sqz_sim.engine.summary import results_of
-
-    driver = driver_for(transcripts, transcripts.index(select), pool)
+def price_tables(driver: "Driver", prices: Sequence[PathLike]) -> list[PriceTable]:
+    """The `recorded` table is always there, since the recorded bill and the back-test need it."""
     others = [named_table(name) for name in dict.fromkeys(map(str, prices)) if name != RECORDED]
     if len({table.name for table in others}) < len(others):
         raise InputError("Two price tables have the same name. Give each file its own `name`.")
-    return results_of([replace(job, tables=[driver.recorded, *others]) for job in jobs], driver)
+    return [driver.recorded, *others]
 
 
 def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "Driver":

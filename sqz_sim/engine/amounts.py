@@ -98,6 +98,9 @@ class Amounts(Struct, frozen=True, kw_only=True):
     def dollars(self, picodollars: int) -> float | None:
         return usd(picodollars) if self.has_price else None
 
+    def dollar_range(self, low: int, high: int) -> tuple[float, float] | None:
+        return (usd(low), usd(high)) if self.has_price else None
+
 
 AMOUNTS: dict[str, pl.Expr] = {name: hint.__metadata__[0].alias(name) for name, hint in Amounts.__annotations__.items()}
 COUNTS = (

@@ -48,9 +48,15 @@ class Attributor:
     """A `bare` key names a mode and price table, without layers."""
 
     def __init__(
-        self, job: Job, tables: Tables, numbers: dict[Key, int], totals: dict[Key, Amounts], inputs: Inputs
+        self,
+        job: Job,
+        tables: Tables,
+        numbers: dict[Key, int],
+        totals: dict[Key, Amounts],
+        ranges: dict[Key, tuple[int, int]],
+        inputs: Inputs,
     ) -> None:
-        self._job, self._numbers, self._totals = job, numbers, totals
+        self._job, self._numbers, self._totals, self._ranges = job, numbers, totals, ranges
         self._requests = totals[RECORDED_BILL].requests
         self._estimated = inputs.estimated_requests > ESTIMATED_SHARE * self._requests
         self._layers = tables.layer_facts()
@@ -89,6 +95,7 @@ class Attributor:
 
     def _saving(self, bare: Key, before: Stack, after: Stack, part: str = "") -> Saving:
         less, bill = self._less(bare, before, after, part), self._totals[bare]
+        low, high = self._ranges[bare._replace(layers=after)]
         return Saving(
             gross_tokens=less.prompt_tokens - less.extra_tokens,
             rebill_tokens=-less.rebilled_tokens,
@@ -100,6 +107,7 @@ class Attributor:
             rebill_usd=bill.dollars(-less.rebilled_cost),
             extra_requests_usd=bill.dollars(-less.extra_cost),
             net_usd=bill.dollars(less.cost),
+            net_usd_range=None if before else bill.dollar_range(bill.cost - high, bill.cost - low),
             share=less.cost / bill.cost if bill.cost else None,
             main_usd=bill.dollars(less.cost - less.subagents_cost),
             subagents_usd=bill.dollars(less.subagents_cost),
@@ -129,8 +137,6 @@ class Attributor:
         )
         for part in (part for owner, part in self._job.layers_in_part if owner == name and available):
             row.parts[part] = self._saving(bare, (name,), (name,), part)
-        if row.alone and row.alone.gross_usd and row.alone.net_usd is not None:
-            row.break_even_share = layer.break_even_share(row.alone.gross_usd, row.alone.net_usd)
         return row
 
     def _gate(self, whole: Key) -> GateOutcome | None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sqz_sim.core.settings import GateSettings
 from sqz_sim.trace import Ints, Mask, PrefixChange, Trace
 from sqz_sim.trace.places import Places
 
+T = TypeVar("T")
 Question = tuple[Callable[..., object], tuple[int, ...]]
 Answers = list[tuple[Question, object]]
 
@@ -121,11 +122,11 @@ class Forecast:
             entry = self._entry[entry]
         return int(self._opening[request])
 
-    def agrees(self, answers: Answers) -> bool:
+    def answer(self, ask: Callable[..., T], arguments: tuple[int, ...]) -> T:
         """Stacks of layers mostly put the same questions, so each is worked out once."""
-        for question, answer in answers:
-            if question not in self._known:
-                self._known[question] = question[0](self, *question[1])
-            if self._known[question] != answer:
-                return False
-        return True
+        if (found := self._known.get((ask, arguments))) is None:
+            found = self._known[ask, arguments] = ask(self, *arguments)
+        return cast(T, found)
+
+    def agrees(self, answers: Answers) -> bool:
+        return all(self.answer(*question) == answer for question, answer in answers)

@@ -76,7 +76,7 @@ class Gate:
         return pays + 1
 
     def _ask(self, question: Callable[..., T], *arguments: int) -> T:
-        answer = question(self._forecast, *arguments)
+        answer = self._forecast.answer(question, arguments)
         self.answers.append(((question, arguments), answer))
         return answer
 

@@ -32,6 +32,10 @@ class Key(NamedTuple):
     without_part: str = ""
     """A part that its one layer goes without."""
 
+    @property
+    def is_plain(self) -> bool:
+        return not (self.variant or self.without_part)
+
 
 RECORDED_BILL = Key(RECORDED, RECORDED)
 BLIND, OBSERVED = Key(RECORDED, "as-recorded", (), "blind"), Key(RECORDED, "as-recorded", (), "observed")
@@ -52,6 +56,8 @@ class Job:
     by: tuple[str, ...] = ()
     detail: bool = True
     """Without it, each mode is replayed only with no layers and with all, and nothing is broken down."""
+    names_assumption: bool = True
+    """With detail, the assumption that moves the headline saving most is looked for."""
 
     @property
     def chosen(self) -> Stack:
@@ -80,7 +86,7 @@ class Job:
 
     def is_billed_by_thread(self, key: Key) -> bool:
         is_alone = self.detail and key.cache == self.mode and len(key.layers) == 1
-        is_plain = key == Key(key.prices, key.cache, key.layers) and (self.detail or key.prices == RECORDED)
+        is_plain = key.is_plain and (self.detail or key.prices == RECORDED)
         return is_plain and (is_alone or key.layers in ((), self.chosen))
 
     def stacks(self, bare: Key, whole: Stack) -> list[Stack]:
@@ -88,6 +94,7 @@ class Job:
         left_out = [without(whole, name) for name in whole] * self.has_all_parts(bare)
         return list(dict.fromkeys([(), *alone, whole, *left_out]))
 
+    @cached_property
     def specs(self) -> dict[Key, Spec]:
         """Every scenario that the result needs."""
         keys = [RECORDED_BILL]
@@ -126,7 +133,7 @@ class Job:
             explained=bare and self.detail,
             drawn=bare and recorded,
             charged=self._charged(key),
-            repeated=bool(key.layers) and key.layers == self.saving and not (key.variant or part),
+            repeated=bool(key.layers) and key.layers == self.saving and key.is_plain,
         )
 
     def _charged(self, key: Key) -> Literal["", "thread", "slice"]:

@@ -108,7 +108,8 @@ class _Replay:
             else:
                 lines += self._replay_plans(alike, modes.cache_replay(alike[0]), biller)
         for spec in specs:
-            self.layers.add(self.numbers[spec], spec.layers, provider.models(spec.settings.gate))
+            if spec.noted:
+                self.layers.add(self.numbers[spec], spec.layers, provider.models(spec.settings.gate))
             if spec.drawn and spec.cache != RECORDED:
                 self._note([spec], switches=self._switches(modes.windows(spec)))
 
@@ -139,12 +140,14 @@ class _Replay:
     def _replay_plans(self, specs: list[Spec], cache: CacheReplay, biller: Biller) -> list[tuple[int, Ints]]:
         plans = {spec: cache.plan(spec.layers, spec.settings.gate) for spec in specs}
         lines = []
-        for alike in _grouped(specs, lambda spec: (plans[spec], spec.settings.extra_request)):
-            plan, extra_output = plans[alike[0]], alike[0].settings.extra_request.output_tokens
-            tokens = cache.tokens(plan)
-            lines += self._as_one(alike, biller.replayed(cache, plan, tokens, extra_output))
-            if any(spec.repeated for spec in alike):
-                lines += self._as_one(alike, [biller.repeats(cache, tokens.sizes, extra_output)])
+        for alike in _grouped(specs, plans.__getitem__):
+            tokens = cache.tokens(plan := plans[alike[0]])
+            has_extra = len(plan.extra_requests) or any(spec.repeated for spec in alike)
+            for same in _grouped(alike, lambda spec: spec.settings.extra_request) if has_extra else [alike]:
+                extra_output = same[0].settings.extra_request.output_tokens
+                lines += self._as_one(same, biller.replayed(cache, plan, tokens, extra_output))
+                if any(spec.repeated for spec in same):
+                    lines += self._as_one(same, [biller.repeats(cache, tokens.sizes, extra_output)])
             self._describe(alike, cache.provider, cache.chain, cache.windows, tokens.split)
             self._charge(alike, cache.provider, partial(_sendings, cache, tokens))
         return lines

@@ -14,6 +14,8 @@ LIST_PRICES = "Dollars are API list prices, whatever plan the work ran on."
 
 S = TypeVar("S", bound=Struct)
 
+Range = tuple[float, float]
+"""The lowest and the highest. The central figure lies between them."""
 CacheVerdict = Literal["took money off the bill", "added to the bill", "made no difference", "has no price"]
 
 
@@ -77,6 +79,8 @@ class ScenarioBill(PricedBill, kw_only=True):
     change_usd: float | None
     """From the recorded bill."""
     change_share: float | None
+    usd_range: Range | None = None
+    """From nothing coming back to everything, and over the plausible values of the layers' other assumptions."""
     refetches: int | None = None
     """Results fetched again for a need. None where a store does not say what was needed."""
 
@@ -95,6 +99,8 @@ class Saving(Struct, kw_only=True):
     rebill_usd: float | None
     extra_requests_usd: float | None
     net_usd: float | None
+    net_usd_range: Range | None = None
+    """For a saving against no layers: that of all together, and of each alone."""
     share: float | None
     """Of the whole bill without layers."""
     main_usd: float | None
@@ -117,8 +123,19 @@ class LayerSaving(Struct, kw_only=True):
     """What the full stack loses without it, at `recorded` prices only. Both are None if it is never available."""
     parts: dict[str, Saving] = {}
     """Of `alone`, what is lost without each part that has a figure of its own, such as `skills`."""
-    break_even_share: float | None = None
-    """For a layer that assumes one: the share of held-back results that can come back before it saves nothing."""
+
+
+class MainAssumption(Struct, kw_only=True):
+    """The one that moves a change in the bill most, while the others keep their values."""
+
+    setting: str
+    meaning: str
+    value: float
+    plausible: Range
+    change_usd: tuple[float, float]
+    """The change in the bill at those two values."""
+    break_even: float | None
+    """The value at which the change is zero. None if there is none among the plausible ones."""
 
 
 class GateOutcome(Struct, kw_only=True):
@@ -142,6 +159,8 @@ class Attribution(Struct, kw_only=True):
     unavailable: list[str]
     erased_by_requests: int | None
     """How many more requests, of the average size, would use the saving up."""
+    main_assumption: MainAssumption | None = None
+    """Only under the headline mode at recorded prices, and if any assumption moves `total`."""
     layers: list[LayerSaving] = []
     overlap_usd: float | None = None
     """The layers' savings alone, added up, less the total."""

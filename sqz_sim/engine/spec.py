@@ -1,6 +1,6 @@
 """What the driver is asked to replay."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sqz_sim.cache.policies import Policy
@@ -36,6 +36,12 @@ class Spec:
     """Fills `Tables.charges`, by thread or by slice. Only for recorded prices without layers."""
     repeated: bool = False
     """Fills `Amounts.repeat_cost`."""
+    noted: bool = True
+    """Fills `Tables.layers`."""
+
+    def plain(self) -> "Spec":
+        """The same scenario, for its totals alone."""
+        return replace(self, by_slice=False, explained=False, drawn=False, charged="", repeated=False, noted=False)
 
     def holds_objects(self) -> bool:
         """Whether it needs code that exists only in this process."""

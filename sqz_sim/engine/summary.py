@@ -1,6 +1,6 @@
 """A job's result, from the driver's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -14,11 +14,13 @@ from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.breakdowns import breakdowns
 from sqz_sim.engine.config import shown
 from sqz_sim.engine.detail import detail
-from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.groups import MAX_FILES, Spending
 from sqz_sim.engine.inputs import inputs_of, unpriced_models
 from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
+from sqz_sim.engine.ranges import Ranges
 from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, Result, ScenarioBill, Table, Unitemised
+from sqz_sim.engine.sensitivity import Difference
+from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
 from sqz_sim.engine.threads import Threads
 from sqz_sim.pricing.own_prices import own_prices
@@ -27,17 +29,34 @@ from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
 from sqz_sim.trace.index import Index
 
 
-def results_of(jobs: Sequence[Job], driver: Driver) -> list[Result]:
-    """All in one pass."""
-    if not driver.index.replayable():
-        jobs = [replace(job, modes=[], detail=False) for job in jobs]
-    asked, number = [job.specs() for job in jobs], count()
-    tables = driver.run([spec for specs in asked for spec in specs.values()])
-    numbers = [{key: next(number) for key in specs} for specs in asked]
-    return [_result(job, own, tables, driver.index) for job, own in zip(jobs, numbers, strict=True)]
+def results_of(jobs: Sequence[Job], ranges: Ranges, also: Iterable[Spec] = ()) -> list[Result]:
+    """All in one pass, with `also`, and one more if a break-even is to be found."""
+    if not ranges.driver.index.replayable():
+        jobs, also = [replace(job, modes=[], detail=False) for job in jobs], ()
+    headlines, number = [_headline(job, ranges) for job in jobs], count()
+    tables = ranges.run(
+        [spec for job in jobs for spec in job.specs.values()],
+        ranged=[spec for job in jobs for key, spec in job.specs.items() if key.is_plain],
+        also=[*also, *(probe for headline in headlines if headline for probe in headline.probes())],
+    )
+    results = []
+    for job, headline in zip(jobs, headlines, strict=True):
+        bounds = {key: ranges.range_of(spec) for key, spec in job.specs.items() if key.is_plain}
+        results.append(_result(job, {key: next(number) for key in job.specs}, bounds, tables, ranges.driver.index))
+        if headline and (attribution := results[-1].attribution(job.mode)):
+            attribution.main_assumption = headline.main_assumption()
+    return results
 
 
-def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> Result:
+def _headline(job: Job, ranges: Ranges) -> Difference | None:
+    if not (job.detail and job.names_assumption):
+        return None
+    return Difference(ranges, job.specs[Key(RECORDED, job.mode)], job.specs[Key(RECORDED, job.mode, job.saving)])
+
+
+def _result(
+    job: Job, numbers: dict[Key, int], ranges: dict[Key, tuple[int, int]], tables: Tables, index: Index
+) -> Result:
     """`numbers` says which of the tables' scenarios each key is."""
     by_number = tables.totals()
     totals = {key: by_number[number] for key, number in numbers.items()}
@@ -72,9 +91,9 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
         result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
         result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()
     if job.modes:
-        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, inputs)
+        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, ranges, inputs)
         result.scenarios = [
-            _scenario(key, totals[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed
+            _scenario(key, totals[key], ranges[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed
         ]
         result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
         result.switches, result.threads = threads.switches(), threads.listed()
@@ -89,7 +108,7 @@ def _result(job: Job, numbers: dict[Key, int], tables: Tables, index: Index) -> 
     return result
 
 
-def _scenario(key: Key, bill: Amounts, recorded: Amounts, refetches: int | None) -> ScenarioBill:
+def _scenario(key: Key, bill: Amounts, ends: tuple[int, int], recorded: Amounts, refetches: int | None) -> ScenarioBill:
     # A table that prices requests which the recorded bill could not is not comparable with it.
     comparable = recorded.cost and (key.prices == RECORDED or recorded.priced_requests == recorded.requests)
     change = bill.cost - recorded.cost
@@ -99,6 +118,7 @@ def _scenario(key: Key, bill: Amounts, recorded: Amounts, refetches: int | None)
         prices=key.prices,
         change_usd=recorded.dollars(change) if comparable else None,
         change_share=change / recorded.cost if comparable else None,
+        usd_range=bill.dollar_range(*ends),
         refetches=refetches,
         **priced_bill_fields(bill),
     )

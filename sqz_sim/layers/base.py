@@ -1,10 +1,11 @@
 """What a layer is, what it is given, and what it gives back. Built-in layers and users' are the same in all three."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import Ints, Kind, Mask, Trace
 
 NEEDS_UNKNOWN = (
@@ -50,7 +51,7 @@ class Layer(ABC):
     """Its clearings wait until they should pay for the cache that they break."""
     returned_share: float = 0.0
     """The share of what it removes that the model fetches again at once, besides what the log shows that it needed."""
-    made_from: Hashable = None
+    made_from: tuple[str, Mapping[str, Any]] | None = None
     """Its name and section, if settings made it. Layers made from the same share their proposals."""
     _recipe: tuple[Callable[..., "Layer"], tuple[Any, ...]] | None = None
 
@@ -74,8 +75,8 @@ class Layer(ABC):
         """For each part of it that gets a figure of its own, this layer without that part."""
         return {}
 
-    def plausible(self) -> Mapping[str, tuple[float, float]]:
-        """The settings that are assumptions and not choices, each with the lowest and highest value to expect."""
+    def plausible(self) -> Mapping[str, Plausible | tuple[float, float]]:
+        """The settings besides `returned_share` that are assumptions and not choices, with the values to expect."""
         return {}
 
     def lacks(self, trace: Trace) -> Mapping[str, Mask]:
@@ -89,10 +90,6 @@ class Layer(ABC):
     def worth_trying(self) -> Mapping[str, Mapping[str, Any]]:
         """For advice: each change in words, with its settings. A tie goes to the first."""
         return {self.summary or f"Turn on {self.name}": {}}
-
-    def break_even_share(self, gross_usd: float, net_usd: float) -> float | None:
-        """For a layer that assumes a share of what it removes comes back: the share at which it saves nothing."""
-        return None
 
 
 def assumptions_of(layer: Layer, trace: Trace) -> list[str]:

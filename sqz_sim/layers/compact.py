@@ -16,6 +16,7 @@ from sqz_sim.core.settings import PromptTokens, Size
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.blocks import pointed_at
 from sqz_sim.layers.context import Context
+from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import Kind, PrefixChange, Trace
 
 _Cuts = list[tuple[int, int]]
@@ -40,8 +41,14 @@ class Compact(Layer):
         thresholds = (100_000, 150_000, 200_000, 400_000)
         return {f"Compact the context at {at:,} tokens": {"at_tokens": at} for at in thresholds}
 
-    def plausible(self) -> dict[str, tuple[float, float]]:
-        return {"reread_tokens": (0, 20_000), "reread_requests": (0, 8)}
+    def plausible(self) -> dict[str, Plausible]:
+        # Two standard errors around each mean, but reading again goes down to nothing.
+        return {
+            "summary_tokens": Plausible(3500, 5600, "the tokens of a summary"),
+            "carried_tokens": Plausible(9400, 14_700, "the tokens that are put back beside a summary"),
+            "reread_tokens": Plausible(0, 8100, "the tokens that are read again after a summary"),
+            "reread_requests": Plausible(0, 3, "the requests that read files again after a summary"),
+        }
 
     def assumptions(self, trace: Trace) -> list[str]:
         return [
@@ -80,8 +87,8 @@ class Compact(Layer):
             return
         later = islice(cuts, bisect_right(cuts, (request, 0)), None)
         until = next((at for at, extends in later if extends < request - 1), context.end)
-        if context.compact(history, self.summary_tokens + self._read_back(), until, self.carried_tokens):
+        reread = self.reread_tokens, self.reread_requests
+        if context.compact(history, self.summary_tokens + self._read_back(), until, self.carried_tokens, reread):
             context.summary_calls.append((request, self.summary_tokens))
-            context.fetched.prepay(self.reread_tokens, self.reread_requests)
             for _ in range(self.reread_requests):
                 context.extra_request()

@@ -96,16 +96,20 @@ class Context(Prompt):
         if kind <= Kind.SYSTEM or (tokens < 0 and kind in (Kind.TOOL_RESULT, Kind.UNSEEN)):
             cause = f"cannot `add` {tokens} tokens to block {block}, of kind `{kind.name.lower()}`"
             raise mistake(self.layer, f"{cause}. Leave the opening and unseen blocks, and `shrink` a result.")
-        self._grow(block, max(int(tokens), -self.tokens_now(block)))
+        self._grow(block, tokens := max(int(tokens), -self.tokens_now(block)))
+        self._return(block, int(-tokens * self._returned_share()))
 
     def insert_after(self, block: int, tokens: int) -> None:
         """Put tokens that stay until the thread ends behind a block that the cache has not seen yet."""
         self._edit(block, max(0, tokens), self.end)
 
-    def compact(self, history: range, tokens: int, until: int, carried_tokens: int = 0) -> bool:
+    def compact(
+        self, history: range, tokens: int, until: int, carried_tokens: int = 0, reread: tuple[int, int] = (0, 0)
+    ) -> bool:
         """Put `tokens` in place of all the blocks sent before this request. Refused if that is no smaller.
 
-        `carried_tokens` of them stand for the newest results that fit, which the model can still see.
+        `carried_tokens` of them stand for the newest results that fit, which the model can still see. `reread` is the
+        tokens and requests that the layer charges for reading again, which pay for the first fetches.
         """
         ends, last = self.blocks.end, self._summary()
         since = range(max(history.start, last.replaces.stop), history.stop)
@@ -120,6 +124,11 @@ class Context(Prompt):
         self._edit(history[-1], tokens, until)
         self.fetched.drop(self.request, until, lambda *_: True)
         self._summaries.append(Summary(history, until, tokens, self._newest_results(gone, carried_tokens)))
+        self.fetched.prepay(*reread)
+        if share := self._returned_share():
+            for block in gone:
+                if self.blocks.kind[block] == Kind.TOOL_RESULT and block not in self._summaries[-1].carries:
+                    self._return(block, int(gone[block] * share))
         self.rewrites.append((self.request, history.start))
         if until < ends[history.start]:
             # A rewind brings back history that the cache has not held since this request.
@@ -128,7 +137,9 @@ class Context(Prompt):
 
     def resize_opening(self, tokens: int, span: tuple[int, int], until: int, rewrites: bool = False) -> None:
         """Make a span of the opening's tokens longer or shorter. It `rewrites` if that opening was already sent."""
-        self.edits.append((self.request, until, max(tokens, span[0] - span[1]), *span))
+        tokens = max(tokens, span[0] - span[1])
+        returned = int(max(0, -tokens) * self._returned_share())
+        self.edits.append((self.request, until, tokens + returned, *span))
         if rewrites:
             self.rewrites.append((self.request, OPENING))
 
@@ -141,6 +152,14 @@ class Context(Prompt):
 
     def extra_request(self) -> None:
         self.extra_requests.append(self.request)
+
+    def _returned_share(self) -> float:
+        return self.layer.returned_share if self.layer and not self.layer.lossless else 0
+
+    def _return(self, block: int, tokens: int) -> None:
+        if tokens > 0:
+            self._bring_back(block, tokens, is_whole=False)
+            self.fetched.ask(self.request)
 
     def _newest_results(self, blocks: Reversible[int], room_tokens: int) -> frozenset[int]:
         newest = []

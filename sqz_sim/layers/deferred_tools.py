@@ -13,6 +13,7 @@ from msgspec import Meta
 from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
+from sqz_sim.layers.plausible import Plausible
 from sqz_sim.layers.tool_catalogue import read_tools_file
 from sqz_sim.layers.tool_menus import SKILL, Menus, Opening, is_core, tool_key
 from sqz_sim.readers.agents import agent_named
@@ -65,8 +66,12 @@ class DeferredTools(Layer):
     def without_parts(self) -> dict[str, Layer]:
         return {"skills": replace(self, skills=False)} if self._has_skills else {}
 
-    def plausible(self) -> dict[str, tuple[float, float]]:
-        return {"loads_a_first_use": (0.5, 1.5), "tools_a_load": (1, 2.3), "usual_opening_times": (0.45, 2.2)}
+    def plausible(self) -> dict[str, Plausible]:
+        return {
+            "loads_a_first_use": Plausible(0.5, 1.5, "the extra requests for each first use of a deferred tool"),
+            "tools_a_load": Plausible(1.0, 2.3, "the definitions that each load of a tool brings"),
+            "usual_opening_times": Plausible(0.45, 2.2, "the opening without unknown tools, in times the usual one"),
+        }
 
     def assumptions(self, trace: Trace) -> list[str]:
         openings = [each for some in self._openings(trace, _first_calls(trace)).values() for each in some]

@@ -34,9 +34,6 @@ class MaskOldResults(Layer):
             for keep, batch in ((20, 50), (10, 25))
         }
 
-    def plausible(self) -> dict[str, tuple[float, float]]:
-        return {"returned_share": (0, 1)}
-
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
         return [f"The model fetches {share:.0%} of each masked result at once, and all of one that it later quotes."]

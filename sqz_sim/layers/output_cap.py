@@ -30,9 +30,6 @@ class OutputCap(Layer):
         caps = (40_000, 20_000, 10_000, 4000)
         return {f"Cut each tool result to {cap:,} bytes": {"max_bytes": cap} for cap in caps}
 
-    def plausible(self) -> dict[str, tuple[float, float]]:
-        return {"returned_share": (0, 1)}
-
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
         return [f"The model fetches {share:.0%} of each middle that is cut at once, and all of one that it quotes."]

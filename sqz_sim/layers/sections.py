@@ -1,7 +1,7 @@
 """The `[layers.NAME]` sections of the settings, and the layers that they make.
 
-A section holds `enabled`, `gated` if the layer clears history, and the layer's own settings. One that is not built in
-also holds `class`, which says where the layer comes from.
+A section holds `enabled`, `gated` if the layer clears history, `returned_share` if it is lossy, and the layer's own
+settings. One that is not built in also holds `class`, which says where the layer comes from.
 """
 
 from collections.abc import Mapping
@@ -9,9 +9,9 @@ from typing import Any
 
 from sqz_sim.core.datafiles import nearest
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.parameters import Keys, checked, made
+from sqz_sim.core.parameters import Keys, checked, made, parameters
 from sqz_sim.core.plugins import Given, blaming, code_of, installed, loaded_as
-from sqz_sim.core.settings import Settings
+from sqz_sim.core.settings import Settings, Share
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import LAYERS
 
@@ -43,7 +43,9 @@ def _checked_section(name: str, given: Mapping[str, Any], where: str) -> Keys:
     found = _found(name, code)
     switches = {"enabled": bool(code) or found.in_all, "gated": found.gated}
     own = {key: value for key, value in given.items() if key not in code}
-    section = code | switches | checked(found, own, dict.fromkeys(switches, bool), where, f"layers.{name}")
+    returns = {} if found.lossless else {"returned_share": found.returned_share}
+    kinds = dict.fromkeys(switches, bool) | dict.fromkeys(returns, Share)
+    section = code | switches | returns | checked(found, own, kinds, where, f"layers.{name}")
     if not found.clears_history and section.pop("gated"):
         raise InputError(f"{where}: the layer `{name}` does not set `clears_history`, so it cannot be `gated`.")
     return Keys(section)
@@ -73,8 +75,10 @@ def _found(name: str, section: Mapping[str, Any]) -> Layer | type[Layer]:
 def make_layer(name: str, section: Mapping[str, Any]) -> Layer:
     found, gated = _found(name, section), section.get("gated", False)
     own = {key: value for key, value in section.items() if key not in (*CODE_KEYS, "enabled", "gated")}
+    is_parameter = isinstance(found, type) and "returned_share" in parameters(found)
+    share = found.returned_share if is_parameter else own.pop("returned_share", found.returned_share)
     # The caller's very object runs, so that it can keep notes for the caller.
-    as_it_is = not own and (getattr(found, "name", None), found.gated) == (name, gated)
+    as_it_is = not own and (getattr(found, "name", None), found.gated, found.returned_share) == (name, gated, share)
     if as_it_is and isinstance(section.get("class"), Given) and isinstance(found, Layer):
         return found
     with blaming(f"The layer `{name}`"):
@@ -82,4 +86,6 @@ def make_layer(name: str, section: Mapping[str, Any]) -> Layer:
     # Not by assignment, which a frozen dataclass would refuse.
     recipe = (make_layer, (name, section)) if is_own(section) else None
     vars(layer).update(name=name, gated=gated, made_from=(name, Keys(section, enabled=True)), _recipe=recipe)
+    if share != found.returned_share:
+        vars(layer).update(returned_share=share)
     return layer

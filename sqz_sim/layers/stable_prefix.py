@@ -9,6 +9,7 @@ import numpy as np
 from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
+from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import PrefixChange, Trace
 
 
@@ -21,8 +22,8 @@ class StablePrefix(Layer):
     moved_tokens: Count = 200
     """Assumed where a log names a change of system text without showing it."""
 
-    def plausible(self) -> dict[str, tuple[float, float]]:
-        return {"moved_tokens": (50, 1000)}
+    def plausible(self) -> dict[str, Plausible]:
+        return {"moved_tokens": Plausible(50, 1000, "the tokens of system text that change")}
 
     def assumptions(self, trace: Trace) -> list[str]:
         requests = trace.requests

@@ -29,14 +29,6 @@ class StepCap(Layer):
         caps = (self.cap_bytes * times for times in (1, 2, 4))
         return {f"Cap each step's tool output at {cap:,} bytes": {"cap_bytes": cap} for cap in caps}
 
-    def break_even_share(self, gross_usd: float, net_usd: float) -> float | None:
-        # The gross saving falls in a straight line to nothing as the share that comes back rises to all.
-        share = self.returned_share
-        return max(0.0, share + (1 - share) * net_usd / gross_usd) if gross_usd > 0 else None
-
-    def plausible(self) -> dict[str, tuple[float, float]]:
-        return {"returned_share": (0, 1)}
-
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
         return [f"The model fetches {share:.0%} of each held-back result at once, and all of one that it later quotes."]

@@ -46,7 +46,7 @@ def test_a_registered_layer_is_in_the_help(log, command):
 
 
 def test_a_registered_layer_has_checked_settings(log):
-    assert as_settings().layers["squash"] == {"enabled": False, "kept_share": 0.5}
+    assert as_settings().layers["squash"] == {"enabled": False, "returned_share": 0, "kept_share": 0.5}
     with pytest.raises(sqz.InputError, match=r"bad value for `layers\.squash\.kept_share`"):
         as_settings({"layers": {"squash": {"kept_share": 2}}})
     with pytest.raises(sqz.InputError, match=r"unknown key `layers\.squash\.kept`\. Did you mean `kept_share`"):
@@ -59,7 +59,7 @@ def test_a_registered_layer_is_replayed_and_reported(log):
     tokens = sqz.load(log).blocks.filter(kind="tool_result")["tokens"].item()
     assert (row.layer, row.summary, row.lossy) == ("squash", Squash.summary, True)
     assert row.alone.net_tokens == 3 * (tokens * 3 // 4)
-    assert result.settings["layers"]["squash"] == {"enabled": True, "kept_share": 0.25}
+    assert result.settings["layers"]["squash"] == {"enabled": True, "returned_share": 0, "kept_share": 0.25}
     assert all("squash" in sqz.render(result, form) for form in ("terminal", "markdown", "html"))
 
 
@@ -75,8 +75,8 @@ def test_a_layer_declares_only_settings_that_it_has(name):
     assert layer.summary and layer.clears_history >= layer.gated
     for values in layer.worth_trying().values():
         with_values(settings, {f"layers.{name}.{key}": value for key, value in values.items()})
-    for key, (low, high) in layer.plausible().items():
-        assert low <= settings.layers[name][key] <= high
+    for key, (best, worst, meaning, _) in layer.plausible().items():
+        assert meaning and min(best, worst) <= settings.layers[name][key] <= max(best, worst)
 
 
 def test_settings_can_be_hashed_and_pickled():

@@ -3,7 +3,6 @@
 import paper
 import pytest
 from made_up import Call, Chat, code, edit, read, shell, text
-from paper import on_paper
 
 
 def saving(chat, *arguments, returned_share=0.5):
@@ -37,15 +36,6 @@ def test_a_step_costs_one_extra_request_with_the_whole_prompt_and_100_output_tok
     assert (found.extra_requests, found.extra_request_tokens) == (1, prompt)
     assert found.extra_requests_usd == pytest.approx((prompt * 0.30 + 100 * 15) / 1e6)
     assert found.net_usd == pytest.approx(2 * (7000 - 68) * 3.75 / 1e6 - found.extra_requests_usd)
-
-
-def test_the_saving_is_gone_at_the_break_even_share():
-    chat = step(shell("make", text(20_000))).turns(3)
-    half = {"step-cap": {"returned_share": 0.5}}
-    share = on_paper(chat, "short", "step-cap", of=half).attribution("short").layers[0].break_even_share
-    # The line is drawn for a fixed extra request, whose prompt in fact grows with the share.
-    assert saving(chat, "step-cap", "short", returned_share=share).net_usd == pytest.approx(0, abs=0.003)
-    assert 0.85 < share < 0.92
 
 
 def test_the_cap_does_not_know_what_will_come_back():

@@ -14,7 +14,7 @@ from sqz_sim.analyses.intervals import Interval, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings
-from sqz_sim.analyses.replay import job_of, replay_jobs
+from sqz_sim.analyses.replay import driver_for
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.datafiles import PathLike
@@ -22,12 +22,12 @@ from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
-from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, Result, Unitemised, brief
+from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, MainAssumption, Range, Result, Unitemised, brief
 from sqz_sim.layers.choice import Wanted
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
 
-Verdict = Literal["saves", "costs", "no change", "unpriced"]
+Verdict = Literal["saves", "costs", "depends", "no change", "unpriced"]
 
 
 class SideBill(ItemisedBill, kw_only=True):
@@ -44,10 +44,13 @@ class Comparison(Struct, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     kind: Literal["compare"] = "compare"
     verdict: Verdict
-    """On these transcripts."""
+    """On these transcripts. It is `saves` or `costs` only if all of `change_range` is."""
     other_work: Literal["saves", "costs", "inconclusive"]
     """What the interval says of other work like them."""
     change: Change
+    change_range: Range | None
+    """In dollars, over the plausible values of the assumptions, with the same ones on both sides."""
+    main_assumption: MainAssumption | None
     interval: Interval
     fail_over: Check | None
     base: SideBill
@@ -100,10 +103,10 @@ def compare(
     sides = both_sides(base, head, settings, layers)
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=sides, workers=pool)
-        jobs = [job_of(side, [side.cache.mode], by=None, detail=True) for side in sides]
-        before, after = replay_jobs(jobs, transcripts, select, [prices], pool)
-    if not before.replayable:
-        raise InputError(" ".join(["These logs give a bill and no requests to replay.", *before.inputs.hints]))
+        driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
+        from sqz_sim.analyses.compare.difference import replay_sides
+
+        before, after, change_range, main_assumption = replay_sides(driver, sides, prices)
     names = side_names(base, head, whole_paths=show_paths)
     table = before.tables[-1].name
     files = (base, head) if show_paths else (None, None)
@@ -115,9 +118,11 @@ def compare(
     )
     unpriced_share = before.inputs.unpriced_requests / before.recorded.requests if table == RECORDED else 0
     return Comparison(
-        verdict=_verdict(total.usd),
+        verdict="unpriced" if total.usd is None else _verdict(*change_range),
         other_work=interval.verdict,
         change=total,
+        change_range=None if total.usd is None else change_range,
+        main_assumption=main_assumption,
         interval=interval,
         fail_over=threshold.check(total, unpriced_share) if threshold else None,
         base=bills[0],
@@ -142,8 +147,8 @@ def compare(
     )
 
 
-def _verdict(usd: float | None) -> Verdict:
-    return "unpriced" if usd is None else "saves" if usd < 0 else "costs" if usd > 0 else "no change"
+def _verdict(low: float, high: float) -> Verdict:
+    return "saves" if high < 0 else "costs" if low > 0 else "no change" if low == high else "depends"
 
 
 def _bill(result: Result, prices: str, name: str, side: Side | None) -> SideBill:

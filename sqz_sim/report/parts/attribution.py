@@ -2,7 +2,7 @@
 
 from sqz_sim.engine.result import Attribution, LayerSaving, Saving
 from sqz_sim.report.blocks import Block, Cell, Note, Row, Section, Table, tone_of_change
-from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, effect, share, tokens
+from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, effect, tokens
 from sqz_sim.report.text import in_brackets, label, listed, name
 
 _KEY = (
@@ -47,8 +47,6 @@ def assumptions(attribution: Attribution) -> list[str]:
         for part, saving in row.parts.items():
             moved = effect(saving.net_usd and -saving.net_usd, saving.share)
             sentences.append(f"Its part for {label(part, 40)}: {moved}, with {tokens(saving.net_tokens)} fewer tokens.")
-        if row.break_even_share is not None:
-            sentences.append(f"It saves nothing once {share(row.break_even_share)} comes back.")
         if row.unavailable_requests:
             requests = count(row.unavailable_requests, "request")
             sentences.append(f"Unavailable on {requests}, where {listed(row.unavailable_reasons)}.")
