@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 
 import polars as pl
 
+from sqz_sim.core.plugins import blaming
 from sqz_sim.layers.availability import lacking, unavailable
 from sqz_sim.layers.base import Layer, Models, assumptions_of
 from sqz_sim.trace import Mask, Trace
@@ -29,13 +30,17 @@ class LayerNotes:
 
     def add(self, scenario: int, layers: Iterable[Layer], models: Models) -> None:
         for layer in layers:
-            if (key := layer.made_from or id(layer)) not in self._of_trace:
-                self._of_trace[key] = assumptions_of(layer, self._trace), lacking(layer, self._trace)
-            assumptions, lacks = self._of_trace[key]
-            if (key, id(models)) not in self._of_models:
-                self._of_models[key, id(models)] = models, *unavailable(layer, lacks, models, self._billed)
-            _, requests, reasons = self._of_models[key, id(models)]
-            self._rows.append((scenario, layer.name, requests, reasons, assumptions))
+            with blaming(f"The layer `{layer.name}`"):
+                self._add(scenario, layer, models)
+
+    def _add(self, scenario: int, layer: Layer, models: Models) -> None:
+        if (key := layer.made_from or id(layer)) not in self._of_trace:
+            self._of_trace[key] = assumptions_of(layer, self._trace), lacking(layer, self._trace)
+        assumptions, lacks = self._of_trace[key]
+        if (key, id(models)) not in self._of_models:
+            self._of_models[key, id(models)] = models, *unavailable(layer, lacks, models, self._billed)
+        _, requests, reasons = self._of_models[key, id(models)]
+        self._rows.append((scenario, layer.name, requests, reasons, assumptions))
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(self._rows, _COLUMNS, orient="row")

@@ -149,6 +149,14 @@ def test_a_failure_names_the_layer_and_the_line(logs, proposals):
         saving(logs, Listed(proposals))
 
 
+@pytest.mark.parametrize("method", ["assumptions", "unavailable", "lacks"])
+def test_a_failure_while_a_layer_describes_itself_names_it_too(logs, method):
+    layer = Listed([])
+    setattr(layer, method, lambda _: 1 / 0)
+    with pytest.raises(sqz.InputError, match=r"The layer `mine` failed at .*test_custom.py"):
+        saving(logs, layer)
+
+
 def test_two_layers_cannot_take_more_than_a_block_has(logs):
     asked = block_of(logs, "user")
     cut = [Proposal(0, Context.add, (asked["block"], -asked["tokens"] + 1))]
