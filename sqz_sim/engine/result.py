@@ -333,7 +333,7 @@ class Group(Struct, kw_only=True):
     """The same pair by mode."""
 
 
-class Table(Struct, kw_only=True):
+class PriceTableInfo(Struct, kw_only=True):
     name: str
     estimate: bool
     """The work is repriced under another model's cache rules and tokenizer."""
@@ -402,7 +402,7 @@ class Result(Struct, kw_only=True):
     layers: list[str]
     cache_layers: list[str] = []
     """Those of `layers` that count towards the cache's effect, and not the layers' saving."""
-    tables: list[Table]
+    tables: list[PriceTableInfo]
     scenarios: list[ScenarioBill]
     attributions: list[Attribution] = []
     backtest: Backtest | None = None

@@ -18,7 +18,7 @@ from sqz_sim.engine.groups import MAX_FILES, Spending
 from sqz_sim.engine.inputs import inputs_of, unpriced_models
 from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
 from sqz_sim.engine.ranges import Ranges
-from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, Result, ScenarioBill, Table, Unitemised
+from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, PriceTableInfo, Result, ScenarioBill, Unitemised
 from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
@@ -124,11 +124,11 @@ def _scenario(key: Key, bill: Amounts, ends: tuple[int, int], recorded: Amounts,
     )
 
 
-def _table(table: PriceTable, bill: Amounts | None, inputs: Inputs) -> Table:
+def _table(table: PriceTable, bill: Amounts | None, inputs: Inputs) -> PriceTableInfo:
     rules = [table.rules_of(model) for model in inputs.models]
     windows = {(each.short_s, each.long_s) for each in rules}
     short_s, long_s = windows.pop() if len(windows) == 1 else (None, None)
-    return Table(
+    return PriceTableInfo(
         name=table.name,
         estimate=table.rules is not None,
         off_is_hypothetical=not all(each.can_turn_off for each in rules),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sqz_sim.analyses.layered import layered_of
-from sqz_sim.engine.result import Result, Table
+from sqz_sim.engine.result import PriceTableInfo, Result
 from sqz_sim.report.blocks import Block, Bullets, Drawn, Note, Section, Switch, View
 from sqz_sim.report.parts import attribution
 from sqz_sim.report.parts.layers import layer_blocks
@@ -32,8 +32,8 @@ def page_blocks(result: Result) -> list[Block]:
     return [*switches, *_blocks(result, tables)]
 
 
-def _blocks(result: Result, tables: Sequence[Table]) -> list[Block]:
-    def views(blocks_of: Callable[[Result, str, Table], list[Block]]) -> list[Block]:
+def _blocks(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
+    def views(blocks_of: Callable[[Result, str, PriceTableInfo], list[Block]]) -> list[Block]:
         return [
             View({"mode": row, "prices": column}, blocks_of(result, mode, table))
             for row, mode in enumerate(result.modes)
@@ -71,11 +71,11 @@ def _groups(result: Result) -> list[Block]:
     return [Section(groups_title(result), views or group_blocks(result, result.mode, MAX_GROUPS), link="Groups")]
 
 
-def _setup(mode: str, table: Table) -> str:
+def _setup(mode: str, table: PriceTableInfo) -> str:
     return f"cache {name(mode)}" + f", estimated for {name(table.name)}" * table.estimate
 
 
-def _layers(result: Result, mode: str, table: Table) -> list[Block]:
+def _layers(result: Result, mode: str, table: PriceTableInfo) -> list[Block]:
     found, saving = layered_of(result, mode, table.name), result.attribution(mode, table.name)
     intro = f"Each layer is replayed alone, with the {_setup(mode, table)}. Fewer tokens can still cost more."
     if table.estimate and result.modes[1:]:
@@ -88,7 +88,7 @@ def _layers(result: Result, mode: str, table: Table) -> list[Block]:
     return blocks
 
 
-def _causes(result: Result, mode: str, table: Table) -> list[Block]:
+def _causes(result: Result, mode: str, table: PriceTableInfo) -> list[Block]:
     recorded, replayed = causes.breakdown(result), causes.breakdown(result, mode, table.name)
     if not (recorded and replayed):
         return []
@@ -97,7 +97,7 @@ def _causes(result: Result, mode: str, table: Table) -> list[Block]:
     return [Section("By cause, without layers", [found, Note(overlap * (result.recorded.usd is None))])]
 
 
-def _misses(result: Result, mode: str, table: Table) -> list[Block]:
+def _misses(result: Result, mode: str, table: PriceTableInfo) -> list[Block]:
     recorded, replayed = causes.breakdown(result), causes.breakdown(result, mode, table.name)
     if not (recorded and replayed and (recorded.misses or replayed.misses)):
         return [f"There is no miss in the logs, nor with the {_setup(mode, table)}."]

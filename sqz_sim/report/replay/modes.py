@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqz_sim.analyses.layered import itemised
-from sqz_sim.engine.result import Result, ScenarioBill, Table
+from sqz_sim.engine.result import PriceTableInfo, Result, ScenarioBill
 from sqz_sim.report import blocks
 from sqz_sim.report.blocks import Bar, Block, Cell, Note, Row, Section, tone_of_change
 from sqz_sim.report.numbers import count, dollars, duration, share, tokens
@@ -11,19 +11,19 @@ from sqz_sim.report.parts.bills import KINDS, mode_meaning, tokens_by_kind, usd_
 from sqz_sim.report.text import listed, name
 
 
-def mode_blocks(result: Result, table: Table) -> list[Block]:
+def mode_blocks(result: Result, table: PriceTableInfo) -> list[Block]:
     key = "The cache's saving is the discount on what was read from it, less the premium on what was written to it."
     by_kind = Section("By kind of token, without layers", [_kinds_table(result, table), Note(key)], folded=True)
     return [_cheapest(result, table), bills_table(result, table), by_kind]
 
 
-def _title(mode: str, table: Table) -> Cell:
+def _title(mode: str, table: PriceTableInfo) -> Cell:
     window_s = {"short": table.short_s, "long": table.long_s}.get(mode)
     remark = "hypothetical" if mode == "off" and table.off_is_hypothetical else window_s and duration(window_s)
     return Cell(name(mode) + (f" ({remark})" if remark else ""), detail=mode_meaning(mode))
 
 
-def _cheapest(result: Result, table: Table) -> str:
+def _cheapest(result: Result, table: PriceTableInfo) -> str:
     """Of the modes that one can choose in advance, with the layers or without."""
     choices = [mode for mode in result.modes if mode != "optimal"]
     bills = [result.scenario(mode, layers, table.name) for layers in ([], result.layers) for mode in choices]
@@ -36,7 +36,7 @@ def _cheapest(result: Result, table: Table) -> str:
     return f"Cheapest for this work: {titles}{how}, at {dollars(least.usd)}."
 
 
-def bills_table(result: Result, table: Table) -> blocks.Table:
+def bills_table(result: Result, table: PriceTableInfo) -> blocks.Table:
     """Each mode's bill, or its tokens where nothing has a price."""
     stacks = [("No layers", []), ("With layers", result.layers)][: 2 if result.layers else 1]
     bills = [[result.scenario(mode, layers, table.name) for _, layers in stacks] for mode in result.modes]
@@ -58,7 +58,7 @@ def _cells(bill: ScenarioBill, most_usd: float) -> Row:
     ]
 
 
-def _kinds_table(result: Result, table: Table) -> blocks.Table:
+def _kinds_table(result: Result, table: PriceTableInfo) -> blocks.Table:
     bills = {_title(mode, table).text: result.scenario(mode, None, table.name) for mode in result.modes}
     rows: list[Row] = []
     for title, bill in [*bills.items(), ("As in the logs", result.recorded)]:
@@ -72,7 +72,7 @@ def _kinds_table(result: Result, table: Table) -> blocks.Table:
     return blocks.Table(columns, rows[:-1], total=rows[-1])
 
 
-def grid(result: Result, tables: Sequence[Table]) -> list[Block]:
+def grid(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
     rows = []
     for table in tables:
         title = f"{name(table.name, 28)} (estimate)" if table.estimate else "The logs' own models"
@@ -83,7 +83,7 @@ def grid(result: Result, tables: Sequence[Table]) -> list[Block]:
     return [blocks.Table([heading, *map(name, result.modes)], rows), Note(" ".join(_grid_notes(result, tables)))]
 
 
-def _grid_cell(result: Result, mode: str, table: Table) -> Cell:
+def _grid_cell(result: Result, mode: str, table: PriceTableInfo) -> Cell:
     bare, layered = (result.scenario(mode, layers, table.name).usd for layers in ([], result.layers))
     mark = "\N{DAGGER}" * (mode == "off" and table.off_is_hypothetical)
     if not (result.layers and bare and layered):
@@ -91,7 +91,7 @@ def _grid_cell(result: Result, mode: str, table: Table) -> Cell:
     return Cell(dollars(layered) + mark, "bad" if layered > bare else "", detail=f"{dollars(bare)} without")
 
 
-def _grid_notes(result: Result, tables: Sequence[Table]) -> list[str]:
+def _grid_notes(result: Result, tables: Sequence[PriceTableInfo]) -> list[str]:
     hypothetical = "off" in result.modes and any(table.off_is_hypothetical for table in tables)
     notes = ["\N{DAGGER} Hypothetical: this provider's cache cannot be turned off."] * hypothetical
     notes += [

@@ -1,7 +1,7 @@
 """What every form says first: the cache off against on, each without and with the layers."""
 
 from sqz_sim.analyses.layered import Layered, itemised, layered_of
-from sqz_sim.engine.result import Result, Table
+from sqz_sim.engine.result import PriceTableInfo, Result
 from sqz_sim.report.blocks import Block, Card, Cards, Headline, Note, tone_of_change
 from sqz_sim.report.numbers import count, dollars, effect, share, tokens
 from sqz_sim.report.parts import bills, inputs
@@ -9,7 +9,7 @@ from sqz_sim.report.parts.layers import best_and_worst
 from sqz_sim.report.text import listed, name, names
 
 
-def opening(result: Result, mode: str, table: Table, *, explained: bool = False) -> list[Block]:
+def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool = False) -> list[Block]:
     """With `explained`, a layer is named with what it does, for a form in which its row is out of sight."""
     other = result.mode if mode == "off" else "off"
     modes = sorted({mode, other} & {*result.modes}, key=lambda each: each != "off")
@@ -47,7 +47,7 @@ def bill_only(result: Result) -> list[Block]:
     ]
 
 
-def _headline(result: Result, found: Layered, off: Layered | None, table: Table) -> str:
+def _headline(result: Result, found: Layered, off: Layered | None, table: PriceTableInfo) -> str:
     bare, uncached = found.without_layers, off and off.without_layers.usd
     if bare.usd is None:
         first = f"This work sends {tokens(bare.prompt_tokens)} tokens to models with no known price."
@@ -72,7 +72,7 @@ def _estimated_requests(result: Result) -> int:
     return result.inputs.estimated_requests - result.inputs.spread_requests
 
 
-def _saving(result: Result, mode: str, table: Table) -> tuple[float, str] | None:
+def _saving(result: Result, mode: str, table: PriceTableInfo) -> tuple[float, str] | None:
     """The layers' saving, and its size in words. None if no layer that saves was chosen, or none is available."""
     attribution = result.attribution(mode, table.name)
     if attribution is None or len(attribution.unavailable) == len(result.layers) - len(result.cache_layers):
@@ -83,7 +83,7 @@ def _saving(result: Result, mode: str, table: Table) -> tuple[float, str] | None
     return total.net_usd, effect(total.net_usd, total.share).partition(" ")[2]
 
 
-def _cache(result: Result, mode: str, table: Table) -> Card:
+def _cache(result: Result, mode: str, table: PriceTableInfo) -> Card:
     found, title = result.scenario(mode, None, table.name).cache_effect, "The cache"
     sentence = f"With {name(mode)}, {share(found.served_share)} of the tokens sent are read from it."
     if found.net_usd is None:
@@ -93,7 +93,7 @@ def _cache(result: Result, mode: str, table: Table) -> Card:
     return Card(title, effect(-found.net_usd), sentence, tone_of_change(-found.net_usd))
 
 
-def _layers(result: Result, found: Layered, table: Table, explained: bool) -> Card:
+def _layers(result: Result, found: Layered, table: PriceTableInfo, explained: bool) -> Card:
     attribution, saving = result.attribution(found.cache, table.name), _saving(result, found.cache, table)
     title = "The layers"
     if attribution is None or result.layers == result.cache_layers:
@@ -113,7 +113,7 @@ def _layers(result: Result, found: Layered, table: Table, explained: bool) -> Ca
     return Card(title, figure, " ".join(sentences).strip(), tone_of_change(-saving[0]), tag)
 
 
-def _logs(result: Result, mode: str, table: Table) -> Card:
+def _logs(result: Result, mode: str, table: PriceTableInfo) -> Card:
     bill, title = result.recorded, "In the logs"
     if bill.usd is None:
         return Card(

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sqz_sim.engine.result import Detail, Result, Table, ThreadContext, ThreadMisses
+from sqz_sim.engine.result import Detail, PriceTableInfo, Result, ThreadContext, ThreadMisses
 from sqz_sim.report.blocks import Block, Data, Drawn, Section
 from sqz_sim.report.figures import timeline_layout
 from sqz_sim.report.numbers import count, dollars, local_time
@@ -25,12 +25,12 @@ _INTRO = (
 )
 
 
-def session_blocks(result: Result, detail: Detail, tables: Sequence[Table]) -> list[Block]:
+def session_blocks(result: Result, detail: Detail, tables: Sequence[PriceTableInfo]) -> list[Block]:
     section = Section("Projects and sessions", [_INTRO, Drawn("sessions")], link="Sessions")
     return [Data(partial(_data_within, result, detail, tables)), section]
 
 
-def _data_within(result: Result, detail: Detail, tables: Sequence[Table], room: int) -> bytes:
+def _data_within(result: Result, detail: Detail, tables: Sequence[PriceTableInfo], room: int) -> bytes:
     """With as many of the dearest sessions as fit in that many bytes."""
     costs: dict[str, float] = defaultdict(float)
     for thread in result.threads:
@@ -63,7 +63,7 @@ class _Columns:
         self._threads = [thread for thread in result.threads if thread.session in sessions]
         self._names: dict[str, int] = defaultdict(lambda: len(self._names))
 
-    def document(self, tables: Sequence[Table]) -> dict[str, Any]:
+    def document(self, tables: Sequence[PriceTableInfo]) -> dict[str, Any]:
         result, detail, threads, shown = self._result, self._detail, self._threads, cache(partial(label, longest=120))
         misses = {(each.prices, each.cache): each for each in detail.misses}
         numbers = {thread.id: number for number, thread in enumerate(threads)}
