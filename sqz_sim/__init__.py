@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from sqz_sim.layers.base import Layer, Models, Proposal
     from sqz_sim.layers.context import Context
     from sqz_sim.layers.plausible import Plausible
+    from sqz_sim.layers.transforming import Call
     from sqz_sim.report import charts, frames, render
     from sqz_sim.trace import Action, Kind, LinkKind, ThreadKind, Trace
     from sqz_sim.trace.selection import Selection
@@ -48,7 +49,7 @@ else:
 
 
 __all__ = [
-    "Action", "Advice", "Cluster", "Comparison", "Context", "Diff", "InputError", "Kind", "Layer",
+    "Action", "Advice", "Call", "Cluster", "Comparison", "Context", "Diff", "InputError", "Kind", "Layer",
     "LinkKind", "Models", "Plausible", "Policy", "Proposal", "Result", "Selection", "Settings", "ThreadKind",
     "Trace", "Transcripts", "Windows", "Work", "advise", "charts", "compare", "diff", "frames", "ingest",
     "load", "render", "replay",
@@ -68,6 +69,7 @@ _NAMES = {
     "analyses.ingest": ("ingest",),
     "layers.base": ("Layer", "Models", "Proposal"),
     "layers.context": ("Context",),
+    "layers.transforming": ("Call",),
     "layers.plausible": ("Plausible",),
     "analyses.replay": ("replay",),
     "report": ("render",),

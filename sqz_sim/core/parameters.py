@@ -1,10 +1,10 @@
-"""A class's settings are the parameters of its constructor. They are checked against its annotations."""
+"""The settings of a class or function are its parameters. They are checked against its annotations."""
 
 import copy
 import dataclasses
 import inspect
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import UNSET, Struct, convert, defstruct
@@ -32,7 +32,7 @@ def is_plain(value: object) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
-def parameters(cls: type) -> dict[str, inspect.Parameter]:
+def parameters(cls: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     try:
         return dict(inspect.signature(cls, eval_str=True).parameters)
     except NameError:  # An annotation that only type checkers can resolve.
@@ -40,7 +40,7 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
         return {name: parameter.replace(annotation=parameter.empty) for name, parameter in found.items()}
 
 
-def _defaults(cls: type) -> dict[str, Any]:
+def _defaults(cls: Callable[..., Any]) -> dict[str, Any]:
     found = {name: each.default for name, each in parameters(cls).items()}
     for each in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
         if each.init and each.default_factory is not dataclasses.MISSING:
@@ -49,11 +49,11 @@ def _defaults(cls: type) -> dict[str, Any]:
 
 
 def checked(found: object, given: Mapping[str, Any], others: Mapping[str, Any], where: str, section: str) -> Keys:
-    """The settings of a class, with its defaults, or those that an instance is to change.
+    """The settings of a class or a `partial`, with its defaults, or those that an instance is to change.
 
     `others` gives the type of each key that the section takes besides the parameters.
     """
-    cls = found if isinstance(found, type) else type(found)
+    cls = found if isinstance(found, type | partial) else type(found)
     usual = _defaults(cls) if found is cls else {}
     shape, takes_any = _shape(cls, Keys(others))
     known = {key: value for key, value in given.items() if key in shape.__struct_fields__ or not takes_any}
@@ -69,7 +69,11 @@ def made(found: Any, values: Mapping[str, Any]) -> Any:
         return copy.copy(found)
     cls = found if isinstance(found, type) else type(found)
     kept = {name: getattr(found, name) for name in parameters(cls) if found is not cls and hasattr(found, name)}
-    return cls(**kept | {key: _as_declared(value, parameters(cls).get(key)) for key, value in values.items()})
+    return cls(**kept | as_arguments(cls, values))
+
+
+def as_arguments(takes: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _as_declared(value, parameters(takes).get(key)) for key, value in values.items()}
 
 
 def _as_declared(value: Any, parameter: inspect.Parameter | None) -> Any:
@@ -87,11 +91,11 @@ def _thawed(value: Any) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _shape(cls: type, others: Keys) -> tuple[type[Struct], bool]:
+def _shape(cls: Callable[..., Any], others: Keys) -> tuple[type[Struct], bool]:
     found = parameters(cls).values()
     fields = {name: (name, kind, UNSET) for name, kind in others.items()} | {
         each.name: (each.name, Any if each.annotation is each.empty else each.annotation, UNSET)
         for each in found
         if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
     }
-    return defstruct(cls.__name__, fields.values()), any(each.kind is each.VAR_KEYWORD for each in found)
+    return defstruct("Section", fields.values()), any(each.kind is each.VAR_KEYWORD for each in found)

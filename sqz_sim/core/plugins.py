@@ -1,15 +1,16 @@
-"""Users' own code, as a value that settings can hold: `file.py:name`, `module:name` or an object.
+"""Users' own code, as a value that settings can hold: `file.py:name`, `module:name`, a program or an object.
 
 Only settings and options lead here. Nothing in a log, a store or a saved result does.
 """
 
+import os
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -85,14 +86,38 @@ class Given:
     def __hash__(self) -> int:
         return id(self.value)
 
+    def __repr__(self) -> str:
+        return f"Given({id(self.value)})"
+
     def __str__(self) -> str:
-        return str(getattr(self.value, "__name__", type(self.value).__name__))
+        named = self.value.func if isinstance(self.value, partial) else self.value
+        return str(getattr(named, "__name__", type(named).__name__)).strip("<>")
 
     def load(self) -> Any:
         return self.value
 
 
-Code = InFile | Installed | Given
+@dataclass(frozen=True)
+class Program:
+    words: tuple[str, ...]
+    folder: Path
+    """Where it runs."""
+    version: str
+    """A digest of the words, and of the files in that folder that they name."""
+
+    @property
+    def reference(self) -> list[str]:
+        return [str(self.folder / word) if _is_in(self.folder, word) else word for word in self.words]
+
+    def __str__(self) -> str:
+        """Without its arguments, which may hold a path or a key."""
+        return f"{Path(self.words[0]).name} ({self.version})"
+
+    def load(self) -> Any:
+        return self
+
+
+Code = InFile | Installed | Program | Given
 """`load` gives what it names, and `str` a label without any local path."""
 
 
@@ -101,9 +126,30 @@ def is_reference(word: object) -> bool:
 
 
 def found_from(folder: Path, reference: object) -> object:
-    """A relative `file.py:name` starts from this folder. Anything else stays as it is."""
+    """A relative `file.py:name` starts from this folder, and a program runs in it. Anything else stays as it is."""
+    if isinstance(reference, list):
+        return _program(reference, folder)
     file, _, name = str(reference).rpartition(":")
     return f"{folder / Path(file).expanduser()}:{name}" if file.endswith(".py") else reference
+
+
+def program_of(value: object, where: str) -> Program:
+    if not isinstance(found := _program(value, Path()), Program):
+        raise InputError(f'{where}: `command` is not a list of words. No shell runs it, so write ["name", "--option"].')
+    return found
+
+
+def _program(words: object, folder: Path) -> object:
+    if not (isinstance(words, list | tuple) and words and all(isinstance(word, str | Path) for word in words)):
+        return words
+    texts = tuple(map(str, words))
+    files = [(folder / word).read_bytes() for word in texts if _is_in(folder, word)]
+    return Program(texts, folder.absolute(), xxh3_64_hexdigest(b"\0".join([ascii(texts).encode(), *files]))[:8])
+
+
+def _is_in(folder: Path, word: str) -> bool:
+    # A word that is too long for a file's name would make pathlib raise.
+    return not Path(word).is_absolute() and os.path.isfile(folder / word)  # noqa: PTH113
 
 
 def code_of(value: object, where: str) -> Code:

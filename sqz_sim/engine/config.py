@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from sqz_sim.core.parameters import Keys
 from sqz_sim.core.plugins import Code, Given, InFile, found_from
 from sqz_sim.core.settings import CacheSettings, Settings
 from sqz_sim.layers.choice import Choice, Wanted
-from sqz_sim.layers.sections import CODE_KEYS, checked_sections, is_own
+from sqz_sim.layers.sections import CODE_KEYS, checked_sections, declared, is_own
+from sqz_sim.layers.transform import Transform
 
 SettingsLike = Settings | Mapping[str, Any] | PathLike | None
 """Settings, a dict laid out like the file, the file, or None for the defaults."""
@@ -124,6 +126,14 @@ def _put(table: Document, dotted: str, value: object) -> None:
 def with_layers(settings: Settings, wanted: Wanted | None) -> Settings:
     """With just these layers enabled. None changes nothing."""
     return settings if wanted is None else replace(settings, layers=Choice(wanted).applied_to(settings.layers))
+
+
+def every_choice(settings: Settings) -> list[Settings]:
+    """For `load`, ahead of a search among the layers: all of them enabled, with each choice of text transforms."""
+    optional = [name for name in settings.layers if declared(name, settings) is Transform]
+    others = [name for name in settings.layers if name not in optional]
+    choices = (chosen for size in range(len(optional) + 1) for chosen in combinations(optional, size))
+    return [with_layers(settings, [*others, *chosen]) for chosen in choices]
 
 
 def with_tools_file(settings: Settings, path: Path) -> Settings:

@@ -17,8 +17,10 @@ from sqz_sim.engine.refetch import need_checks
 from sqz_sim.layers.base import Layer, Models
 from sqz_sim.layers.blocks import Blocks, pointed_at
 from sqz_sim.layers.context import Context
-from sqz_sim.layers.proposals import ByThread, Proposals, proposals_of
+from sqz_sim.layers.proposals import ByThread, Proposals, mistake, proposals_of
+from sqz_sim.layers.transform import stages_of, transforms_in
 from sqz_sim.trace import Trace
+from sqz_sim.trace.trace import Stages
 
 _request = itemgetter(0)
 
@@ -48,7 +50,7 @@ class Planner:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._without_needs = replace(trace, needs=Trace.empty().needs)
+        self._without_needs = replace(trace, needs=Trace.empty().needs, transformed={})
         """What layers are given, since no client knows what will be needed."""
         self._checks: dict[tuple[Proposals, ...], ByThread] = {}
         self._blocks = Blocks(trace)
@@ -58,9 +60,22 @@ class Planner:
         self._thread_stacks: dict[Hashable, _ThreadStack] = {}
         self._stacks: dict[Hashable, tuple[Outcome, list[_ThreadStack]]] = {}
         self._plans: dict[Hashable, Plan] = {}
+        self._transformed: dict[Stages, Planner | None] = {(): None}
 
     def plan(self, layers: Sequence[Layer], models: Models, forecast: Forecast | None) -> Plan:
         """`forecast` is needed if any layer clears history."""
+        return self.under(layers)._plan(layers, models, forecast)
+
+    def under(self, layers: Sequence[Layer]) -> "Planner":
+        """Text transforms come first, so the layers work on the trace as those left it."""
+        if (stages := stages_of(layers)) not in self._transformed:
+            if stages not in self._trace.transformed:
+                raise mistake(transforms_in(layers)[-1], "did not run as the logs were read. Give `load` its settings.")
+            trace = self._trace.under(stages)
+            self._transformed[stages] = Planner(trace) if trace.blocks["changed"].any() else None
+        return self._transformed[stages] or self
+
+    def _plan(self, layers: Sequence[Layer], models: Models, forecast: Forecast | None) -> Plan:
         proposed = [found for layer in layers if (found := self._proposed(layer, models)).by_thread]
         stack = tuple(proposed)
         if stack not in self._stacks:

@@ -16,6 +16,9 @@ class Blocks:
         self.first, self.end, self.kind, self.bytes, self.body_bytes, self.tokens = (
             trace.blocks[name].copy().data for name in ("first", "end", "kind", "bytes", "body_bytes", "tokens")
         )
+        recorded = trace.blocks.columns.get("recorded_tokens")
+        self.whole_tokens = self.tokens if recorded is None else np.maximum(recorded, trace.blocks["tokens"]).data
+        """What a result takes when it is fetched again, with nothing taken out by a text transform."""
         history = np.flatnonzero(trace.blocks["kind"] > Kind.SYSTEM)
         sent = trace.blocks["first"][history].searchsorted(np.arange(len(trace.requests)), "right")
         self.last_of = np.append(0, history)[sent].data

@@ -1,6 +1,6 @@
-"""`--layers` and `layers=`: names, groups, `file.py:Name`, installed layers and objects."""
+"""`--layers` and `layers=`: names, groups, `file.py:Name`, installed layers, functions and objects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from sqz_sim.core.datafiles import nearest
@@ -9,9 +9,11 @@ from sqz_sim.core.parameters import Keys
 from sqz_sim.core.plugins import Given, code_of, installed, is_reference, name_in
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import LAYERS
-from sqz_sim.layers.sections import GROUPS, checked_sections
+from sqz_sim.layers.sections import GROUPS, checked_sections, section_for
 
-Wanted = Iterable[str | Layer] | Layer
+Chosen = Layer | Callable[..., str]
+"""A layer, or the function of a text transform."""
+Wanted = Iterable[str | Chosen] | Chosen
 """A string is a comma-separated list."""
 
 
@@ -27,9 +29,12 @@ class Choice:
                 self._names.append(each)
                 continue
             code = code_of(each, "--layers") if isinstance(each, str) else _given(each)
-            if name_in(code) in self.own:
+            name = name_in(code)
+            if name == "lambda" and name in self.own:
+                name = f"lambda-{sum(other.startswith(name) for other in self.own) + 1}"
+            if name in self.own:
                 raise InputError(_SAME_NAME)
-            self.own[name_in(code)] = {"class": code}
+            self.own[name] = section_for(code)
         if self.own.keys() & self._names:
             raise InputError(_SAME_NAME)
 
@@ -51,8 +56,8 @@ _SAME_NAME = "Two layers have the same name. Give each its own."
 
 
 def _given(layer: object) -> Given:
-    if not isinstance(layer, Layer):
-        raise InputError(f"{layer!r} is not a layer. Give a name, or an instance of a subclass of `Layer`.")
-    if not isinstance(getattr(layer, "name", None), str):
+    if isinstance(layer, type) or not (isinstance(layer, Layer) or callable(layer)):
+        raise InputError(f"{layer!r} is not a layer. Give a name, a function, or an instance of a subclass of `Layer`.")
+    if isinstance(layer, Layer) and not isinstance(getattr(layer, "name", None), str):
         raise InputError(f'`{type(layer).__name__}` has no name. Put `name = "my-layer"` in its class.')
     return Given(layer)

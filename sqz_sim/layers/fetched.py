@@ -36,7 +36,7 @@ class Fetched:
     def add(self, block: int, tokens: int, request: int, until: int, is_whole: bool) -> None:
         """Never more than the whole result, with what came back before."""
         blocks, behind = self._blocks, self._blocks.last_of[request]
-        tokens = min(tokens, blocks.tokens[block] - self.tokens(request, [block]))
+        tokens = min(tokens, blocks.whole_tokens[block] - self.tokens(request, [block]))
         prepaid = min(tokens, self._prepaid_tokens)
         self._prepaid_tokens -= prepaid
         until = min(until, blocks.end[block], max(blocks.end[behind], request + 1))

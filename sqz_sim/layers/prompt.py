@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sqz_sim.layers.blocks import Blocks, Edit, Span, edit_at
 from sqz_sim.layers.fetched import Fetched
+from sqz_sim.trace.needs.find import GONE
 
 OPENING = -1
 
@@ -73,14 +74,21 @@ class Prompt:
 
     def shows(self, block: int, start_byte: int, end_byte: int) -> bool:
         """Whether the model can see this part of a result, in its place, behind a pointer or fetched again."""
-        lost = self.is_compacted(block) and block not in self._summaries[-1].carries
+        lost = start_byte == GONE or (self.is_compacted(block) and block not in self._summaries[-1].carries)
         if not lost and block in self._removed:
             lost = any(start_byte < end and start < end_byte for start, end in self._removed[block])
         return not lost or self.fetched.is_whole(block, self.request)
 
     def fetch_again(self, block: int) -> None:
-        self._bring_back(block, self.blocks.tokens[block], is_whole=True)
+        self._bring_back(block, self.blocks.whole_tokens[block], is_whole=True)
         self.fetched.ask(self.request)
+
+    def transformed(self, block: int, tokens: int, returned_share: float) -> None:
+        """A text transform added these tokens to a new result. The block's own size has them already."""
+        self._edit(block, tokens, self.blocks.end[block])
+        if tokens < 0 and returned_share:
+            self._bring_back(block, int(-tokens * returned_share), is_whole=returned_share == 1)
+            self.fetched.ask(self.request)
 
     def growth(self, request: int) -> int:
         """How much longer the edits so far make a prompt. Ask in order."""

@@ -9,13 +9,18 @@ from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import LAYERS
 from sqz_sim.layers.sections import enabled_layers
+from sqz_sim.layers.transform import Transform
 from sqz_sim.trace import Mask, Trace
 from sqz_sim.trace.needs.table import Removable, every_result
 
 
 def removable_under(settings: Iterable[Settings]) -> Removable:
-    """Users' own layers are not sent to the processes that read, so one that is lossy stands for every result."""
+    """Users' own layers are not sent to the processes that read, so one that is lossy stands for every result.
+
+    A text transform adds none, since what it changes is known before the search.
+    """
     lossy = [layer for each in settings for layer in enabled_layers(each) if not layer.lossless]
+    lossy = [layer for layer in lossy if not isinstance(layer, Transform)]
     return partial(removable_by, lossy) if all(type(layer) in LAYERS.values() for layer in lossy) else every_result
 
 

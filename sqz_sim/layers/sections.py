@@ -1,7 +1,7 @@
 """The `[layers.NAME]` sections of the settings, and the layers that they make.
 
 A section holds `enabled`, `gated` if the layer clears history, `returned_share` if it is lossy, and the layer's own
-settings. One that is not built in also holds `class`, which says where the layer comes from.
+settings. One that is not built in also holds `class`, `function` or `command`, which says where the layer comes from.
 """
 
 from collections.abc import Mapping
@@ -10,14 +10,16 @@ from typing import Any
 from sqz_sim.core.datafiles import nearest
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.parameters import Keys, checked, made, parameters
-from sqz_sim.core.plugins import Given, blaming, code_of, installed, loaded_as
+from sqz_sim.core.plugins import Code, Given, blaming, code_of, installed, loaded_as, program_of
 from sqz_sim.core.settings import Settings, Share
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import LAYERS
+from sqz_sim.layers.transform import Transform, checked_transform
 
 GROUPS = ("all", "none")
-CODE_KEYS = ("class",)
+CODE_KEYS = ("class", "function", "command")
 """The keys whose value is `Code`."""
+_NEEDS_CODE = "A layer of your own needs a `class`, a `function` or a `command`."
 
 
 def checked_sections(given: Mapping[str, Mapping[str, Any]], where: str) -> Keys:
@@ -30,19 +32,28 @@ def is_own(section: Mapping[str, Any]) -> bool:
     return any(key in section for key in CODE_KEYS)
 
 
+def section_for(code: Code) -> dict[str, Code]:
+    """Where no key says which it is."""
+    return {"class" if isinstance(code.load(), type | Layer) else "function": code}
+
+
 def _checked_section(name: str, given: Mapping[str, Any], where: str) -> Keys:
-    code = {key: code_of(value, where) for key, value in given.items() if key in CODE_KEYS}
+    code = {key: (program_of if key == "command" else code_of)(given[key], where) for key in CODE_KEYS if key in given}
+    if len(code) > 1:
+        raise InputError(f"{where}: `layers.{name}` has both `{'` and `'.join(code)}`. Keep one.")
     if not code and name not in LAYERS:
         if name not in (offered := installed("layers")):
             hint = nearest(name, [*LAYERS, *offered])
-            raise InputError(f"{where}: unknown key `layers.{name}`. {hint} A layer of your own needs a `class`.")
-        code = {"class": offered[name]}
+            raise InputError(f"{where}: unknown key `layers.{name}`. {hint} {_NEEDS_CODE}")
+        code = section_for(offered[name])
     # A user's layer may stand in for one that runs only when it is named.
     if code and (name in GROUPS or (name in LAYERS and (LAYERS[name].in_all or LAYERS[name].cache_effect))):
         raise InputError(f"The layer name `{name}` is taken. Give your layer another.")
+    own = {key: value for key, value in given.items() if key not in code}
+    if transform := _transform_code(code):
+        return Keys(code | checked_transform(transform, own, where, f"layers.{name}"))
     found = _found(name, code)
     switches = {"enabled": bool(code) or found.in_all, "gated": found.gated}
-    own = {key: value for key, value in given.items() if key not in code}
     returns = {} if found.lossless else {"returned_share": found.returned_share}
     kinds = dict.fromkeys(switches, bool) | dict.fromkeys(returns, Share)
     section = code | switches | returns | checked(found, own, kinds, where, f"layers.{name}")
@@ -67,12 +78,20 @@ def declared(name: str, settings: Settings) -> Layer | type[Layer]:
     return _found(name, settings.layers[name])
 
 
+def _transform_code(section: Mapping[str, Any]) -> Code | None:
+    return section.get("function") or section.get("command")
+
+
 def _found(name: str, section: Mapping[str, Any]) -> Layer | type[Layer]:
+    if _transform_code(section):
+        return Transform
     found: Layer | type[Layer] = loaded_as(Layer, section["class"]) if "class" in section else LAYERS[name]
     return found
 
 
 def make_layer(name: str, section: Mapping[str, Any]) -> Layer:
+    if code := _transform_code(section):
+        return Transform.of(name, code, section)
     found, gated = _found(name, section), section.get("gated", False)
     own = {key: value for key, value in section.items() if key not in (*CODE_KEYS, "enabled", "gated")}
     is_parameter = isinstance(found, type) and "returned_share" in parameters(found)

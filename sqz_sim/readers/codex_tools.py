@@ -84,11 +84,16 @@ def script_use(tool: str, script: str, cwd: str) -> ToolUse:
     elif set(calls) == {"exec_command"}:
         commands, workdirs = _COMMANDS.findall(script), set(_WORKDIRS.findall(script))
         if len(commands) == len(calls) and len(workdirs) <= 1:
-            found = classify("\n".join(map(_string, commands)))
+            found = classify(script_commands(script))
             cwd = resolve(cwd, _string(workdirs.pop())) if workdirs else cwd
     first = _COMMANDS.search(script)
     name = command_name(_string(first[1]) if first else next(iter(calls), ""))
     return shell_use(tool, found, cwd, name) if found else ToolUse(tool, Action.SHELL, command=name)
+
+
+def script_commands(script: str) -> str:
+    """The shell commands that it spells out, one on each line."""
+    return "\n".join(map(_string, _COMMANDS.findall(script)))
 
 
 def _string(literal: str) -> str:

@@ -67,7 +67,7 @@ class _Observations(ItemMaker):
         body = tagged[2] if tagged else fields.get("output") if isinstance(fields, dict) else None
         if not isinstance(body, str):
             # Output that was cut, or that never came, is no view of a file.
-            use, body = ToolUse(use.tool, Action.SHELL), None
+            use, body = ToolUse(use.tool, Action.SHELL, command=use.command, arguments=use.arguments), None
         return [result_item(use, text, bool(_FAILED.match(text)), body), *media]
 
 

@@ -90,7 +90,7 @@ class ItemMaker:
         output = unwrap(text) if use.action in _WRAPPED else Output()
         if output.unfinished or (opaque and use.action in _WRAPPED):
             # Part of an output shows no whole view and no finished edit, and equal captions are not equal pictures.
-            use = ToolUse(use.tool, Action.SHELL, command=use.command)
+            use = ToolUse(use.tool, Action.SHELL, command=use.command, arguments=use.arguments)
         item = result_item(use, text, output.failed, output.body)
         if use.action is Action.DELEGATE and (agent := _AGENT_ID.search(text)):
             item.digest = digest(agent[1])

@@ -19,6 +19,7 @@ from msgspec import Meta
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers import limits
 from sqz_sim.readers.compression import BUFFER_BYTES, as_utf8, decompressed
+from sqz_sim.trace.builder.conversation import being_read
 
 T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
@@ -90,6 +91,7 @@ class Source:
         The same records may also come as one JSON array, or each indented over several lines.
         """
         self.line_number = 0
+        being_read.set(self)
         layout = _NOT_LINES.match(self.head(SHORT_HEAD_BYTES))
         if layout is None:
             return self._lines(shape, matters)
@@ -121,6 +123,7 @@ class Source:
 
     def document(self, shape: type[T]) -> T:
         """The whole file as one JSON value."""
+        being_read.set(self)
         data = self._whole()
         decode = msgspec.json.Decoder(shape, strict=False).decode
         try:
@@ -138,6 +141,7 @@ class Source:
         self, values: Iterable[msgspec.Raw | bytes], shape: type[T], matters: Matters = lambda _: True
     ) -> Iterator[T]:
         """The records inside a document or a database as `shape`, so that a bad one costs only itself."""
+        being_read.set(self)
         decode = msgspec.json.Decoder(shape, strict=False).decode
         most = limits.most_lines(self.status.st_size)
         for number, value in enumerate(values):

@@ -30,10 +30,8 @@ _EDITOR_COMMANDS = {"view": _READ, "create": _WRITE}
 
 def describe(tool: str, arguments: Any, cwd: str = "") -> ToolUse:
     action = action_of(tool)
-    if isinstance(arguments, str):
-        arguments = {"command" if action is _SHELL else "input": arguments}
-    elif not isinstance(arguments, dict):
-        arguments = {}
+    if not isinstance(arguments, dict):
+        arguments = by_name(arguments, action is _SHELL)
     if tool in _EDITOR_TOOLS:
         action = _EDITOR_COMMANDS.get(_text(arguments, ("command",)), _EDIT)
     if action is _SHELL:
@@ -47,6 +45,13 @@ def describe(tool: str, arguments: Any, cwd: str = "") -> ToolUse:
     if action is _SKILL:
         return ToolUse(tool, action, _text(arguments, ("skill", "name", "command")))
     return ToolUse(tool, action)
+
+
+def by_name(arguments: Any, is_shell: bool) -> dict[str, Any]:
+    """Some tools take one bare text."""
+    if isinstance(arguments, str):
+        return {"command" if is_shell else "input": arguments}
+    return arguments if isinstance(arguments, dict) else {}
 
 
 @lru_cache(maxsize=4096)

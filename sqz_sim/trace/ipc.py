@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sqz_sim.trace.schema import TABLES, dtype
+from sqz_sim.trace.schema import TABLES, columns, dtype
 from sqz_sim.trace.table import Table
-from sqz_sim.trace.trace import Trace
+from sqz_sim.trace.trace import Stages, Trace
 
-_Encoded = tuple[dict[str, bytes], dict[int, str]]
+_Encoded = tuple[dict[str, bytes], dict[int, str], dict[Stages, "Parcel"]]
 
 
 class Parcel:
@@ -21,14 +21,16 @@ class Parcel:
     def __reduce__(self) -> tuple[type, tuple[_Encoded]]:
         content = self._content
         if isinstance(content, Trace):
-            content = {table: _encode(content.table(table)) for table in TABLES}, content.names
+            transformed = {stages: Parcel(each) for stages, each in content.transformed.items()}
+            content = {table: _encode(content.table(table)) for table in TABLES}, content.names, transformed
         return Parcel, (content,)
 
     def open(self) -> Trace:
         if isinstance(self._content, Trace):
             return self._content
-        streams, names = self._content
-        return Trace(**{table: _decode(table, stream) for table, stream in streams.items()}, names=names)
+        streams, names, transformed = self._content
+        tables = {table: _decode(table, stream) for table, stream in streams.items()}
+        return Trace(**tables, names=names, transformed={stages: each.open() for stages, each in transformed.items()})
 
     def result(self) -> "Parcel":
         """As a future on a cluster would give it."""
@@ -60,4 +62,6 @@ def _decode(table: str, stream: bytes) -> Table:
 
     batch = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
     buffers = {name: batch[name].buffers()[1] or b"" for name in batch.schema.names}
-    return Table(**{name: np.frombuffer(data, dtype(table)[name], len(batch)) for name, data in buffers.items()})
+    # The columns that a text transform adds are all counts.
+    types = {name: dtype(table)[name] if name in columns(table) else np.int32 for name in buffers}
+    return Table(**{name: np.frombuffer(data, types[name], len(batch)) for name, data in buffers.items()})

@@ -15,6 +15,9 @@ from sqz_sim.trace.table import Ints, Mask, Table
 
 _BY_THREAD = [table for table in TABLES if "thread" in columns(table)]
 
+Stages = tuple[str, ...]
+"""The keys of some text transforms, in the order in which they run."""
+
 
 def is_unknown_model(name: str) -> bool:
     """Whether it stands for a model that the log does not name. `AGENT-unknown-model` keeps an agent's rules."""
@@ -48,6 +51,8 @@ class Trace:
     totals: Table
     names: dict[int, str] = field(default_factory=dict)
     """The text of each digest that may be shown."""
+    transformed: dict[Stages, Trace] = field(default_factory=dict)
+    """For the text transforms that ran as its logs were read, just the columns that they change. Never stored."""
 
     @classmethod
     def of(cls, packed: Sequence[PackedRows]) -> Trace:
@@ -67,17 +72,20 @@ class Trace:
         traces = traces or [cls.empty()]
         tables = {table: Table.concat([trace.table(table) for trace in traces]) for table in TABLES}
         sizes = {table: [len(trace.table(table)) for trace in traces] for table in TABLES}
-        return cls._joined(tables, sizes, [trace.names for trace in traces])
+        joined = cls._joined(tables, sizes, [trace.names for trace in traces])
+        for stages in set.intersection(*(set(trace.transformed) for trace in traces)):
+            joined.transformed[stages] = cls.concat([trace.transformed[stages] for trace in traces])
+        return joined
 
     @classmethod
     def _joined(cls, tables: dict[str, Table], sizes: dict[str, list[int]], names: list[Mapping[int, str]]) -> Trace:
         """Row numbers, which started again in each of the runs that `sizes` gives, count through the whole."""
         for table in _BY_THREAD:
             for name, column in columns(table).items():
-                if column.row_of:
+                if column.row_of and name in tables[table].columns:
                     starts = np.cumsum([0, *sizes[column.row_of]], dtype=np.int32)[:-1]
                     tables[table].columns[name] += starts.repeat(sizes[table])
-        return cls(**tables, names={label: name for some in names for label, name in some.items()})
+        return cls(**tables, transformed={}, names={label: name for some in names for label, name in some.items()})
 
     def table(self, name: str) -> Table:
         table: Table = getattr(self, name)
@@ -124,6 +132,13 @@ class Trace:
         for table, rows in tables.items():
             threads = rows["thread"].copy()
             for name, column in columns(table).items():
-                if column.row_of:
+                if column.row_of and name in rows.columns:
                     rows.columns[name] -= removed[column.row_of].take(threads)
-        return replace(self, threads=self.threads[keep], names=self.names, **tables)
+        transformed = {stages: each.only_threads(keep) for stages, each in self.transformed.items()}
+        return replace(self, threads=self.threads[keep], names=self.names, transformed=transformed, **tables)
+
+    def under(self, stages: Stages) -> Trace:
+        """With its results as these text transforms left them. Requests keep their recorded sizes."""
+        changes = self.transformed[stages]
+        blocks = Table(**self.blocks.columns | changes.blocks.columns, recorded_tokens=self.blocks["tokens"])
+        return replace(self, blocks=blocks, links=changes.links, needs=changes.needs, transformed={})

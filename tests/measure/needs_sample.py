@@ -6,7 +6,6 @@ python tests/measure/needs_sample.py FOLDER [COUNT [SEED]]
 import random
 import sys
 from pathlib import Path
-from unittest import mock
 
 from sqz_sim.analyses.load import files
 from sqz_sim.trace.needs.table import every_result, find_needs, text_of
@@ -19,8 +18,7 @@ def around(item, quote):
 
 
 def main(folder, count=50, seed=0):
-    with mock.patch.object(files, "with_needs", lambda trace, items, _: (trace, items)):
-        trace, items = files.read_batch(files.find([Path(folder)]).units, files.Reading())
+    trace, items = files.read_with_text(files.find([Path(folder)]).units, files.Reading())
     needs = list(find_needs(trace, items, every_result(trace)))
     print(f"{len(needs):,} needs in {len(trace.requests):,} requests")
     for number, need in enumerate(random.Random(int(seed)).sample(needs, int(count)), 1):

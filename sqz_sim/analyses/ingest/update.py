@@ -45,7 +45,7 @@ class Update:
         taken = {path: self._stamper.of(stamp) for each in stored for path, stamp in each.entry.stamps.items()}
         self._stamps |= taken
         self.unchanged += len(seen - taken.keys())
-        logged = list(read_logs([unit for unit in found.units if self._changed(unit)], self._reading, self._workers))
+        logged = read_logs([unit for unit in found.units if self._changed(unit)], self._reading, self._workers)
         for files in (shard.outline.files for shard in logged):
             for path in files["path"][files["status"] == FileStatus.UNREADABLE].tolist():
                 self._stamps[hex_of(path)] = RETRY

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers.files import Reading, read_alone, read_together
@@ -16,7 +17,7 @@ from sqz_sim.readers.recognition import belongs_with_siblings, subagent_folders
 from sqz_sim.readers.registry import readers
 from sqz_sim.store.layout import OWN_NAMES, is_store
 from sqz_sim.trace import PackedRows, Trace
-from sqz_sim.trace.needs.table import Removable, every_result, with_needs
+from sqz_sim.trace.builder.conversation import Item
 
 BATCH_BYTES = 16 * 2**20
 
@@ -119,12 +120,18 @@ def batches(units: Sequence[Unit]) -> list[list[Unit]]:
     return dealt
 
 
-def read_batch(units: Sequence[Unit], reading: Reading, removable: Removable = every_result) -> Trace:
+def read_batch(units: Sequence[Unit], reading: Reading, work: TextWork | None = None) -> Trace:
+    with collector_paused():
+        return (work or TextWork()).done_on(*read_with_text(units, reading), [p for unit in units for p in unit.paths])
+
+
+def read_with_text(units: Sequence[Unit], reading: Reading) -> tuple[Trace, list[Item]]:
+    """With the item that each block was made from."""
     if hasattr(os, "posix_fadvise"):
         _read_ahead(units)
-    with fixed_nesting(), collector_paused():
+    with fixed_nesting():
         packed = [each for unit in units for each in _read_unit(unit, reading)]
-        return with_needs(Trace.of(packed), [item for each in packed for item in each.items], removable)
+    return Trace.of(packed), [item for each in packed for item in each.items]
 
 
 def _read_ahead(units: Sequence[Unit]) -> None:

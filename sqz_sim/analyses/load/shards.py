@@ -1,12 +1,13 @@
 """Reading logs and stores into shards, one for each batch of files or part of a store."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from sqz_sim.analyses.load.files import Found, Unit, batches, find, read_batch
+from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.readers.files import Reading
@@ -14,7 +15,6 @@ from sqz_sim.readers.registry import known_formats, recorder_of
 from sqz_sim.store.layout import ListedPart, read_manifest
 from sqz_sim.trace import FileStatus
 from sqz_sim.trace.ipc import Parcel
-from sqz_sim.trace.needs.table import Removable, every_result
 from sqz_sim.trace.outline import Outline, outline
 
 
@@ -42,11 +42,18 @@ def find_for(workers: Workers, roots: Sequence[Path], leave_out: Path | None = N
 
 
 def read_logs(
-    units: Sequence[Unit], reading: Reading, workers: Workers, removable: Removable = every_result
-) -> Iterator[Shard]:
+    units: Sequence[Unit],
+    reading: Reading,
+    workers: Workers,
+    work: TextWork | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> list[Shard]:
     """Files keep the order of the units."""
-    tasks = [(batch, reading, removable) for batch in batches(units) if batch]
-    return map(Shard._make, workers.hold("Reading", _from_logs, tasks))
+    dealt = [batch for batch in batches(units) if batch]
+    with (work or TextWork()).spread(len(dealt), workers) as (own, readers):
+        pending = readers.hold("Reading", _from_logs, [(batch, reading, own) for batch in dealt])
+        meanwhile()
+        return list(map(Shard._make, pending))
 
 
 def read_stores(
@@ -84,8 +91,8 @@ def nothing_found(roots: Sequence[Path], shards: Sequence[Shard] = ()) -> InputE
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 
-def _from_logs(units: Sequence[Unit], reading: Reading, removable: Removable) -> tuple[Parcel, Outline]:
-    trace = read_batch(units, reading, removable)
+def _from_logs(units: Sequence[Unit], reading: Reading, work: TextWork) -> tuple[Parcel, Outline]:
+    trace = read_batch(units, reading, work)
     return Parcel(trace), outline(trace, recorder_of)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 from sqz_sim.analyses.load.files import Unit, usual_folders
 from sqz_sim.analyses.load.inputs import input_names
 from sqz_sim.analyses.load.shards import Shard, find_for, nothing_found, read_logs, read_stores
+from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.layers.removable import removable_under
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.hints import hints
 from sqz_sim.store.layout import MANIFEST, part_files
 from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.ipc import joined
-from sqz_sim.trace.needs.table import every_result
 from sqz_sim.trace.selection import Selection
 
 if TYPE_CHECKING:
@@ -42,6 +41,9 @@ class Transcripts:
     """Every file that holds, or may hold, a transcript or a part of a store."""
     inputs: Sequence[Mapping[int, str]] = ()
     """See `input_names`."""
+    reading: Reading = field(default_factory=Reading)
+    work: TextWork = field(default_factory=TextWork)
+    """How they were read."""
 
     def trace(self) -> Trace:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
@@ -94,30 +96,41 @@ def load(
 
     `model` is the id of the model that answered wherever a log does not name one.
     Paths, projects and branches are kept only as digests unless `show_paths` is set.
-    `only_for` reads faster by looking for needs only where the layers of those settings can cut.
+    `only_for` reads faster by looking for needs only where the layers of those settings can cut. It also runs
+    their text transforms, for which the logs would otherwise be read again.
     """
     roots, reading = roots_of(paths), Reading(show_paths, model)
+    work = TextWork.of(only_for)
     with using(workers) as pool:
         units, stores = find_for(pool, roots)
+        work.refuse_stores(stores)
         stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
-        pending = read_logs(units, reading, pool, every_result if only_for is None else removable_under(only_for))
-        _import_ahead()
-        logged = list(pending)
+        logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
     shards = [each.shard for each in stored] + logged
     if not any(len(shard.outline.requests) or len(shard.outline.totals) for shard in shards):
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
-    return Transcripts(shards, roots, list(map(str, files)), input_names(roots, units, stored, logged, show_paths))
+    inputs = input_names(roots, units, stored, logged, show_paths)
+    return Transcripts(shards, roots, list(map(str, files)), inputs, reading, work)
 
 
 def loaded(transcripts: Transcripts | Paths, model: str | None, **options: Any) -> Transcripts:
-    """`options` are the others of `load`."""
+    """`options` are the others of `load`. Loaded logs keep no text, so a new text transform reads them again."""
     if not isinstance(transcripts, Transcripts):
         return load(transcripts, model=model, **options)
     if model:
         raise InputError("These transcripts are already loaded, and sized for their models. Give `model` to `load`.")
-    return transcripts
+    if TextWork.of(options.get("only_for")).stacks.keys() <= transcripts.work.stacks.keys():
+        return transcripts
+    again = load(transcripts.paths, **options | transcripts.reading._asdict())
+    if _requests(again) != _requests(transcripts):
+        raise InputError("A text transform has to read the logs again, and they have changed. Load them anew.")
+    return again
+
+
+def _requests(transcripts: Transcripts) -> list[bytes]:
+    return [shard.outline.requests["key"].tobytes() for shard in transcripts.shards]
 
 
 def roots_of(paths: Paths) -> list[Path]:

@@ -1,8 +1,10 @@
 """What a reader hands to the builder: requests as a tree of steps, each with the content that it adds."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from operator import add
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +19,14 @@ _REPEATABLE = frozenset({Action.READ, Action.SEARCH, Action.LOOKUP, Action.FETCH
 _VIEWS = frozenset({Action.READ, Action.SEARCH})
 _TOOL_CALL, _TOOL_RESULT = Kind.TOOL_CALL, Kind.TOOL_RESULT
 _encode = msgspec.json.Encoder().encode
+
+
+class Log(Protocol):
+    path: Path
+    line_number: int
+
+
+being_read: ContextVar[Log | None] = ContextVar("being_read", default=None)
 
 
 class Item(Struct, gc=False, eq=False):
@@ -38,6 +48,9 @@ class Item(Struct, gc=False, eq=False):
     """The size of hidden thinking, where the log counts it."""
     content: Any = ""
     """Its text, a result's body, or a call's arguments. Kept only while the log is read."""
+    log: Log | None = None
+    line: int = 0
+    """How far its log had been read when a call or result was made; 0 in a document."""
 
 
 def utf8_size(text: str) -> int:
@@ -49,7 +62,14 @@ def text_item(kind: Kind, text: str) -> Item:
 
 
 def call_item(use: ToolUse, arguments: Any) -> Item:
-    return Item(_TOOL_CALL, len(use.tool) + len(_encode(arguments)), use, content=arguments)
+    use.arguments = arguments
+    return _placed(Item(_TOOL_CALL, len(use.tool) + len(_encode(arguments)), use, content=arguments))
+
+
+def _placed(item: Item) -> Item:
+    if log := being_read.get():
+        item.log, item.line = log, log.line_number
+    return item
 
 
 def result_item(use: ToolUse, text: str, failed: bool = False, body: str | None = None) -> Item:
@@ -57,8 +77,8 @@ def result_item(use: ToolUse, text: str, failed: bool = False, body: str | None 
     if failed or use.action not in _REPEATABLE:
         size = utf8_size(text)
         if body is None:
-            return Item(_TOOL_RESULT, size, use, size, failed=failed, content=text)
-        return Item(_TOOL_RESULT, size, use, utf8_size(body), failed=failed, content=body)
+            return _placed(Item(_TOOL_RESULT, size, use, size, failed=failed, content=text))
+        return _placed(Item(_TOOL_RESULT, size, use, utf8_size(body), failed=failed, content=body))
     data = (text if body is None else body).encode()
     if body is None or text.startswith(body):
         # Encoding a long text a second time is worth avoiding.
@@ -66,7 +86,7 @@ def result_item(use: ToolUse, text: str, failed: bool = False, body: str | None 
     else:
         size = max(len(data), utf8_size(text))
     view = data if use.action in _VIEWS else None
-    return Item(_TOOL_RESULT, size, use, len(data), xxh3_64_intdigest(data), view, content=data)
+    return _placed(Item(_TOOL_RESULT, size, use, len(data), xxh3_64_intdigest(data), view, content=data))
 
 
 class Opening(Struct, frozen=True, gc=False):

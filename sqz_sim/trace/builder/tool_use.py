@@ -1,12 +1,14 @@
 """What a tool call does, whichever agent made it."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.patches import Edit
 
 
-class ToolUse(Struct, frozen=True, gc=False):
+class ToolUse(Struct, gc=False):
     tool: str
     action: Action
     path: str = ""
@@ -16,6 +18,8 @@ class ToolUse(Struct, frozen=True, gc=False):
     edits: tuple[Edit, ...] = ()
     command: str = ""
     """For a shell, the well-known name of what it ran."""
+    arguments: Any = None
+    """As logged. `call_item` notes them, so that the call's result has them too."""
 
 
 UNKNOWN_USE = ToolUse("", Action.OTHER)

@@ -6,7 +6,7 @@ layers could remove them all. What the user or the agent wrote is never removed,
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from sqz_sim.trace.needs.quotes import WORD_BYTES, Names, replaced_lines
 
 # Text that more blocks have held is commonplace. The limit also keeps the work linear.
 MAX_COPIES = 12
+GONE = -1
+"""The start and end of text that a transform has taken out of its result."""
 _AFTER_LINE_NUMBER = (b"\t", "→".encode())
 _first = attrgetter("first")
 
@@ -65,7 +67,18 @@ def needs_of(context: Sequence[Text]) -> Iterator[Need]:
     for (call, _, copies), run in groupby(needed, lambda found: _run_of(*found)):
         if copies:
             lines = [quote.text for quote, _ in run]
-            yield Need(call.block, lines, [copy for text in copies for copy in _places(text, lines)])
+            yield Need(call.block, lines, [copy for text in copies for copy in _places(text.block, text.data, lines)])
+
+
+def copies_in(outputs: Mapping[int, bytes], need: Need) -> Iterator[Copy]:
+    """Its copies once some results have these new bodies."""
+    for block, recorded in groupby(need.copies, attrgetter("block")):
+        if (data := outputs.get(block)) is None:
+            yield from recorded
+        elif all(_holds_number(data, quote) if quote.isdigit() else quote in data for quote in need.quotes):
+            yield from _places(block, data, need.quotes)
+        else:
+            yield Copy(block, GONE, GONE)
 
 
 def _quotes(context: Sequence[Text], after: int) -> Iterator[_Quote]:
@@ -117,9 +130,9 @@ def _run_of(quote: _Quote, copies: list[Text]) -> tuple[Text, int | bytes, list[
     return quote.call, quote.text if quote.edit is None else quote.edit, copies
 
 
-def _places(text: Text, quotes: list[bytes]) -> Iterator[Copy]:
+def _places(block: int, data: bytes, quotes: list[bytes]) -> Iterator[Copy]:
     """The first and the last place, since a cap keeps a result's head and tail."""
-    data, longest = text.data, max(quotes, key=len)
+    longest = max(quotes, key=len)
     at = quotes.index(longest)
     for start in sorted({data.find(longest), data.rfind(longest)}):
         end = start + len(longest)
@@ -127,4 +140,4 @@ def _places(text: Text, quotes: list[bytes]) -> Iterator[Copy]:
             start = found if (found := data.rfind(quote, 0, start)) >= 0 else start
         for quote in quotes[at + 1 :]:
             end = found + len(quote) if (found := data.find(quote, end)) >= 0 else end
-        yield Copy(text.block, start, end)
+        yield Copy(block, start, end)

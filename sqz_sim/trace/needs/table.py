@@ -1,16 +1,16 @@
 """The `needs` table of a trace that has just been read, from the content of its blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
 
-from sqz_sim.trace import Kind, Mask, PackedRows, PrefixChange, Trace
+from sqz_sim.trace import Kind, Mask, PackedRows, PrefixChange, Table, Trace
 from sqz_sim.trace.builder.conversation import Item
-from sqz_sim.trace.needs.find import Need, Text, needs_of
+from sqz_sim.trace.needs.find import Need, Text, copies_in, needs_of
 from sqz_sim.trace.needs.quotes import plain_text
 from sqz_sim.trace.schema import NeedRow, pack
+from sqz_sim.trace.trace import Stages
 
 Removable = Callable[[Trace], Mask]
 """Gives the blocks that layers may cut. The search is limited to those, since it costs about as much as reading."""
@@ -21,16 +21,30 @@ def every_result(trace: Trace) -> Mask:
     return results
 
 
-def with_needs(trace: Trace, items: Sequence[Item], removable: Removable) -> Trace:
-    searched, threads = removable(trace), trace.blocks["thread"].data
+def add_needs(
+    trace: Trace, items: Sequence[Item], removable: Removable, outputs: Mapping[Stages, Mapping[int, bytes]]
+) -> None:
+    """Also to what each stack of text transforms made of the trace, from its `outputs`. One search serves them all."""
+    searched = removable(trace)
+    for stages, changed in outputs.items():
+        if changed:
+            searched = searched | removable(trace.under(stages))
+            searched[[block for block, data in changed.items() if text_of(items[block]).strip() not in data]] = True
+    needs = list(find_needs(trace, items, searched))
+    trace.blocks.columns["needs_known"], trace.needs = searched, _table(trace, needs, {})
+    for stages, changed in outputs.items():
+        trace.transformed[stages].needs = _table(trace, needs, changed) if changed else trace.needs
+
+
+def _table(trace: Trace, needs: list[Need], outputs: Mapping[int, bytes]) -> Table:
+    threads = trace.blocks["thread"].data
     rows = [
         NeedRow(threads[call], call, number, *copy)
-        for call, needs in groupby(find_needs(trace, items, searched), lambda need: need.call)
-        for number, need in enumerate(needs)
-        for copy in need.copies
+        for call, of_call in groupby(needs, lambda need: need.call)
+        for number, need in enumerate(of_call)
+        for copy in (copies_in(outputs, need) if outputs else need.copies)
     ]
-    trace.blocks.columns["needs_known"] = searched
-    return replace(trace, needs=Trace.of([PackedRows({"needs": pack("needs", rows)})]).needs)
+    return Trace.of([PackedRows({"needs": pack("needs", rows)})]).needs
 
 
 def text_of(item: Item) -> bytes:

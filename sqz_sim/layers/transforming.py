@@ -1,0 +1,117 @@
+"""Runs stacks of text transforms on the results of a batch of logs, while their text is still at hand."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from sqz_sim.core.errors import InputError
+from sqz_sim.core.plugins import Program, blaming
+from sqz_sim.core.programs import ProgramError, Runner, Sharing
+from sqz_sim.layers.availability import without_messages
+from sqz_sim.layers.transform import Transform, stages_of
+from sqz_sim.readers.codex_tools import script_commands
+from sqz_sim.readers.locate import locate
+from sqz_sim.readers.tool_calls import by_name
+from sqz_sim.trace import Action, Kind, Trace
+from sqz_sim.trace.builder.conversation import Item
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE
+from sqz_sim.trace.trace import Stages
+from sqz_sim.trace.transformed import Outputs
+
+
+class Call(Struct, frozen=True, gc=False):
+    """The tool call that a result answers."""
+
+    tool: str = ""
+    """As the agent names it."""
+    arguments: dict[str, Any] = {}
+    command: str = ""
+    """What a shell ran; empty for other tools."""
+    path: str = ""
+    """The one file read, searched or changed, if there is one."""
+    failed: bool = False
+
+
+def call_of(item: Item) -> Call:
+    use = item.use or UNKNOWN_USE
+    path = "" if use.action is Action.SKILL else use.path
+    arguments = by_name(use.arguments, bool(use.command))
+    command = _line(arguments.get("command") or arguments.get("cmd")) if use.command else ""
+    is_script = command and use.tool == "exec" and isinstance(use.arguments, str)
+    return Call(use.tool, arguments, script_commands(command) if is_script else command, path, item.failed)
+
+
+def _line(command: object) -> str:
+    """A list of words becomes a line, without a `bash -lc` in front."""
+    if not isinstance(command, list):
+        return command if isinstance(command, str) else ""
+    words = list(map(str, command))
+    return words[2] if len(words) == 3 and words[0].endswith("sh") and words[1] in ("-c", "-lc") else shlex.join(words)
+
+
+def _text(content: str | bytes) -> str:
+    return content if isinstance(content, str) else content.decode()
+
+
+class Transforming:
+    def __init__(self, trace: Trace, items: Sequence[Item], paths: Sequence[Path], sharing: Sharing) -> None:
+        """`items` has the content of each block, and `paths` the files that they came from."""
+        blocks = trace.blocks
+        rows = np.flatnonzero((blocks["kind"] == Kind.TOOL_RESULT) & ~without_messages(trace)[blocks["thread"]])
+        # A log may give a result's size without its text.
+        self._results = [block for block in rows.tolist() if items[block].content or not items[block].size]
+        self._trace, self._items, self._paths, self._runner = trace, items, paths, Runner(sharing)
+        self._outputs: dict[Stages, Outputs] = {(): {}}
+
+    def stages(self, stack: Sequence[Transform]) -> dict[str, Outputs]:
+        """The outputs after each transform in turn."""
+        return {each.key: self.outputs(stack[:number]) for number, each in enumerate(stack, 1)}
+
+    def outputs(self, stack: Sequence[Transform]) -> Outputs:
+        if (stages := stages_of(stack)) not in self._outputs:
+            if len(stack) == 1:
+                self._outputs[stages] = dict(self._changed(stack[0], self._results, {}))
+            else:
+                # It has seen the results that those before it left alone.
+                given = self.outputs(stack[:-1])
+                changed = dict(self._changed(stack[-1], list(given), given))
+                self._outputs[stages] = {**self.outputs(stack[-1:]), **given, **changed}
+        return self._outputs[stages]
+
+    def _changed(self, layer: Transform, blocks: list[int], given: Outputs) -> Iterator[tuple[int, bytes]]:
+        items, blocks = self._items, self._of_tools(layer.tools, blocks)
+        texts = (_text(given.get(block, items[block].content)) for block in blocks)
+        function = self._program(layer, list(texts)) if isinstance(layer.code, Program) else layer.function()
+        for block in blocks:
+            text = _text(given.get(block, items[block].content))
+            try:
+                output = function(text, call_of(items[block]))
+            except ProgramError as error:
+                raise InputError(f"{self._culprit(layer, block)} {error}") from None
+            except Exception:
+                with blaming(self._culprit(layer, block)):
+                    raise
+            if not isinstance(output, str):
+                cause = f"returned {type(output).__name__}. Return a string: `text` itself for no change."
+                raise InputError(f"{self._culprit(layer, block)} {cause}")
+            if output != text:
+                yield block, output.encode(errors="replace")
+
+    def _of_tools(self, patterns: Sequence[str], blocks: list[int]) -> list[int]:
+        tools = self._trace.blocks["tool"][blocks]
+        names: Mapping[int, str] = {tool: self._trace.name(tool) for tool in np.unique(tools).tolist()}
+        wanted = {tool for tool, name in names.items() if any(fnmatchcase(name, each) for each in patterns)}
+        return [block for block, tool in zip(blocks, tools.tolist(), strict=True) if tool in wanted]
+
+    def _program(self, layer: Transform, texts: list[str]) -> Callable[[str, Call], str]:
+        assert isinstance(layer.code, Program)
+        output_of = self._runner.run(layer.code, layer.values["timeout_s"], texts)
+        return lambda text, _: output_of(text)
+
+    def _culprit(self, layer: Transform, block: int) -> str:
+        return f"{locate(self._items[block], self._items, self._paths)}: the layer `{layer.name}`"

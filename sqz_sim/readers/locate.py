@@ -1,0 +1,74 @@
+"""Where a tool call or result stands in its log. Asked for only a few, so reading does no more than note a line.
+
+A reader that decodes line by line has noted the right one. In a document, or after a reader that first gathers its
+records, the place is found by the text itself.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sqz_sim.readers.source import SQLITE_MAGIC, Source
+from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.conversation import Item
+from sqz_sim.trace.needs.table import text_of
+
+_HEAD_BYTES = 160
+_MAY_BE_ESCAPED = re.compile(rb"([^\w .,:;-]+)")
+# As in `\\u001b`, where JSON holds JSON.
+_LONGEST_ESCAPE = 7
+
+
+class Place(NamedTuple):
+    path: Path
+    line: int | None = None
+    """None in a database."""
+    column: int | None = None
+    """In bytes, and only in a JSON document."""
+
+    def __str__(self) -> str:
+        return f"{self.path}" + f", line {self.line}" * bool(self.line) + f", column {self.column}" * bool(self.column)
+
+
+def locate(item: Item, items: Sequence[Item], paths: Sequence[Path]) -> Place:
+    """`items` are all that were read with it, in order, and `paths` their files."""
+    own = item.log.path if item.log else paths[0]
+    if head := _head(item):
+        for path in dict.fromkeys([own, *paths]):
+            if found := list(_places(head, path, is_whole=item.kind is Kind.TOOL_RESULT)):
+                if (own, item.line) in (place[:2] for place in found):
+                    break
+                place = found[int(len(found) * _share_before(item, items, head))]
+                return place._replace(column=None) if item.line else place
+    return Place(own, item.line or None)
+
+
+def _head(item: Item) -> bytes:
+    """The start of a result, or of the longest line of a call's arguments."""
+    text = text_of(item)
+    return (text if item.kind is Kind.TOOL_RESULT else max(text.split(b"\n"), key=len))[:_HEAD_BYTES]
+
+
+def _share_before(item: Item, items: Sequence[Item], head: bytes) -> float:
+    """Equal texts stand in the log in the order in which they were read."""
+    peers = (other for other in items if other.log is item.log and other.kind is item.kind)
+    alike = [other for other in dict.fromkeys(peers) if other is item or (not other.carried and _head(other) == head)]
+    return alike.index(item) / len(alike) + 1e-9
+
+
+def _places(head: bytes, path: Path, is_whole: bool) -> Iterator[Place]:
+    """`is_whole` if the text starts a string or a line of one, and so is no mere part of a command."""
+    first, *rest = _MAY_BE_ESCAPED.split(head)
+    pattern = re.escape(first) + b"".join(
+        rb"(?>.{%d,%d}?%s)" % (len(gap), len(gap) * _LONGEST_ESCAPE, re.escape(word))
+        for gap, word in zip(rest[::2], rest[1::2], strict=True)
+        if word
+    )
+    ends = rb'(?=["\\])' if len(head) < _HEAD_BYTES and (not rest or rest[-1]) else b""
+    search = re.compile(rb'(?:(?<=[">])|(?<=\\n))' + pattern + ends if is_whole else pattern).finditer
+    source, longest = Source(path), max(first, *rest[1::2], b"", key=len)
+    if longest and not source.head().startswith(SQLITE_MAGIC):
+        with source.open() as file:
+            for number, line in enumerate(file, 1):
+                yield from (Place(path, number, found.start() + 1) for found in search(line)) if longest in line else ()
