@@ -63,7 +63,7 @@ def test_at_any_moments_and_within_a_line(tmp_path_factory, name, data):
 def as_written_by_0_1(monkeypatch):
     """With its keys, which today's readers do not make, and keeping every thread that lacked one of today's."""
     monkeypatch.setattr("sqz_sim.trace.builder.assemble.FORMAT_VERSION", 1)
-    monkeypatch.setattr("sqz_sim.analyses.ingest.stamps.FORMAT_VERSION", 1)
+    monkeypatch.setattr("sqz_sim.analyses.load.stamps.FORMAT_VERSION", 1)
     monkeypatch.setattr("sqz_sim.trace.builder.thread.digest", lambda text: digest(text and f"old {text}"))
     monkeypatch.setattr("sqz_sim.trace.builder.thread.unless_scrubbed", lambda _: "")
     monkeypatch.setattr("sqz_sim.store.merging._replaced", lambda trace, _: trace.threads["path"] == 0)

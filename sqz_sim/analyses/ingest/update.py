@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from sqz_sim.analyses.ingest.stamps import RETRY, Stamper, hex_of, path_key
 from sqz_sim.analyses.load.files import Found, Unit
 from sqz_sim.analyses.load.shards import Shard, read_logs, read_stores
+from sqz_sim.analyses.load.stamps import RETRY, Stamper, hex_of, path_key
 from sqz_sim.core.workers import Workers
 from sqz_sim.readers.files import Reading
 from sqz_sim.store.layout import ListedPart
