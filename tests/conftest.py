@@ -16,11 +16,21 @@ AGENT_VARIABLES = (
     "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
     "COPILOT_HOME", "MSWEA_GLOBAL_CONFIG_DIR", "QWEN_HOME", "QWEN_RUNTIME_DIR",
 )  # fmt: skip
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_real_cache_folder(tmp_path_factory):
+    """For the fixtures that run commands before any test has its `home`."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in CACHE_VARIABLES:
+            patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +41,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(folder))
     for name in AGENT_VARIABLES:
         monkeypatch.delenv(name, raising=False)
+    for name in CACHE_VARIABLES:
+        monkeypatch.setenv(name, str(folder / ".cache"))
     return folder
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
+from sqz_sim.analyses.recall import recalled_or
 from sqz_sim.cache.own_policy import mode_names
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.datafiles import PathLike, require_one_of
@@ -49,11 +51,18 @@ def replay(
     names = _listed(prices) or job.settings.prices.tables or own_prices().default_tables
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=[job.settings], workers=pool)
-        driver = driver_for(transcripts, transcripts.index(select), pool)
-        from sqz_sim.engine.ranges import Ranges
-        from sqz_sim.engine.summary import results_of
+        work = partial(_replayed, job, transcripts, select, names, pool)
+        return recalled_or(work, job, transcripts, select, list(map(str, names)))
 
-        return results_of([replace(job, tables=price_tables(driver, names))], Ranges(driver))[0]
+
+def _replayed(
+    job: Job, transcripts: Transcripts, select: Selection | None, prices: Sequence[PathLike], workers: Workers
+) -> Result:
+    driver = driver_for(transcripts, transcripts.index(select), workers)
+    from sqz_sim.engine.ranges import Ranges
+    from sqz_sim.engine.summary import results_of
+
+    return results_of([replace(job, tables=price_tables(driver, prices))], Ranges(driver))[0]
 
 
 def price_tables(driver: "Driver", prices: Sequence[PathLike]) -> list[PriceTable]:

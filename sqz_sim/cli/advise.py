@@ -26,6 +26,7 @@ def advise(
     branch: options.Branch = None,
     since: options.Since = None,
     until: options.Until = None,
+    reread: options.Reread = False,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -46,7 +47,7 @@ def advise(
     select = sqz_sim.Selection(session, branch, since, until)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, False, pool)
+        transcripts = load_paths(paths, model, False, reread, pool)
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
         advice = sqz_sim.advise(transcripts, settings=settings, select=select, workers=pool)
     outputs.write(advice, config="" if no_config else config_text(advice, settings))

@@ -34,6 +34,7 @@ def compare(
     branch: options.Branch = None,
     since: options.Since = None,
     until: options.Until = None,
+    reread: options.Reread = False,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -58,7 +59,7 @@ def compare(
     named = [file for side in sides for file in options.files_named_in(side)]
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, show_paths, pool, only_for=sides[1:])
+        transcripts = load_paths(paths, model, show_paths, reread, pool, only_for=sides[1:])
         outputs.protect([*transcripts.files, config, base, head, prices, *named])
         comparison = sqz_sim.compare(
             transcripts,

@@ -62,8 +62,11 @@ def load_paths(
     paths: list[Path] | None,
     model: str | None,
     show_paths: bool,
+    reread: bool,
     workers: "Workers",
     only_for: "list[Settings] | None" = None,
 ) -> "Transcripts":
     announce_usual_folders(paths, show_paths)
-    return sqz_sim.load(paths or None, model=model, show_paths=show_paths, only_for=only_for, workers=workers)
+    return sqz_sim.load(
+        paths or None, model=model, show_paths=show_paths, only_for=only_for, remember=not reread, workers=workers
+    )

@@ -27,6 +27,7 @@ Session = Annotated[str | None, Option(metavar="ID", help="Bill only this sessio
 Branch = Annotated[str | None, Option(metavar="NAME", help="Bill only requests made on this git branch.")]
 Since = Annotated[str | None, Option(metavar="DATE", help="From this day or time, or `today`, `yesterday`, `7d`.")]
 Until = Annotated[str | None, Option(metavar="DATE", help="Up to this time, or to the end of this day.")]
+Reread = Annotated[bool, Option("--reread", help="Read every log again, and keep nothing for the next run.")]
 WorkerCount = Annotated[
     int | None, Option("--workers", metavar="N", min=1, max=1024, help="Processes. By default, one a core.")
 ]

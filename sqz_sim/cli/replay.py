@@ -40,6 +40,7 @@ def replay(
     csv: Annotated[
         str | None, Option(metavar="FILE|-", help="Write a row for each group: of --by, or sessions.")
     ] = None,
+    reread: options.Reread = False,
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -58,7 +59,7 @@ def replay(
     replayed = check_request(settings, **asked)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, show_paths, pool, only_for=[replayed])
+        transcripts = load_paths(paths, model, show_paths, reread, pool, only_for=[replayed])
         tables = map(str.strip, prices.split(",")) if prices else ()
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings), *tables])
         result = sqz_sim.replay(transcripts, settings=settings, select=select, workers=pool, **asked)

@@ -22,7 +22,7 @@ _KILLED = "A worker process was killed, perhaps for lack of memory. Run again, w
 
 class Pool(ProcessPoolExecutor):
     def __init__(self, count: int) -> None:
-        super().__init__(count, multiprocessing.get_context(_start_method()), _start_worker)
+        super().__init__(count, multiprocessing.get_context(start_method()), _start_worker)
 
     def run(self, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         # A spawned worker would run the caller's script again, which is safe only if it has a `__main__` guard.
@@ -56,7 +56,7 @@ class Pool(ProcessPoolExecutor):
         self.shutdown(cancel_futures=True)
 
 
-def _start_method() -> str:
+def start_method() -> str:
     """Forking saves each worker its imports, but is safe only on Linux and before any thread has started.
 
     polars starts threads that Python does not count, and hangs in a process forked after that.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, Self, TypeVar
 
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.processes import Pool, Tasks
+from sqz_sim.core.processes import Pool, Tasks, start_method
 
 T = TypeVar("T")
 
@@ -50,6 +50,12 @@ class Workers:
             return self._reported(stage, len(tasks), (function(*task) for task in tasks))
         self._pool = self._pool or Pool(self.count)
         return self._reported(stage, len(tasks), self._pool.run(function, tasks))
+
+    def start(self) -> None:
+        """Fork the processes now if that is still safe, since spawning them later takes far longer."""
+        if self.count > 1 and not self._pool and start_method() == "fork":
+            self._pool = Pool(self.count)
+            self._pool.run(int, [()])
 
     def hold(self, stage: str, function: Callable[..., tuple[Handle, T]], tasks: Tasks) -> Iterator[tuple[Handle, T]]:
         """Like `map`, but the first half of each result may stay where it was made."""

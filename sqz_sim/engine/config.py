@@ -155,6 +155,13 @@ def holds_objects(settings: Settings) -> bool:
     return any(isinstance(value, Given) for *_, value in _entries(as_document(settings)))
 
 
+def is_self_contained(settings: Settings) -> bool:
+    """Whether it means the same tomorrow, since it names no code, program or file of the user's."""
+    entries = _entries(as_document(settings))
+    names_more = any(isinstance(value, Code) or _is_file(key, value) for _, key, value in entries)
+    return not (names_more or any(map(is_own, settings.layers.values())))
+
+
 def portable(settings: Settings) -> Document:
     """As a file that means the same in any folder."""
     document: Document = as_document(settings)

@@ -29,3 +29,10 @@ def removable_by(layers: Sequence[Layer], trace: Trace) -> Mask:
     for layer in layers:
         removable |= layer.may_remove(trace)
     return removable
+
+
+def searched_by(removable: Removable) -> list[str] | None:
+    """Equal for two results of `removable_under` only if they give the same blocks. None stands for every result."""
+    if not isinstance(removable, partial):
+        return None
+    return sorted({repr((type(layer), vars(layer))) for layer in removable.args[0]})

@@ -72,11 +72,15 @@ def named_table(name: str) -> PriceTable:
     """A model id, or the path of a TOML file."""
     from sqz_sim.pricing.catalogue import schedule_for
 
-    if name.lower().endswith(".toml") or as_path(name).is_file():
+    if is_table_file(name):
         return _from_file(as_path(name))
     if schedule := schedule_for(name):
         return PriceTable(name, rules_for(name), {ANY_MODEL: schedule})
     raise InputError(f"No price is known for `{name}`. Give `recorded`, a model id, or a TOML file of rates.")
+
+
+def is_table_file(name: str) -> bool:
+    return name.lower().endswith(".toml") or as_path(name).is_file()
 
 
 def _from_file(path: Path) -> PriceTable:

@@ -71,6 +71,7 @@ def _read(
             row.status, row.source = FileStatus.READ, digest(reader.name)
             row.skipped_lines, row.first_skipped_line = source.skipped_lines, source.first_skipped_line
             row.skipped_usage, row.unlogged_calls = source.skipped_usage, source.unlogged_calls
+            row.refers_to_others = source.refers_to_others
             names[row.source] = reader.name
         elif named:
             raise InputError(f"{path}: {_why_not(source.head())}")

@@ -155,6 +155,7 @@ class FileRow(Struct, gc=False):
     unlogged_calls: Annotated[
         int, _count("Calls that logged no usage, where the file has no request to note them on")
     ] = 0
+    refers_to_others: Annotated[bool, _flag("It names other logs that are read with it, so every run reads it")] = False
 
 
 class ThreadRow(Struct, gc=False):

@@ -135,7 +135,7 @@ def test_a_command_starts_its_workers_before_it_imports_polars(tmp_path, command
     script = (
         "import sys, sqz_sim.cli as cli, sqz_sim.analyses.load.files as files, sqz_sim.core.processes as processes\n"
         "files.BATCH_BYTES = 1\n"
-        "processes.Pool.run = lambda *_: sys.exit(processes._start_method())\n"
+        "processes.Pool.run = lambda *_: sys.exit(processes.start_method())\n"
         "cli.main()"
     )
     arguments = [*command.split(), write_sessions(tmp_path / "logs", range(2)), "--workers", "2"]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,13 @@ from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.analyses.load.files import Found, Unit
 from sqz_sim.analyses.load.shards import Shard, read_logs, read_stores
-from sqz_sim.analyses.load.stamps import RETRY, Stamper, hex_of, path_key
+from sqz_sim.analyses.load.stamps import RETRY, Stamper, hex_of, path_digest, to_retry
 from sqz_sim.core.workers import Workers
 from sqz_sim.readers.files import Reading
 from sqz_sim.store.layout import ListedPart
 from sqz_sim.store.merging import merge
 from sqz_sim.store.writing import Writer
-from sqz_sim.trace import FileStatus, Table, Trace
+from sqz_sim.trace import Table, Trace
 from sqz_sim.trace.outline import outline
 from sqz_sim.trace.schema import FORMAT_VERSION
 
@@ -29,7 +30,7 @@ class Update:
         self._old = writer.manifest.parts
         self._known = {path: stamp for entry in self._old for path, stamp in entry.stamps.items()}
         self._stamps = dict(self._known)
-        self._stamper = Stamper(reading)
+        self._stamper = Stamper(reading, version("squeezy-sim"))
         self._read_with: dict[str, str] = {}
         """For each file of a unit, the first: a thread may span them all."""
         self.unchanged = 0
@@ -46,17 +47,14 @@ class Update:
         self._stamps |= taken
         self.unchanged += len(seen - taken.keys())
         logged = read_logs([unit for unit in found.units if self._changed(unit)], self._reading, self._workers)
-        for files in (shard.outline.files for shard in logged):
-            for path in files["path"][files["status"] == FileStatus.UNREADABLE].tolist():
-                self._stamps[hex_of(path)] = RETRY
+        self._stamps |= {hex_of(path): RETRY for shard in logged for path in to_retry(shard.outline.files)}
         return [each.shard for each in stored] + logged
 
     def _has(self, path: str, stamp: str) -> bool:
         return self._known.get(path, RETRY).startswith(stamp)
 
     def _changed(self, unit: Unit) -> bool:
-        """Stamped before it is read, so that a log which grows meanwhile is read again next time."""
-        stamp, keys = self._stamper.of_unit(unit), list(map(path_key, unit.paths))
+        stamp, keys = self._stamper.of_unit(unit), [hex_of(path_digest(path)) for path in unit.paths]
         if all(self._has(key, stamp) for key in keys):
             self.unchanged += len(keys)
             return False

@@ -16,6 +16,7 @@ from sqz_sim.readers.limits import fixed_nesting
 from sqz_sim.readers.recognition import belongs_with_siblings, subagent_folders
 from sqz_sim.readers.registry import readers
 from sqz_sim.store.layout import OWN_NAMES, is_store
+from sqz_sim.store.memory import memory_folder
 from sqz_sim.trace import PackedRows, Trace
 from sqz_sim.trace.builder.conversation import Item
 
@@ -43,11 +44,11 @@ def usual_folders() -> dict[Path, str]:
 
 
 def find(paths: Sequence[Path], leave_out: Path | None = None) -> Found:
-    """Each file and store once, however many paths or links lead to it, except the folder to `leave_out`."""
+    """Each file and store once, however many paths or links lead to it, except our cache and `leave_out`."""
     seen: set[tuple[int, int]] = set()
-    if leave_out:
+    for folder in filter(None, (leave_out, memory_folder())):
         with contextlib.suppress(OSError):
-            seen.add((leave_out.stat().st_dev, leave_out.stat().st_ino))
+            seen.add((folder.stat().st_dev, folder.stat().st_ino))
     found: list[Unit | Path] = []
     for number, path in enumerate(paths):
         try:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.files import Unit, usual_folders
 from sqz_sim.analyses.load.inputs import input_names
+from sqz_sim.analyses.load.remembered import Remembered, recall_for
 from sqz_sim.analyses.load.shards import Shard, find_for, nothing_found, read_logs, read_stores
 from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.datafiles import PathLike, as_path
@@ -44,6 +45,7 @@ class Transcripts:
     reading: Reading = field(default_factory=Reading)
     work: TextWork = field(default_factory=TextWork)
     """How they were read."""
+    remembered: Remembered | None = None
 
     def trace(self) -> Trace:
         """All the tables in this process's memory, at about 25 MB for a gigabyte of logs."""
@@ -90,6 +92,7 @@ def load(
     model: str | None = None,
     show_paths: bool = False,
     only_for: Iterable[Settings] | None = None,
+    remember: bool = False,
     workers: Workers | int | None = None,
 ) -> Transcripts:
     """Read files, folders and stores, or with none the agents' usual folders.
@@ -98,6 +101,7 @@ def load(
     Paths, projects and branches are kept only as digests unless `show_paths` is set.
     `only_for` reads faster by looking for needs only where the layers of those settings can cut. It also runs
     their text transforms, for which the logs would otherwise be read again.
+    With `remember`, large logs' tables and results are kept in the user's cache folder, as the commands do.
     """
     roots, reading = roots_of(paths), Reading(show_paths, model)
     work = TextWork.of(only_for)
@@ -105,14 +109,18 @@ def load(
         units, stores = find_for(pool, roots)
         work.refuse_stores(stores)
         stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
-        logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
+        if recall := recall_for(units, reading, work) if remember and not pool.remote else None:
+            logged = recall.read_logs(units, pool, meanwhile=_import_ahead)
+        else:
+            logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
     shards = [each.shard for each in stored] + logged
     if not any(len(shard.outline.requests) or len(shard.outline.totals) for shard in shards):
         raise nothing_found(roots, logged)
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
     inputs = input_names(roots, units, stored, logged, show_paths)
-    return Transcripts(shards, roots, list(map(str, files)), inputs, reading, work)
+    remembered = recall.remembered(stored) if recall else None
+    return Transcripts(shards, roots, list(map(str, files)), inputs, reading, work, remembered)
 
 
 def loaded(transcripts: Transcripts | Paths, model: str | None, **options: Any) -> Transcripts:

@@ -34,6 +34,7 @@ def read(source: Source) -> list[Step | Total]:
         wanted = [(ref.trajectory_path, True) for ref in maker.references if ref.name not in names]
         if trajectory.continued_trajectory_ref:
             wanted.append((trajectory.continued_trajectory_ref, is_subagent))
+        source.refers_to_others |= any(name for name, _ in wanted)
         missing = 0
         for name, of_subagent in wanted:
             try:
@@ -60,11 +61,4 @@ def _open(folder: Path, name: str | None, opened: set[Path]) -> list[Trajectory]
     return [Source(path).document(Trajectory)]
 
 
-def companions(path: Path) -> list[tuple[Path, str]]:
-    """A trajectory may name others, of subagents or its own continuation."""
-    if ".json" in path.suffixes and path.is_file() and recognises(Source(path).head()):
-        return [(path.resolve().parent, pattern) for pattern in ("*.json*", "*/*.json*")]
-    return []
-
-
-READER = Reader(name=NAME, recognises=recognises, read=read, recorder=Recorder.CONVERTER, companions=companions)
+READER = Reader(name=NAME, recognises=recognises, read=read, recorder=Recorder.CONVERTER)

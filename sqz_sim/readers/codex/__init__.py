@@ -34,6 +34,7 @@ def read(source: Source) -> list[Step | Total]:
     if not steps and rollout.unlogged_calls:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
         steps = Rollout(source.path, estimate=True).read(Source(source.path).records(Line, matters))
+    source.refers_to_others = rollout.has_base
     # A fork that has made no request of its own holds only a copy of its parent's counts.
     source.billed_elsewhere = not steps and _FORK.search(source.head()) is not None
     return [*steps, *rollout.gaps]

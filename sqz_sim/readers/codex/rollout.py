@@ -34,7 +34,7 @@ class Rollout:
         self._thread_id = self._branch = ""
         self._configuration = Configuration()
         self._copied: CopiedHistory | None = None
-        self._has_base = False
+        self.has_base = False
 
         self._parent: Step | None = None
         self._compacted = False
@@ -93,7 +93,7 @@ class Rollout:
         self._thread_id, self._origin, self._opening = str(meta.id), origin_of(meta), opening_of(meta)
         self._branch = (meta.git and meta.git.branch) or ""
         if meta.history_base:
-            self._copied, self._has_base = CopiedHistory(line, meta), True
+            self._copied, self.has_base = CopiedHistory(line, meta), True
             for inherited in inherited_lines(self._path, meta.history_base):
                 self._add(inherited)
             self._end_copy()
@@ -111,7 +111,7 @@ class Rollout:
             if last and (totals is None or totals != self._totals):
                 self._note_gap(totals, last, time)
                 self._totals = totals
-                if self._has_base and not (self._steps or self._reply):
+                if self.has_base and not (self._steps or self._reply):
                     # A fork restates its parent's last count, and versions that fork so count after the reply.
                     return
                 place = f"{totals.input_tokens}/{totals.output_tokens}" if totals else time
