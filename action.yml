@@ -21,7 +21,7 @@ inputs:
   cache:
     description: The cache modes of a replay, with commas between.
   prices:
-    description: The price tables of a replay, with commas between.
+    description: The price tables of a replay, with commas between, or the one table of a comparison.
   session:
     description: Bill only this session.
   branch:

@@ -46,7 +46,7 @@ class Table(Struct):
     total: Row | None = None
     """A last row that stands out, and stays last."""
     explained: bool = False
-    """The first column's details are shown in every form."""
+    """The first and last columns' details are shown in every form."""
     lead: bool = False
     """The picture on the first screen: large, and in a fixed order."""
 

@@ -76,8 +76,9 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
 def _table(table: Table) -> str:
     def cells(row: Row) -> list[str]:
         texts = [inline(cell.text if isinstance(cell, Cell) else cell) for cell in row]
-        if table.explained and isinstance(row[0], Cell) and row[0].detail:
-            texts[0] += f"<br><sub>{inline(row[0].detail)}</sub>"
+        for column in (0, -1) if table.explained else ():
+            if isinstance(cell := row[column], Cell) and cell.detail:
+                texts[column] += f"<br><sub>{inline(cell.detail)}</sub>"
         return texts
 
     rule = [":--" if column < table.text_columns else "--:" for column in range(len(table.columns))]

@@ -81,4 +81,4 @@ def _table(table: Table, room: int) -> Iterator[tuple[Text, str]]:
         for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
             cell.align("left" if column < table.text_columns else "right", width)
         style = "bold" if table.total and row is rows[-1] else ""
-        yield Text("  ", style).join(cells), row[0].detail * table.explained
+        yield Text("  ", style).join(cells), "; ".join(filter(None, [row[0].detail, row[-1].detail])) * table.explained

@@ -17,7 +17,7 @@ from sqz_sim.report.blocks import (
 )
 from sqz_sim.report.changes import common
 from sqz_sim.report.numbers import count, dollars, share, tokens
-from sqz_sim.report.parts import bills, inputs
+from sqz_sim.report.parts import bills, inputs, ranges
 from sqz_sim.report.text import name
 
 TITLE = "squeezy-sim compare"
@@ -44,6 +44,7 @@ def _opening(comparison: Comparison, sides: common.Sides) -> list[Block]:
     base, head, change = comparison.base, comparison.head, comparison.change
     lines = [line for side in (base, head) for line in bills.without_and_with(_title(side), side.layered)]
     totals = f": {dollars(change.head_usd)} against {dollars(change.base_usd)}" * bool(change.usd)
+    doubt = " That depends on what is assumed." * (comparison.verdict == "depends")
     about = [
         f"A coding agent's logs, replayed both ways: {inputs.scope(comparison, comparison.recorded.requests)}.",
         f"Priced as {name(comparison.prices)}, which is an estimate." * (comparison.prices != "recorded"),
@@ -51,10 +52,12 @@ def _opening(comparison: Comparison, sides: common.Sides) -> list[Block]:
         bills.LAYERS * bool(base.layers or head.layers),
     ]
     return [
-        Headline(f"{common.against(change, sides)} on these logs{totals}."),
+        Headline(f"{common.against(change, sides)} on these logs{totals}.{doubt}"),
         Note(" ".join(filter(None, about))),
         *bills.side_by_side(lines, bills.Line("As in the logs", itemised(comparison.recorded))),
-        Cards([_verdict(comparison, sides), *common.limit_cards(comparison.fail_over, change)]),
+        Cards(
+            [_verdict(comparison, sides), *_range(comparison, sides), *common.limit_cards(comparison.fail_over, change)]
+        ),
         Note(_other_work(comparison, sides)),
         Note(" ".join(inputs.gaps(comparison, all_priced=comparison.prices != "recorded"))),
     ]
@@ -78,8 +81,20 @@ def _verdict(comparison: Comparison, sides: common.Sides) -> Card:
             for side, bill in zip(sides, (base, head), strict=True)
         )
         sentence = f"The rows compared are {rows}. Sessions: {_session_counts(comparison)}"
+    if comparison.verdict == "depends":
+        main = comparison.main_assumption
+        on = f"on {name(main.setting, 80)}" if main else "on several assumptions together"
+        return Card("Verdict", "depends", f"It depends most {on}. {sentence}", "", "on these logs")
     figure = f"{comparison.verdict} {dollars(abs(usd))}" if usd else comparison.verdict
     return Card("Verdict", figure, sentence, tone_of_change(usd), "on these logs")
+
+
+def _range(comparison: Comparison, sides: common.Sides) -> list[Card]:
+    pairs = zip((comparison.base, comparison.head), sides, strict=True)
+    counts = [(bill.refetches, f" with {side}") for bill, side in pairs if bill.layers]
+    if not counts:
+        return []
+    return ranges.range_cards(comparison.change_range, comparison.main_assumption, ranges.refetches(*counts))
 
 
 def _other_work(comparison: Comparison, sides: common.Sides) -> str:
@@ -92,7 +107,8 @@ def _other_work(comparison: Comparison, sides: common.Sides) -> str:
     bounds = f"{share(interval.low, signed=True)} to {share(interval.high, signed=True)}"
     outlook = {"saves": "should save too", "costs": "should cost more"}.get(interval.verdict, "could go either way")
     sessions = count(interval.sessions, "session")
-    return f"On {work}, {sides[1]} {outlook}: a change of {bounds} (95% interval, from {sessions})."
+    held = "If the assumptions hold, then on" if comparison.verdict == "depends" else "On"
+    return f"{held} {work}, {sides[1]} {outlook}: a change of {bounds} (95% interval, from {sessions})."
 
 
 def _session_counts(comparison: Comparison) -> str:

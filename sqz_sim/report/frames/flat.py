@@ -18,7 +18,10 @@ _TIMES = ("time", "start")
 
 
 def flat(shape: type[Struct], rows: Iterable[Struct | None]) -> pl.DataFrame:
-    """An inner struct's fields take its name as a prefix. Lists and dicts are left out, and None is a row of nulls."""
+    """An inner struct's fields take its name as a prefix. A range gives two columns, which end in `_low` and `_high`.
+
+    Lists and dicts are left out, and None is a row of nulls.
+    """
     return pl.DataFrame(list(_columns(shapes.type_info(shape), list(rows), "")))
 
 
@@ -34,6 +37,9 @@ def _columns(shape: shapes.Type, values: list[Any], name: str) -> Iterator[pl.Se
         for field in shape.fields:
             inner = [None if value is None else getattr(value, field.name) for value in values]
             yield from _columns(field.type, inner, f"{name}_{field.name}".lstrip("_"))
+    elif name.endswith("_range"):
+        for place, end in enumerate(("low", "high")):
+            yield pl.Series(name.removesuffix("range") + end, [pair and pair[place] for pair in values], pl.Float64)
     elif type(shape) in _TYPES:
         column = pl.Series(name, values, _TYPES[type(shape)])
         yield column.str.to_datetime("%+", time_unit="ms", time_zone="UTC") if name in _TIMES else column

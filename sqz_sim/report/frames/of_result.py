@@ -6,7 +6,7 @@ import polars as pl
 
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.engine.job import SPENDING_KEYS
-from sqz_sim.engine.result import Cost, Group, Miss, Result, Saving, ScenarioBill, Share, Switch, Thread
+from sqz_sim.engine.result import Cost, Group, MainAssumption, Miss, Result, Saving, ScenarioBill, Share, Switch, Thread
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.report.frames.flat import flat, labelled
 
@@ -23,13 +23,14 @@ def scenarios(result: Result) -> pl.DataFrame:
     costs = pl.DataFrame(by_kind, dict.fromkeys(["uncached_usd", *kinds], pl.Float64), orient="row")
     bills = flat(ScenarioBill, result.scenarios).hstack(costs)
     bills = labelled(bills, layers=(_stack_name(row.layers, result.layers) for row in result.scenarios))
-    return _first(bills, "prices", "cache", "layers", "usd", "change_usd", "change_share")
+    return _first(bills, "prices", "cache", "layers", "usd", "usd_low", "usd_high", "change_usd", "change_share")
 
 
 def savings(result: Result) -> pl.DataFrame:
     """What the layers save, by `scope`: `together`, each `alone`, or each `left out` of the stack.
 
     A layer that only helps the cache has the scope `cache effect`, since it is no part of the layers' saving.
+    Only the headline's row has a `main_assumption` and its `break_even`.
     """
     rows: list[tuple[tuple[str, ...], Saving | None]] = []
     for found in result.attributions:
@@ -44,7 +45,10 @@ def savings(result: Result) -> pl.DataFrame:
         rows += [((*where, row.layer, "cache effect", row.basis), row.alone) for row in found.cache_layers]
     names = ("prices", "cache", "layer", "scope", "basis")
     labels = {name: [texts[place] for texts, _ in rows] for place, name in enumerate(names)}
-    return labelled(_first(flat(Saving, (saving for _, saving in rows)), "net_usd", "share"), **labels)
+    figures = _first(flat(Saving, (saving for _, saving in rows)), "net_usd", "net_usd_low", "net_usd_high", "share")
+    mains = {id(found.total): found.main_assumption for found in result.attributions}
+    main = flat(MainAssumption, (mains.get(id(saving)) for _, saving in rows))
+    return labelled(figures.hstack(main.select("break_even", main_assumption="setting")), **labels)
 
 
 def threads(result: Result, cache: str | None = None) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqz_sim.analyses.layered import ItemisedBill, Layered
 from sqz_sim.report.blocks import Bar, Block, Cell, Legend, Row, Sketch, Table, Terms, tone_of_change
 from sqz_sim.report.numbers import dollars, effect, tokens
+from sqz_sim.report.parts.ranges import brief
 
 KINDS = {
     "cache_read": "Read from the cache",
@@ -67,7 +68,7 @@ def usd_by_kind(bill: ItemisedBill) -> dict[str, float]:
 def layers_effect(before: ItemisedBill, after: ItemisedBill, usd: float | None, fraction: float | None) -> Cell:
     """In tokens where there is no price."""
     if usd is not None:
-        return Cell(effect(usd, fraction), tone_of_change(usd), value=-usd)
+        return Cell(effect(usd, fraction), tone_of_change(usd), detail=brief(before, after), value=-usd)
     more = after.prompt_tokens - before.prompt_tokens
     text = f"{'adds' if more > 0 else 'saves'} {tokens(abs(more))} tokens" if more else "no change"
     return Cell(text, tone_of_change(more), value=-more)

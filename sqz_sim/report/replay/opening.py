@@ -4,7 +4,7 @@ from sqz_sim.analyses.layered import Layered, itemised, layered_of
 from sqz_sim.engine.result import PriceTableInfo, Result
 from sqz_sim.report.blocks import Block, Card, Cards, Headline, Note, tone_of_change
 from sqz_sim.report.numbers import count, dollars, effect, share, tokens
-from sqz_sim.report.parts import bills, inputs
+from sqz_sim.report.parts import bills, inputs, ranges
 from sqz_sim.report.parts.layers import best_and_worst
 from sqz_sim.report.text import listed, name, names
 
@@ -21,7 +21,8 @@ def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool
         bills.mode_meanings(*modes),
         bills.LAYERS * bool(result.layers),
     ]
-    cards = [_cache(result, mode, table), _layers(result, found[mode], table, explained), _logs(result, mode, table)]
+    cards = [_cache(result, mode, table), _layers(result, found[mode], table, explained)]
+    cards += [*_range(result, mode, table), _logs(result, mode, table)]
     caveats = inputs.gaps(result, all_priced=table.estimate)
     if "off" in modes and table.off_is_hypothetical:
         caveats.append("`off` is hypothetical: a provider here has no switch for its cache.")
@@ -65,7 +66,9 @@ def _headline(result: Result, found: Layered, off: Layered | None, table: PriceT
     if not saving[0]:
         return f"{first} The layers change nothing."
     then = "" if bare.usd is None or result.cache_layers else f", making it {dollars(found.with_layers.usd)}"
-    return f"{first} The layers {'save' if saving[0] > 0 else 'add'} {saving[1]}{then}."
+    low, high = ranges.layers_change(bare, found.with_layers) or (0, 0)
+    doubt = f" On other assumptions they {'lose' if saving[0] > 0 else 'save'} money." * (low < 0 < high)
+    return f"{first} The layers {'save' if saving[0] > 0 else 'add'} {saving[1]}{then}.{doubt}"
 
 
 def _estimated_requests(result: Result) -> int:
@@ -111,6 +114,15 @@ def _layers(result: Result, found: Layered, table: PriceTableInfo, explained: bo
     figure = f"{'save' if saving[0] > 0 else 'add'} {saving[1]}" if saving[0] else "no change"
     tag = "partly assumed" if attribution.basis == "assumed" else "estimate" if table.estimate else "measured"
     return Card(title, figure, " ".join(sentences).strip(), tone_of_change(-saving[0]), tag)
+
+
+def _range(result: Result, mode: str, table: PriceTableInfo) -> list[Card]:
+    attribution = result.attribution(mode, table.name)
+    if attribution is None or _saving(result, mode, table) is None:
+        return []
+    saved = attribution.total.net_usd_range
+    refetches = ranges.refetches((attribution.total.refetches, ""))
+    return ranges.range_cards(saved and (-saved[1], -saved[0]), attribution.main_assumption, refetches)
 
 
 def _logs(result: Result, mode: str, table: PriceTableInfo) -> Card:
