@@ -13,8 +13,8 @@ from sqz_sim.engine.amounts import AMOUNTS
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
-from sqz_sim.layers.base import Layer
-from sqz_sim.layers.plausible import MAX_UNORDERED, Plausible, plausible_of
+from sqz_sim.layers.base import Layer, plausible_of
+from sqz_sim.layers.plausible import MAX_UNORDERED, Plausible
 from sqz_sim.layers.sections import make_layer
 
 Values = Mapping[str, float]

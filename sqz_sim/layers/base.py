@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from sqz_sim.core.errors import InputError
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import Ints, Kind, Mask, Trace
 
@@ -99,3 +100,22 @@ def assumptions_of(layer: Layer, trace: Trace) -> list[str]:
     if not (found or layer.lossless):
         found.append("The model needs none of what this layer removes, apart from what it later quotes.")
     return found + [NEEDS_UNKNOWN] * bool((layer.may_remove(trace) & ~trace.blocks["needs_known"]).any())
+
+
+def plausible_of(layer: Layer, section: Mapping[str, Any]) -> dict[str, tuple[float, Plausible]]:
+    """By setting: the value in use, and those to expect. Whatever a lossy layer declares, all may come back or none."""
+    declared: dict[str, Any] = dict(layer.plausible())
+    if not layer.lossless:
+        meaning = f"the share of what `{layer.name}` removes that is fetched again"
+        declared["returned_share"] = Plausible(0.0, 1.0, meaning)
+    found = {}
+    for key, pair in declared.items():
+        value = section.get(key, getattr(layer, key, None))
+        is_pair = isinstance(pair, tuple | list) and (isinstance(pair, Plausible) or len(pair) == 2)
+        if not (is_pair and all(isinstance(each, int | float) for each in (value, *pair[:2]))):
+            raise InputError(
+                f"The layer `{layer.name}`: `plausible` must give two numbers for a numeric setting: `{key}`."
+            )
+        ends = pair if isinstance(pair, Plausible) else Plausible(pair[0], pair[1], is_ordered=False)
+        found[key] = value, ends.around(value)
+    return found

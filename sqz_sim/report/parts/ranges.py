@@ -36,7 +36,7 @@ def range_cards(changes: Range | None, main: MainAssumption | None, refetches: s
     if not (found := span(changes)):
         figure, why = ("none", "No assumption moves the figure. ") if changes else (dollars(None), "")
         return [Card("Range", figure, why + refetches, "muted")]
-    sentences = [main and _main(main, changes), refetches]
+    sentences = [_main(main, changes) if main else "", refetches]
     return [Card("Range", found, " ".join(filter(None, sentences)), tag="over the assumptions")]
 
 
