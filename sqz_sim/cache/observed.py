@@ -8,12 +8,9 @@ from sqz_sim.cache.chain import NEVER, Chain, Windows
 from sqz_sim.cache.entries import NOTHING, Losses, entries_read
 from sqz_sim.cache.reads import Sizes, entry_tokens, served
 from sqz_sim.cache.recorded import SURPRISE_SHARE, latest, recorded_prompt
-from sqz_sim.readers.agents import agent_named
-from sqz_sim.trace import Ints, Mask, PrefixChange, ThreadKind, Trace
+from sqz_sim.cache.usual import Usual, Warm, siblings_window_ms
+from sqz_sim.trace import Ints, Mask, PrefixChange, Trace
 from sqz_sim.trace.places import HISTORY, Floats, Places
-
-# A smaller prompt is a side call, with an opening of its own.
-WARM_ABOVE_TOKENS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +35,8 @@ _NO_PREFIXES = Prefixes(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0
 
 @dataclass(frozen=True)
 class Observed:
-    warm: Ints
-    """For each request, the tokens of its opening that other work keeps warm."""
+    usual: Usual
+    """Where a thread recorded cache use, only its warm openings, as they were read."""
     misses: Prefixes
     hits: Prefixes
     """Reads beyond the prediction, as when a request that the log does not show refreshed the cache."""
@@ -47,10 +44,10 @@ class Observed:
 
     def only(self, requests: Mask) -> "Observed":
         misses, hits = (prefixes.only(requests[prefixes.requests]) for prefixes in (self.misses, self.hits))
-        return Observed(self.warm * requests, misses, hits, self.recorded_long)
+        return Observed(self.usual.only(requests), misses, hits, self.recorded_long)
 
     def losses(self, trace: Trace) -> Losses:
-        losses, misses = Losses.none(len(self.warm)), self.misses
+        losses, misses = Losses.none(len(self.recorded_long)), self.misses
         in_history = misses.places > HISTORY
         survivor = np.full(len(in_history), -1)
         next_block = np.minimum((misses.places[in_history] - HISTORY).astype(np.int64), len(trace.blocks) - 1)
@@ -90,23 +87,13 @@ def still_warm(chain: Chain, long: Mask, requests: Ints) -> Mask:
     return chain.lapsed[requests] <= long[chain.prompts.previous[requests]]
 
 
-def assumed(trace: Trace, chain: Chain) -> Observed:
-    """The blind model: each agent's usual warm opening, and no surprises."""
-    agents, agent_of = np.unique(trace.threads["agent"], return_inverse=True)
-    openings = [agent_named(trace.name(agent)).warm_opening for agent in agents]
-    table = np.array([(opening.after_expiry_tokens, opening.at_start_tokens) for opening in openings])
-    prompts = chain.prompts
-    warm = table[agent_of[prompts.thread], (prompts.previous < 0).astype(np.int64)]
-    shares = np.array([opening.subagent_share for opening in openings])[agent_of]
-    warm = (warm * np.where(trace.threads["kind"] == ThreadKind.MAIN, 1, shares)[prompts.thread]).astype(np.int64)
-    warm = np.minimum(warm, prompts.opening) * (prompts.tokens > WARM_ABOVE_TOKENS) * ~chain.opening_lost
-    return Observed(warm, _NO_PREFIXES, _NO_PREFIXES, np.zeros(len(warm), bool))
+def blind(usual: Usual) -> Observed:
+    """No surprises, and the agent's usual cache in their place."""
+    return Observed(usual, _NO_PREFIXES, _NO_PREFIXES, np.zeros(len(usual.warm.unseen), bool))
 
 
-def observe(
-    trace: Trace, chain: Chain, places: Places, shared: Prefixes, windows: Windows, blind: Observed
-) -> Observed:
-    """Compare the recorded reads with a replay under the recorded windows."""
+def observe(trace: Trace, chain: Chain, places: Places, shared: Prefixes, windows: Windows, usual: Usual) -> Observed:
+    """Compare the recorded reads with a replay under the recorded windows. Threads with no cache use stay `usual`."""
     chain, prompts, requests = chain.after(windows.lapses), chain.prompts, trace.requests
     recorded = requests["cache_read_tokens"].astype(np.int64)
     # Where a recording agent's own savings were undone, its reads are of another prompt.
@@ -115,12 +102,9 @@ def observe(
     entries = entries_read(chain, losses, windows.long)
     cold = entries == NOTHING
     own = windows.opening_kept_long(chain)
-    latest_cold = latest(cold & (own == 0))
-    warm = np.where(
-        windows.cached, np.minimum(np.minimum(recorded, prompts.opening)[latest_cold], prompts.opening), blind.warm
-    )
+    warm = _as_read(usual.warm, chain, windows, recorded, latest(cold & (own == 0)))
 
-    at_least = np.maximum(warm, own)
+    at_least = np.maximum(warm.under(chain, windows.long, windows.long), own)
     alive = shared.only(still_warm(chain, windows.long, shared.requests))
     at_least[alive.requests] = np.maximum(at_least[alive.requests], alive.tokens)
     sizes = Sizes(
@@ -134,4 +118,17 @@ def observe(
     surprise = (recorded - served(chain, sizes, entry_tokens(entries, sizes))) * comparable
     noise = SURPRISE_SHARE * prompts.tokens
     misses, hits = Prefixes.at(surprise < -noise, recorded, places), Prefixes.at(surprise > noise, recorded, places)
-    return Observed(warm, misses, hits, windows.long)
+    return Observed(usual.only(~windows.cached)._replace(warm=warm), misses, hits, windows.long)
+
+
+def _as_read(usual: Warm, chain: Chain, windows: Windows, recorded: Ints, latest_cold: Ints) -> Warm:
+    """What the latest cold request read of its opening is put down to the siblings that were then alive, if any."""
+    opening, window_ms = chain.prompts.opening, siblings_window_ms(chain, windows.long, windows.long)
+    read = np.minimum(np.minimum(recorded, opening)[latest_cold], opening)
+    alive = [each.is_alive(window_ms)[latest_cold] & windows.cached for each in usual.shared]
+    unseen = np.where(np.any(alive, axis=0), np.minimum(read, usual.unseen), read)
+    shared = zip(usual.shared, alive, strict=True)
+    return Warm(
+        unseen=np.where(windows.cached, unseen, usual.unseen),
+        shared=tuple(each._replace(tokens=np.where(was_alive, read, each.tokens)) for each, was_alive in shared),
+    )

@@ -37,8 +37,9 @@ class Tokens(NamedTuple):
 class CacheReplay:
     def __init__(self, provider: Provider, windows: Windows, keep_alive_minutes: float = 0) -> None:
         if windows.long_opening is not None:
-            warm = np.maximum(provider.observed.warm, windows.opening_kept_long(provider.chain))
-            provider = replace(provider, observed=replace(provider.observed, warm=warm))
+            usual = provider.observed.usual
+            warm = replace(usual.warm, unseen=np.maximum(usual.warm.unseen, windows.opening_kept_long(provider.chain)))
+            provider = replace(provider, observed=replace(provider.observed, usual=usual._replace(warm=warm)))
         self.provider, self.windows = provider, windows
         self.recording = recording = provider.recording
         chain = provider.chain.after(windows.lapses)

@@ -76,7 +76,7 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
         "untimed_requests": requests["time_ms"] == 0,
         "placeholder_outputs": requests["output_is_floor"],
         "unlogged_calls": requests["unlogged_calls"],
-        "assumed_warm_requests": ~cached & (recording.blind.warm > 0),
+        "assumed_warm_requests": ~cached & recording.warm,
         "complete_requests": ~requests["estimated"]
         & (requests["time_ms"] > 0)
         & provider.rates.priced

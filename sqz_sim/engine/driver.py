@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from sqz_sim.cache.earlier_pauses import EarlierPauses, earlier_pauses_of
+from sqz_sim.cache.siblings import siblings_of
 from sqz_sim.core.collector import collector_paused
 from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.engine.census import local_days
@@ -35,6 +36,7 @@ class Driver:
         self._shards, self._workers = workers.reach(shards), workers
         # Worked out here, since a worker may be in another time zone.
         self._days = local_days(np.concatenate([each.requests["time_ms"] for each in index.outlines]))
+        self._siblings = siblings_of(index)
 
     def run(self, specs: Sequence[Spec]) -> Tables:
         """One pass over the shards, so ask for as much at once as is known."""
@@ -47,8 +49,8 @@ class Driver:
             threads = slice(*index.thread_starts[[first, end]].tolist())
             if index.billed[requests].any():
                 own_pauses = {windows: found[threads] for windows, found in earlier_pauses.items()}
-                facts = (index.billed[requests], self._days[requests], index.amendments[requests], own_pauses)
-                tasks.append((self._shards[first:end], requests.start, *facts, self.recorded, specs))
+                facts = (each[requests] for each in (index.billed, self._days, index.amendments, self._siblings))
+                tasks.append((self._shards[first:end], requests.start, *facts, own_pauses, self.recorded, specs))
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
         is_local = not self._workers.remote and len(tasks) > 1 and any(spec.holds_objects() for spec in specs)
         found = list((Workers(1) if is_local else self._workers).map("Replaying", _replay_parts, tasks))
@@ -77,6 +79,7 @@ def _replay_parts(
     billed: Mask,
     days: Array,
     amendments: Table,
+    siblings: Table,
     earlier_pauses: EarlierPauses,
     recorded: PriceTable,
     specs: Sequence[Spec],
@@ -86,10 +89,10 @@ def _replay_parts(
     wanted = np.logical_or.reduceat(billed, trace.thread_starts[:-1])
     kept = wanted[trace.requests["thread"]]
     if not wanted.all():
-        trace, billed, days = trace.only_threads(wanted), billed[kept], days[kept]
+        trace, billed, days, siblings = trace.only_threads(wanted), billed[kept], days[kept], siblings[kept]
         earlier_pauses = {windows: found[wanted] for windows, found in earlier_pauses.items()}
     with collector_paused():
-        tables = replay_partition(Partition(trace, billed, days, earlier_pauses), recorded, specs)
+        tables = replay_partition(Partition(trace, billed, days, earlier_pauses, siblings), recorded, specs)
     numbers = cs.by_name("request", "slice", "thread", require_all=False)
     renumbered = (
         numbers + first_request

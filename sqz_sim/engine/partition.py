@@ -37,6 +37,7 @@ class Partition(NamedTuple):
     days: Array
     """Each request's local date."""
     earlier_pauses: EarlierPauses
+    siblings: Table
 
 
 def replay_partition(partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> Tables:
@@ -63,9 +64,9 @@ class _Replay:
     """Specs that come to the same windows and the same plan are one `replay`, numbered as the first of them."""
 
     def __init__(self, partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> None:
-        self.trace, self.billed, self.days, self.earlier_pauses = partition
+        self.trace, self.billed, self.days, self.earlier_pauses, siblings = partition
         self.slice_of = census.slice_of_requests(self.trace, self.billed, self.days)
-        self.recording = lru_cache(partial(Recording, self.trace))
+        self.recording = lru_cache(partial(Recording, self.trace, siblings))
         self.own = self.recording(_extends(specs[0])).provider(recorded)
         self.numbers = {spec: number for number, spec in enumerate(specs)}
         self.replay_of: dict[Spec, int] = {}
@@ -114,7 +115,7 @@ class _Replay:
                 self._note([spec], switches=self._switches(modes.windows(spec)))
 
         priced = priced_lines(lines, provider.rates).collect()
-        subagent = ~provider.recording.main[self.trace.requests["thread"]]
+        subagent = ~provider.recording.in_main
         items = priced.with_columns(subagent=subagent[priced["slice"].to_numpy()]).drop("slice")
         items = items.group_by("replay", "item", "subagent").agg(pl.all().cast(WHOLE).sum())
         wanted = [spec for spec in specs if spec.by_slice]
@@ -176,7 +177,9 @@ class _Replay:
 
 
 def _sendings(cache: CacheReplay, tokens: Tokens) -> list[Sending]:
-    once = (tokens.split, np.ones_like(tokens.split.read))
+    times = np.ones_like(tokens.split.read)
+    times[tokens.unsent] = 0
+    once = (tokens.split, times)
     if cache.pings is None:
         return [once]
     return [once, (repeated(cache.chain, tokens.sizes, cache.windows, slice(None)), cache.pings)]

@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from sqz_sim.cache.chain import Chain, Prompts, Windows
-from sqz_sim.cache.observed import Observed, Prefixes, assumed, observe, shared_prefixes
+from sqz_sim.cache.observed import Observed, Prefixes, blind, observe, shared_prefixes
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
+from sqz_sim.cache.usual import usual_cache
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.rules import ratios_for, rules_for
 from sqz_sim.core.settings import GateSettings
@@ -17,7 +18,7 @@ from sqz_sim.engine.planner import Planner
 from sqz_sim.layers.base import Models
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import PriceTable
-from sqz_sim.trace import Ints, Mask, Shows, ThreadKind, Trace
+from sqz_sim.trace import Ints, Mask, Shows, Table, ThreadKind, Trace
 from sqz_sim.trace.pauses import pauses
 from sqz_sim.trace.places import Floats, Places
 
@@ -25,8 +26,8 @@ from sqz_sim.trace.places import Floats, Places
 class Recording:
     """What every price table shares."""
 
-    def __init__(self, trace: Trace, extend: bool) -> None:
-        """`extend` is the reading of the unconfirmed rule: see `Chain`."""
+    def __init__(self, trace: Trace, siblings: Table, extend: bool) -> None:
+        """`siblings` has its rows of `siblings_of`. `extend` is the reading of the unconfirmed rule: see `Chain`."""
         self.trace, self.extend = trace, extend
         served, numbers = trace.served
         cache_of = [(model, rules_for(model, variant)) for model, variant in served]
@@ -44,18 +45,24 @@ class Recording:
         self.windows: Windows = with_lapses(trace, self.chain, recorded_windows(trace, self.chain))
         self.window_s = self.chain.window_s(self.windows.long)
         self.shared = shared_prefixes(trace, self.chain, self.places)
-        self.blind = assumed(trace, self.chain)
-        self.observed = observe(trace, self.chain, self.places, self.shared, self.windows, self.blind)
+        usual = usual_cache(trace, self.chain, siblings)
+        self.blind = blind(usual)
+        self.observed = observe(trace, self.chain, self.places, self.shared, self.windows, usual)
 
     @cached_property
     def planner(self) -> Planner:
         return Planner(self.trace)
 
+    @cached_property
+    def warm(self) -> Mask:
+        """The requests that would find an opening warm under the recorded windows."""
+        return self.observed.usual.warm.under(self.chain, self.windows.long, self.windows.long) > 0
+
     @property
     def events(self) -> Mask:
         """The requests whose read is taken from the recording."""
         previous, observed = self.prompts.previous, self.observed
-        events: Mask = ((previous < 0) | (self.chain.lapsed > self.windows.long[previous])) & (observed.warm > 0)
+        events: Mask = ((previous < 0) | (self.chain.lapsed > self.windows.long[previous])) & self.warm
         events[observed.misses.requests] = events[observed.hits.requests] = True
         return events
 

@@ -7,22 +7,31 @@ import numpy as np
 from sqz_sim.cache.chain import Chain
 from sqz_sim.cache.observed import Prefixes, still_warm
 from sqz_sim.cache.reads import Sizes
+from sqz_sim.cache.usual import Shares
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider
 from sqz_sim.trace import Ints, Mask
 
 
 class StillCached(NamedTuple):
-    """Which of a provider's hits and shared prefixes hold under some windows."""
+    """Which of a provider's hits, shared prefixes and warm openings hold under some windows."""
 
     hits: Mask
     shared: Mask
+    warm: Ints
+    dropped_thinking: Shares
 
     @classmethod
     def of(cls, provider: Provider, chain: Chain, long_before: Mask, long: Mask) -> "StillCached":
         at = provider.observed.hits.requests
         hits = provider.observed.hits_that_hold(chain, long_before[chain.prompts.previous[at]], long[at])
-        return cls(hits, still_warm(chain, long_before, provider.shared.requests))
+        usual, keeps_entries = provider.observed.usual, long_before[chain.prompts.previous] | ~long
+        return cls(
+            hits=hits,
+            shared=still_warm(chain, long_before, provider.shared.requests),
+            warm=usual.warm.under(chain, long_before, long),
+            dropped_thinking=usual.dropped_thinking.only((chain.lapsed == 0) & keeps_entries),
+        )
 
 
 def sizes_under(provider: Provider, plan: Plan, still_cached: StillCached, cold: Ints) -> Sizes:
@@ -39,7 +48,13 @@ def sizes_under(provider: Provider, plan: Plan, still_cached: StillCached, cold:
         found[cold] = provider.scaled(plan.in_opening(cold, tokens[cold]), cold)
         return found
 
-    at_least, at_most = in_opening(observed.warm), cacheable.copy()
+    at_least, at_most = in_opening(still_cached.warm), cacheable.copy()
+    for usual, bound, tighter in (
+        (still_cached.dropped_thinking, at_least, np.maximum),
+        (observed.usual.turns, at_most, np.minimum),
+    ):
+        at = usual.requests
+        bound[at] = tighter(bound[at], usual.of(np.minimum(cacheable[at], cacheable[prompts.previous[at]])))
     for prefixes, holds in ((observed.hits, still_cached.hits), (provider.shared, still_cached.shared)):
         if len(prefixes.requests):
             at_least[prefixes.requests] = np.maximum(at_least[prefixes.requests], moved(prefixes) * holds)

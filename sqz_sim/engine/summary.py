@@ -148,7 +148,7 @@ def _assumptions(job: Job, tables: Tables, inputs: Inputs) -> list[str]:
         "Where a log gives only totals, they are spread over its requests by size.": inputs.spread_requests,
         "Stated output is spread by size over the replies that logged a placeholder.": inputs.spread_output_tokens,
         "Requests with no time are taken to be back to back.": inputs.untimed_requests,
-        "With no cache use in a log, its agent's usual opening text counts as cached.": assumed_warm,
+        "With no cache use in a log, it gets its agent's usual cached opening text and rate of misses.": assumed_warm,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

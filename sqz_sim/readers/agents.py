@@ -15,13 +15,21 @@ from sqz_sim.readers.registry import MODULES
 from sqz_sim.trace import Action
 
 
-class WarmOpening(Struct, frozen=True, forbid_unknown_fields=True):
-    """Tokens that other work keeps in the cache, on average, when a thread's own entries cannot help."""
+class UsualCache(Struct, frozen=True, forbid_unknown_fields=True):
+    """What real logs read on average where the provider's rules do not say. `tests/measure/usual_cache.py` fits it."""
 
     at_start_tokens: int = 0
+    """What a main thread finds warm with no sibling in the input."""
     after_expiry_tokens: int = 0
-    subagent_share: float = 1.0
-    """Of those, for a subagent, whose opening is its own."""
+    subagent_tokens: int = 0
+    sibling_share: float = 0.0
+    """Of the smaller opening, what is read while a sibling keeps it warm."""
+    twin_share: float = 0.0
+    """The same, where the two openings are of one size."""
+    turn_miss_share: float = 0.0
+    """Of what a user's turn should read, what it misses with no visible cause."""
+    dropped_thinking_share: float = 0.0
+    """Of all that is not new, what is read although dropped thinking should have left only the opening."""
 
 
 class Capture(Struct, forbid_unknown_fields=True):
@@ -38,7 +46,7 @@ class Agent(Struct, forbid_unknown_fields=True):
     """The tools that do each `Action`, both in lower case."""
     core_tools: list[str] = []
     """Tools that the agent cannot work without, although their name says nothing of what they do."""
-    warm_opening: WarmOpening = WarmOpening()
+    usual_cache: UsualCache = UsualCache()
     promotions: dict[str, list[str]] = {}
     """The tools that are attached without a load once a trigger is seen: a tool's name, or `background`."""
     renamed_tools: dict[str, str] = {}

@@ -20,7 +20,7 @@ class Outline:
     lengths: Ints
     """The requests in each thread."""
     requests: Table
-    """What tells copies apart, what a selection looks at, what totals are set against, and the pauses."""
+    """What tells copies apart, what a selection looks at, what totals are set against, openings and pauses."""
     totals: Table
     delegations: Table
     """For each report from a subagent, the request that it is `first` in and the `digest` of its id, or 0."""
@@ -48,6 +48,7 @@ def outline(trace: Trace, recorder_of: Callable[[str], Recorder] = lambda _: Rec
         "branch",
         "model",
         "variant",
+        "opening_tokens",
         "estimated",
         "output_is_floor",
         "reply_tokens",

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reading import read_file
 
 from reference_simulator.prices import Table, card
-from reference_simulator.prompts import size
+from reference_simulator.prompts import requests_of, size
 from reference_simulator.simulator import Simulator
 from reference_simulator.stories import SKILLS, TOOLS, Story
 from sqz_sim.analyses.replay import replay
@@ -76,10 +76,14 @@ class Case:
         (folder / "tools.json").write_text(json.dumps({"tools": TOOLS, "skills": SKILLS}))
         self.settings = self._settings(folder, cache)
         self.simulators = [
-            Simulator(story, trace, self.settings, Counter() if seen is None else seen)
+            Simulator(story, trace, self.settings, Counter() if seen is None else seen, self._siblings(story))
             for story, trace in zip(self.stories, self.traces, strict=True)
         ]
         self.table, self.table_path = self._table(folder)
+
+    def _siblings(self, story):
+        others = (pair for pair in zip(self.stories, self.traces, strict=True) if pair[0] is not story)
+        return [each for pair in others if pair[0].chat.agent == story.chat.agent for each in requests_of(*pair)]
 
     def replay(self, cache, layers="none", prices=("recorded",), **options):
         return replay(

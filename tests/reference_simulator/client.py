@@ -29,7 +29,7 @@ class Client:
         self.requests, self.settings, self.seen = simulator.requests, simulator.settings, simulator.seen
         self.windows, self.table, self.events = windows, table, events
         self.keep_alive_s = self.settings.cache.keep_alive_minutes * 60 * keep_alive
-        self.caches, self.previous, self.touched_s = {}, {}, {}
+        self.caches, self.previous, self.cacheable, self.touched_s = {}, {}, {}, {}
         self.rewritten, self.relisted = set(), set()
         """The models whose last prompt a layer has since changed, in its history and in its tool list."""
 
@@ -60,20 +60,24 @@ class Client:
                 fallback = cache.find(changed, now_s, long, marks_history=False)
                 sent.if_changed[piece.source] = size(fallback)
             as_observed = event.miss is not None or bool(self._observed_hit(request))
-            sent.read = self._served(request, self._offered(request, places, hit), cacheable + tail, as_observed)
+            offered = self._as_usual(request, self.table.scaled(model, self._offered(request, places, hit)), prompt)
+            sent.read = self._served(request, offered, cacheable + tail, as_observed)
             cache.store(prompt, hit, now_s, long, _pieces_kept(request, places, event.miss))
         sent.bill = self._bill(request, cacheable, tail, sent.read, self.table.scaled(model, 100), writes=True)
-        again = self._served(request, size(prompt), cacheable + tail) if window else 0
+        again = self._served(request, cacheable, cacheable + tail) if window else 0
         for output in [self.settings.extra_request.output_tokens] * extra + [1] * self._pings(request):
             sent.bill.update(self._bill(request, cacheable, tail, again, output, writes=False))
-        self.previous[model] = request
+        self.previous[model], self.cacheable[model] = request, cacheable
         self.rewritten.discard(model)
         self.relisted.discard(model)
         return sent
 
     def _offered(self, request, prompt, hit):
         event, recorded, model = self.events[request.number], request.pieces, request.model
-        others = [event.warm, self._opening_kept(request), self._observed_hit(request)]
+        window_s = self._window_s(self.previous.get(model, request))
+        shared = [tokens for tokens, age_s in event.shared if age_s <= window_s]
+        self.seen["shared opening"] += max(shared, default=0) > max(size(hit), event.warm)
+        others = [event.warm, *shared, self._opening_kept(request), self._observed_hit(request)]
         others = [moved(tokens, recorded, prompt) for tokens in others if tokens and model not in self.relisted]
         if model in self.rewritten:
             others = [min(tokens, size(opening_of(prompt))) for tokens in others]
@@ -84,6 +88,23 @@ class Client:
             return tokens
         self.seen["observed miss"] += 1
         return min(tokens, moved(event.miss, recorded, prompt))
+
+    def _as_usual(self, request, offered, prompt):
+        """A log with no cache use has its agent's usual misses at a user's turn, and hits where thinking is dropped."""
+        event, model = self.events[request.number], request.model
+        if model not in self.previous:
+            return offered
+        old = min(self.table.scaled(model, size(prompt)), self.cacheable[model])
+        upgraded = (self.windows[self.previous[model].number], self.windows[request.number]) == ("short", "long")
+        if not (upgraded or model in self.relisted) and self._pause_s(request) <= self.table.rules_of(model).short_s:
+            opening = self.table.scaled(model, size(opening_of(prompt)))
+            kept = min(int(event.dropped_thinking_share * old), opening if model in self.rewritten else old)
+            self.seen["read past dropped thinking"] += kept > offered
+            offered = max(offered, kept)
+        if not event.turn_miss_share:
+            return offered
+        self.seen["usual miss"] += 1
+        return min(offered, int((1 - event.turn_miss_share) * old))
 
     def _opening_kept(self, request):
         """Without breakpoints, the part of a changed opening that comes before the change is still read."""
@@ -105,9 +126,8 @@ class Client:
                 return 0
         return event.observed_hit
 
-    def _served(self, request, offered, prompt, as_observed=False):
+    def _served(self, request, read, prompt, as_observed=False):
         rules = self.table.rules_of(request.model)
-        read = self.table.scaled(request.model, offered)
         if not as_observed:
             read -= rules.unread_tail_tokens * (prompt - read < rules.unread_tail_tokens)
             read -= read % rules.granularity_tokens

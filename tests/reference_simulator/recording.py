@@ -1,18 +1,24 @@
 """What the recorded split adds to a story: its windows, warm openings, misses and reads beyond the prediction."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 from reference_simulator.prompts import size
 from sqz_sim.core.rules import rules_for
 from sqz_sim.readers.agents import agent_named
+from sqz_sim.trace import Kind
 
 
 @dataclass
 class Observed:
     warm: int = 0
+    shared: list = field(default_factory=list)
+    """The tokens that a sibling left, and that a twin left, each with its age in seconds."""
     miss: int | None = None
     observed_hit: int | None = None
     long: bool = False
+    turn_miss_share: float = 0
+    dropped_thinking_share: float = 0
 
 
 def recorded_windows(story, requests):
@@ -23,26 +29,48 @@ def recorded_windows(story, requests):
     return [story.chat.window if each.breakpoints and wrote else each.default_window for each in rules]
 
 
-def assumed(requests, is_subagent):
-    """Where no cache use was recorded, a large prompt gets its agent's usual warm opening, unless that just changed."""
-    usual, fronts, observed = agent_named("claude-code").warm_opening, {}, []
+def assumed(requests, is_subagent, siblings):
+    """A large prompt gets what is usual for its agent, unless its opening just changed."""
+    usual, last, observed = agent_named("claude-code").usual_cache, {}, []
     for request in requests:
-        before = fronts.get(request.model)
-        warm = usual.after_expiry_tokens if before else usual.at_start_tokens
-        warm = int(warm * usual.subagent_share) if is_subagent else warm
-        unchanged = request.front == before if before else request.opening_kept is None
-        observed.append(Observed(min(warm, size(request.opening)) * (size(request.pieces) > 10_000) * unchanged))
-        fronts[request.model] = request.front
+        before, opening = last.get(request.model), size(request.opening)
+        last[request.model] = request
+        observed.append(event := Observed())
+        unchanged = request.front == before.front if before else request.opening_kept is None
+        if size(request.pieces) <= 10_000 or not unchanged:
+            continue
+        of_main = usual.after_expiry_tokens if before else usual.at_start_tokens
+        event.warm = min(usual.subagent_tokens if is_subagent else of_main, opening)
+        if before and any(block.kind is Kind.USER for block in request.new):
+            event.turn_miss_share = usual.turn_miss_share
+        if before and request.dropped_thinking:
+            event.dropped_thinking_share = usual.dropped_thinking_share
+        earlier = [
+            (request.time_s - other.time_s, size(other.opening))
+            for other in siblings
+            if other.model == request.model and other.time_s <= request.time_s - 2
+        ]
+        earlier = [(age_s, theirs) for age_s, theirs in earlier if min(opening, theirs) > 10_000]
+        twins = [(age_s, theirs) for age_s, theirs in earlier if theirs == opening]
+        for share, others in ((usual.sibling_share, earlier), (usual.twin_share, twins)):
+            age_s, theirs = min(others, default=(math.inf, 0))
+            event.shared.append((int(share * min(opening, theirs)), age_s))
     return observed
 
 
-def observe(requests, windows, predict):
+def observe(requests, windows, usual, predict):
     """`predict` replays the story as it was recorded, under the events that it is given."""
-    observed, warm = [], 0
-    for request, window, sent in zip(requests, windows, predict([Observed() for _ in requests]), strict=True):
+    observed, warm, alive, last_windows = [], 0, (), {}
+    bare = predict([Observed() for _ in requests])
+    for request, window, event, sent in zip(requests, windows, usual, bare, strict=True):
         if sent.cold:
             warm = min(request.usage["cache_read_input_tokens"], size(request.opening))
-        observed.append(Observed(min(warm, size(request.opening)), long=window == "long"))
+            window_s = getattr(rules_for(request.model), f"{last_windows.get(request.model, window)}_s")
+            alive = [number for number, (_, age_s) in enumerate(event.shared) if age_s <= window_s]
+        last_windows[request.model] = window
+        read = min(warm, size(request.opening))
+        shared = [(read if number in alive else tokens, age_s) for number, (tokens, age_s) in enumerate(event.shared)]
+        observed.append(Observed(min(read, event.warm) if alive else read, shared, long=window == "long"))
     for request, event, sent in zip(requests, observed, predict(observed), strict=True):
         read = request.usage["cache_read_input_tokens"]
         if abs(read - sent.read) > 0.02 * size(request.pieces):

@@ -17,15 +17,17 @@ from sqz_sim.core.rules import ratios_for, rules_for
 
 
 class Simulator:
-    def __init__(self, story, trace, settings, seen):
+    def __init__(self, story, trace, settings, seen, siblings=()):
+        """`siblings` are the requests of other threads of its kind."""
         self.requests, self.settings, self.seen = requests_of(story, trace), settings, seen
         self.recorded_windows = windows = recorded_windows(story, self.requests)
         self.is_subagent = bool(story.chat.agent)
         self.used_cache = story.chat.window is not None
+        self.observed = assumed(self.requests, self.is_subagent, siblings)
         if self.used_cache:
-            self.observed = observe(self.requests, windows, lambda events: _Run(self, windows, Table(), events).sent())
-        else:
-            self.observed = assumed(self.requests, self.is_subagent)
+            self.observed = observe(
+                self.requests, windows, self.observed, lambda events: _Run(self, windows, Table(), events).sent()
+            )
 
     def bills(self, windows, stacks=((),), table=None, keep_alive=False):
         """One bill for each stack of layers. `windows` has `short`, `long` or None for each request."""
@@ -96,7 +98,7 @@ class _Run(Client):
         warm = (
             last.model == request.model and self.windows[last.number] and self._pause_s(request) <= self._window_s(last)
         )
-        read = self._served(last, tokens, cacheable + tail) if warm else 0
+        read = self._served(last, cacheable, cacheable + tail) if warm else 0
         return self._bill(last, cacheable, tail, read, self.table.scaled(request.model, settings.summary_tokens), False)
 
     def _prompt(self, request):
