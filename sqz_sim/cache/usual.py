@@ -57,7 +57,8 @@ class Shares(NamedTuple):
         return cls(np.flatnonzero(where), shares[where])
 
     def only(self, requests: Mask) -> "Shares":
-        return Shares(*(column[requests[self.requests]] for column in self))
+        kept = requests[self.requests]
+        return Shares(self.requests[kept], self.shares[kept])
 
     def of(self, tokens: Ints) -> Ints:
         return (self.shares * tokens).astype(np.int64)
