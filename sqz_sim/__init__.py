@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from sqz_sim.analyses.ingest import ingest
     from sqz_sim.analyses.load.transcripts import Transcripts, load
     from sqz_sim.analyses.replay import replay
+    from sqz_sim.analyses.sweep import sweep
+    from sqz_sim.analyses.sweep.result import Sweep
     from sqz_sim.cache.chain import Windows
     from sqz_sim.cache.policies import Policy, Work
     from sqz_sim.core.cluster import Cluster
@@ -49,10 +51,40 @@ else:
 
 
 __all__ = [
-    "Action", "Advice", "Call", "Cluster", "Comparison", "Context", "Diff", "InputError", "Kind", "Layer",
-    "LinkKind", "Models", "Plausible", "Policy", "Proposal", "Result", "Selection", "Settings", "ThreadKind",
-    "Trace", "Transcripts", "Windows", "Work", "advise", "charts", "compare", "diff", "frames", "ingest",
-    "load", "render", "replay",
+    "Action",
+    "Advice",
+    "Call",
+    "Cluster",
+    "Comparison",
+    "Context",
+    "Diff",
+    "InputError",
+    "Kind",
+    "Layer",
+    "LinkKind",
+    "Models",
+    "Plausible",
+    "Policy",
+    "Proposal",
+    "Result",
+    "Selection",
+    "Settings",
+    "Sweep",
+    "ThreadKind",
+    "Trace",
+    "Transcripts",
+    "Windows",
+    "Work",
+    "advise",
+    "charts",
+    "compare",
+    "diff",
+    "frames",
+    "ingest",
+    "load",
+    "render",
+    "replay",
+    "sweep",
 ]  # fmt: skip
 
 _SUBMODULES = ("charts", "frames")
@@ -72,6 +104,8 @@ _NAMES = {
     "layers.transforming": ("Call",),
     "layers.plausible": ("Plausible",),
     "analyses.replay": ("replay",),
+    "analyses.sweep": ("sweep",),
+    "analyses.sweep.result": ("Sweep",),
     "report": ("render",),
     "engine.result": ("Result",),
     "core.settings": ("Settings",),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
@@ -71,6 +72,15 @@ def price_tables(driver: "Driver", prices: Sequence[PathLike]) -> list[PriceTabl
     if len({table.name for table in others}) < len(others):
         raise InputError("Two price tables have the same name. Give each file its own `name`.")
     return [driver.recorded, *others]
+
+
+def one_table(prices: PathLike) -> str:
+    """For a command that prices everything under one table. It is checked now, before any log is read."""
+    if "," in (name := str(prices)) and not Path(name).exists():
+        raise InputError("This takes one price table. For several, run it for each, or sweep with `--set prices=A,B`.")
+    if name != RECORDED:
+        named_table(name)
+    return name
 
 
 def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "Driver":

@@ -34,10 +34,10 @@ WorkerCount = Annotated[
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead of this machine.")]
 
 
-def settings_from(config: Path | None, tools: Path | None = None) -> "Settings":
+def settings_from(config: Path | None, tools: Path | None = None, layers: str | None = None) -> "Settings":
     from sqz_sim.engine.config import as_settings, with_tools_file
 
-    settings = as_settings(config)
+    settings = as_settings(config, layers)
     return with_tools_file(settings, tools) if tools else settings
 
 

@@ -178,7 +178,7 @@ def shown(settings: Settings, by_content: bool = False) -> Document:
     document: Document = as_document(settings)
     for section, key, value in _entries(document):
         if not _is_file(key, value):
-            section[key] = _without_folders(value)
+            section[key] = without_folders(value)
         elif by_content and Path(value).is_file():
             digest = xxh3_64_hexdigest(Path(value).read_bytes())[:8]
             section[key] = f"file {digest}" if section.get("enabled", True) else "unused"
@@ -187,11 +187,11 @@ def shown(settings: Settings, by_content: bool = False) -> Document:
     return document
 
 
-def _without_folders(value: Any) -> Any:
+def without_folders(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_folders(inner) for key, inner in value.items()}
+        return {key: without_folders(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return list(map(_without_folders, value))
+        return list(map(without_folders, value))
     # Text such as `/* gone */` is no path, though it starts like one.
     if isinstance(value, str) and os.path.isabs(path := os.path.expanduser(value)):  # noqa: PTH111, PTH117
         return (

@@ -39,6 +39,10 @@ class Difference:
         changes = [*alone, *self._at([{}, *({**each, **own} for each in corners for own in ({}, lowering, raising))])]
         return min(changes), max(changes)
 
+    def at_corners(self) -> list[int]:
+        """As assumed, with all at their best and with all at their worst. The sides' own ranges mostly hold these."""
+        return self._at([{}, *self._ranges.corners(*self._sides)])
+
     def main_assumption(self) -> MainAssumption | None:
         """None if no assumption moves the difference."""
         moved = {name: self._at([{}, *self._alone(name)]) for name in self._assumptions}

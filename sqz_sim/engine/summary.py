@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -26,24 +26,22 @@ from sqz_sim.engine.threads import Threads
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
-from sqz_sim.trace.index import Index
 
 
 def results_of(jobs: Sequence[Job], ranges: Ranges, also: Iterable[Spec] = ()) -> list[Result]:
     """All in one pass, with `also`, and one more if a break-even is to be found."""
     if not ranges.driver.index.replayable():
         jobs, also = [replace(job, modes=[], detail=False) for job in jobs], ()
-    headlines, number = [_headline(job, ranges) for job in jobs], count()
+    headlines = [_headline(job, ranges) for job in jobs]
     tables = ranges.run(
         [spec for job in jobs for spec in job.specs.values()],
         ranged=[spec for job in jobs for key, spec in job.specs.items() if key.is_plain],
         also=[*also, *(probe for headline in headlines if headline for probe in headline.probes())],
     )
-    results = []
-    for job, headline in zip(jobs, headlines, strict=True):
-        bounds = {key: ranges.range_of(spec) for key, spec in job.specs.items() if key.is_plain}
-        results.append(_result(job, {key: next(number) for key in job.specs}, bounds, tables, ranges.driver.index))
-        if headline and (attribution := results[-1].attribution(job.mode)):
+    firsts = accumulate((len(job.specs) for job in jobs), initial=0)
+    results = [result_of(job, ranges, tables, first) for job, first in zip(jobs, firsts, strict=False)]
+    for result, headline in zip(results, headlines, strict=True):
+        if headline and (attribution := result.attribution(result.mode)):
             attribution.main_assumption = headline.main_assumption()
     return results
 
@@ -54,10 +52,10 @@ def _headline(job: Job, ranges: Ranges) -> Difference | None:
     return Difference(ranges, job.specs[Key(RECORDED, job.mode)], job.specs[Key(RECORDED, job.mode, job.saving)])
 
 
-def _result(
-    job: Job, numbers: dict[Key, int], ranges: dict[Key, tuple[int, int]], tables: Tables, index: Index
-) -> Result:
-    """`numbers` says which of the tables' scenarios each key is."""
+def result_of(job: Job, ranges: Ranges, tables: Tables, first: int) -> Result:
+    """The job's specs are the tables' scenarios from `first` on."""
+    numbers, index = {key: number for number, key in enumerate(job.specs, first)}, ranges.driver.index
+    bounds = {key: ranges.range_of(spec) for key, spec in job.specs.items() if key.is_plain}
     by_number = tables.totals()
     totals = {key: by_number[number] for key, number in numbers.items()}
     inputs, unpriced = inputs_of(tables.slices, index), unpriced_models(tables.slices)
@@ -91,9 +89,9 @@ def _result(
         result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
         result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()
     if job.modes:
-        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, ranges, inputs)
+        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, bounds, inputs)
         result.scenarios = [
-            _scenario(key, totals[key], ranges[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed
+            _scenario(key, totals[key], bounds[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed
         ]
         result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
         result.switches, result.threads = threads.switches(), threads.listed()

@@ -13,6 +13,7 @@ from sqz_sim.engine.result import Result
 _REPORTS = {
     "Result": "sqz_sim.report.replay",
     "Comparison": "sqz_sim.report.changes.comparison",
+    "Sweep": "sqz_sim.report.sweep",
     "Advice": "sqz_sim.report.advice",
     "Diff": "sqz_sim.report.changes.diff",
 }
@@ -29,7 +30,7 @@ def encoded(value: object, form: str) -> bytes:
     """As UTF-8. A page is made as bytes, since nearly all of it is a script of 5 MB."""
     if type(value).__name__ not in _REPORTS:
         raise InputError(
-            f"Cannot render a `{type(value).__name__}`. Give what replay, compare, diff or advise returns."
+            f"Cannot render a `{type(value).__name__}`. Give what replay, compare, diff, sweep or advise returns."
         )
     if require_one_of("form", form, (*_WRITERS, "json", "csv")) == "csv":
         from sqz_sim.report.spreadsheet import write_csv

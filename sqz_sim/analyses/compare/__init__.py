@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -14,11 +13,10 @@ from sqz_sim.analyses.intervals import Interval, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings
-from sqz_sim.analyses.replay import driver_for
+from sqz_sim.analyses.replay import driver_for, one_table
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.datafiles import PathLike
-from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
@@ -97,8 +95,7 @@ def compare(
     `prices` is one price table for both.
     `fail_over` is a rise such as `5%` or `$2`; the outcome is in the comparison, and nothing is raised.
     """
-    if isinstance(prices, str) and "," in prices and not Path(prices).exists():
-        raise InputError("A comparison takes one price table. Run it once for each.")
+    prices = one_table(prices)
     threshold = None if fail_over is None else Threshold.parse(fail_over)
     sides = both_sides(base, head, settings, layers)
     with using(workers) as pool:

@@ -13,12 +13,14 @@ from sqz_sim.report.frames.of_result import (
     threads,
     tokens,
 )
+from sqz_sim.report.frames.of_sweep import points
 
 __all__ = [
     "causes",
     "groups",
     "miss_causes",
     "misses",
+    "points",
     "savings",
     "scenarios",
     "spending",
