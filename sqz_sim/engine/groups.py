@@ -13,6 +13,8 @@ from sqz_sim.engine.threads import iso_time
 from sqz_sim.pricing.tables import RECORDED
 
 MAX_FILES = 50
+ADDED = "added by layers"
+"""The group of their extra requests' prompts, and of text that the logs never sent."""
 
 _OF_PROMPT = (*COUNTS[1:5], "prompt_tokens", "weighted_millitokens", "input_cost")
 _SLICE_KEYS = (*THREAD_KEYS, "model", "branch", "day")
@@ -29,25 +31,29 @@ def _name(key: str) -> pl.Expr:
     return pl.when(text != "").then(text).otherwise(pl.lit("none" if key in BLOCK_KEYS else "unknown")).alias(key)
 
 
+def _labels(label: pl.Expr) -> dict[str, pl.Expr]:
+    return dict.fromkeys(BLOCK_KEYS, label)
+
+
 class Spending:
+    """A replayed scenario's cost is in the column named by its number."""
+
     def __init__(self, tables: Tables, numbers: dict[Key, int], job: Job) -> None:
         self._tables, self._numbers, self._job = tables, numbers, job
-        self._columns = {
-            (mode, layered): f"{numbers[Key(RECORDED, mode, job.chosen if layered else ())]}"
-            for mode in job.modes
-            for layered in (False, True)
-        }
-        """The column of each mode's cost, without layers and with them."""
+        keys = [
+            Key(table.name, mode, stack) for table in job.tables for mode in job.modes for stack in ((), job.chosen)
+        ]
+        self._columns = {key: str(numbers[key]) for key in keys if job.is_billed_by_thread(key)}
 
     def asked(self) -> list[Group]:
         """By the job's own keys."""
         job, numbers = self._job, self._numbers
         if not set(job.by) & set(BLOCK_KEYS):
             return self._groups(self._by_slice, job.by)
-        scenarios = {self._columns[mode, False]: numbers[Key(RECORDED, mode, (), "charged")] for mode in job.modes}
-        return self._groups(
-            self._by_block(numbers[RECORDED_BILL._replace(variant="charged")], scenarios, _SLICE_KEYS), job.by
-        )
+        own = {column: key for key, column in self._columns.items() if key.prices == RECORDED}
+        scenarios = {column: numbers[key._replace(variant="charged")] for column, key in own.items()}
+        rows = self._by_block(numbers[RECORDED_BILL._replace(variant="charged")], scenarios, _SLICE_KEYS)
+        return self._groups(rows, job.by)
 
     def usual(self) -> dict[str, list[Group]]:
         """Files beyond the costliest become one row."""
@@ -73,44 +79,54 @@ class Spending:
     def _by_block(self, recorded: int, scenarios: dict[str, int], keys: Sequence[str]) -> pl.DataFrame:
         """The charges, and a row for each slice's output, which also counts its requests. `keys` come from slices."""
         tables, cost = self._tables, pl.col("input_cost")
-        slices = tables.beside(scenarios)
         prompts = tables.beside(scenarios, "input_cost")
         is_request = pl.col("thread").is_not_null()
-        output = slices.with_columns(
+        output = tables.beside(scenarios).with_columns(
             *(pl.col(column) - pl.lit(prompts[column]) * is_request for column in scenarios),
             pl.col("cost") - cost * is_request,
             pl.col(*_OF_PROMPT) * ~is_request,
-            **dict.fromkeys(BLOCK_KEYS, pl.when(is_request).then(pl.lit("output")).otherwise(pl.lit("unitemised"))),
+            **_labels(pl.when(is_request).then(pl.lit("output")).otherwise(pl.lit("unitemised"))),
         )
         if tables.charges.is_empty():
             return output
         charges = [tables.charges.filter(scenario=recorded).with_columns(cost=cost)]
         for column, number in scenarios.items():
-            charges.append(tables.charges.filter(scenario=number).select("slice", *BLOCK_KEYS, cost.alias(column)))
+            own = tables.charges.filter(scenario=number).select("slice", *BLOCK_KEYS, cost.alias(column))
+            charges.append(own)
+            if column not in (each for key, each in self._columns.items() if not key.layers):
+                # Whatever the prompts cost beyond the logs' own blocks.
+                whole = prompts.filter(is_request).select("slice", "priced_requests", column)
+                rest = whole, own.select("slice", -pl.col(column))
+                charges += [rows.with_columns(**_labels(pl.lit(ADDED))) for rows in rest]
         facts = tables.slices.select("slice", "start_ms", *keys)
-        return pl.concat([pl.concat(charges, how="diagonal").join(facts, "slice"), output], how="diagonal_relaxed")
+        charged = pl.concat(charges, how="diagonal_relaxed").join(facts, "slice")
+        return pl.concat([charged, output], how="diagonal_relaxed")
 
     def _groups(self, rows: pl.DataFrame, keys: Sequence[str]) -> list[Group]:
         """Dates in order, and otherwise the costliest first."""
-        replayed = [column for column in set(self._columns.values()) if column in rows]
-        sums = pl.col(*BILL, *replayed).cast(WHOLE).sum()
+        job, replayed = self._job, {key: column for key, column in self._columns.items() if column in rows}
+        sums, costs = pl.col(*BILL, *replayed.values()).cast(WHOLE).sum(), pl.col("cost", *replayed.values())
         order = [*(key for key in keys if key in TIME_KEYS), "cost", *(key for key in keys if key not in TIME_KEYS)]
         rows = rows.group_by(map(_name, keys)).agg(sums, pl.col("start_ms").min())
+        rows = rows.filter(pl.any_horizontal(costs != 0) | ~pl.any_horizontal(pl.col(keys) == ADDED))
         rows = rows.sort(order, descending=[column == "cost" for column in order])
-        nothing = [None] * len(rows)
-        usd = {
-            asked: usd_of(rows, column) if column in replayed else nothing for asked, column in self._columns.items()
-        }
-        modes = [mode for mode in self._job.modes if self._columns[mode, False] in replayed]
+        usd = {key: usd_of(rows, column) for key, column in replayed.items()}
+        tables = dict.fromkeys(key.prices for key in replayed)
+
+        def by_mode(table: str, row: int) -> dict[str, tuple[float | None, float | None]]:
+            return {mode: (usd[Key(table, mode)][row], usd[Key(table, mode, job.chosen)][row]) for mode in job.modes}
+
+        by_table = [{table: by_mode(table, row) for table in tables} for row in range(len(rows))]
         return structs(
             Group,
             name=map(" / ".join, rows[list(keys)].rows()),
             keys=rows[list(keys)].to_dicts(),
             start=map(iso_time, rows["start_ms"]),
             recorded=_bills(rows),
-            without_layers_usd=usd.get((self._job.mode, False), nothing),
-            with_layers_usd=usd.get((self._job.mode, True), nothing),
-            usd=({mode: (usd[mode, False][row], usd[mode, True][row]) for mode in modes} for row in range(len(rows))),
+            without_layers_usd=usd.get(Key(RECORDED, job.mode), [None] * len(rows)),
+            with_layers_usd=usd.get(Key(RECORDED, job.mode, job.chosen), [None] * len(rows)),
+            usd=[each.pop(RECORDED, {}) for each in by_table],
+            estimates=by_table,
         )
 
 

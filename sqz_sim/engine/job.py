@@ -110,7 +110,8 @@ class Job:
         if self.detail:
             keys += [BLIND, OBSERVED, Key(RECORDED, self.mode, (), "other reading")]
         if set(self.by) & set(BLOCK_KEYS):
-            keys += [Key(RECORDED, mode, (), "charged") for mode in (RECORDED, *self.modes)]
+            keys.append(RECORDED_BILL._replace(variant="charged"))
+            keys += [Key(RECORDED, mode, stack, "charged") for mode in self.modes for stack in ((), self.chosen)]
         return {key: self._spec(key) for key in dict.fromkeys(keys)}
 
     def _spec(self, key: Key) -> Spec:

@@ -14,11 +14,12 @@ def weight_in_front(blocks: Table, threads: Ints, requests: Ints, offsets: Ints,
     """For each row of `weights` and each block: the sum over points of the weight times the block's tokens before it.
 
     A point is a thread, one of its requests, and an offset from 1 to the size of that prompt. Every block must be
-    carried by some request.
+    carried by some request. One that a layer `resized` is a run of its own.
     """
     tokens = blocks["tokens"].astype(np.int64)
     before = np.append(0, tokens.cumsum())
-    starts = run_starts(blocks["thread"], blocks["end"], blocks["kind"] > Kind.SYSTEM)
+    apart = np.where(blocks["resized"], np.arange(len(blocks)), -1)
+    starts = run_starts(blocks["thread"], blocks["end"], blocks["kind"] > Kind.SYSTEM, apart)
     sizes = np.diff(before[starts], append=before[-1])
     # Only a prompt's last run can still be growing, and no point lies beyond it, so each counts at its final size.
     runs = blocks.select("thread", "first", "end")[starts].select("thread", "first", "end", tokens=sizes)

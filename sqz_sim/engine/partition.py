@@ -20,6 +20,7 @@ from sqz_sim.engine.causes import explain
 from sqz_sim.engine.charges import Sending, charges
 from sqz_sim.engine.layer_notes import LayerNotes
 from sqz_sim.engine.modes import Modes
+from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
@@ -135,7 +136,7 @@ class _Replay:
     def _as_logged(self, specs: list[Spec], provider: Provider, biller: Biller) -> list[tuple[int, Ints]]:
         split, windows = recorded_split(self.trace), provider.recording.windows
         self._describe(specs, provider, provider.chain.after(windows.lapses), windows, split)
-        self._charge(specs, provider, lambda: [(split, self.billed * 1)])
+        self._charge(specs, provider, lambda: [(split, self.billed * 1)], None)
         return self._as_one(specs, biller.recorded(split))
 
     def _replay_plans(self, specs: list[Spec], cache: CacheReplay, biller: Biller) -> list[tuple[int, Ints]]:
@@ -150,7 +151,7 @@ class _Replay:
                 if any(spec.repeated for spec in same):
                     lines += self._as_one(same, [biller.repeats(cache, tokens.sizes, extra_output)])
             self._describe(alike, cache.provider, cache.chain, cache.windows, tokens.split)
-            self._charge(alike, cache.provider, partial(_sendings, cache, tokens))
+            self._charge(alike, cache.provider, partial(_sendings, cache, tokens), plan)
         return lines
 
     def _describe(self, specs: list[Spec], provider: Provider, chain: Chain, windows: Windows, split: Split) -> None:
@@ -160,10 +161,12 @@ class _Replay:
             uncached, read, short, long = (part[self.drawn] for part in split)
             self._note(drawn, splits=Table(request=self.drawn, read=read, written=short + long, uncached=uncached))
 
-    def _charge(self, specs: list[Spec], provider: Provider, sendings: Callable[[], list[Sending]]) -> None:
+    def _charge(
+        self, specs: list[Spec], provider: Provider, sendings: Callable[[], list[Sending]], plan: Plan | None
+    ) -> None:
         for alike in _grouped((spec for spec in specs if spec.charged), lambda spec: spec.charged):
             slices = census.first_alike(self.trace, self.slice_of, self.days if alike[0].charged == "slice" else None)
-            found = charges(provider, slices, sendings())
+            found = charges(provider, slices, sendings(), plan)
             self.charges += [found.with_columns(scenario=pl.lit(self.numbers[spec], pl.Int64)) for spec in alike]
 
     def _switches(self, windows: Windows) -> Table:

@@ -47,6 +47,8 @@ class Agent(Struct, forbid_unknown_fields=True):
     core_tools: list[str] = []
     """Tools that the agent cannot work without, although their name says nothing of what they do."""
     usual_cache: UsualCache = UsualCache()
+    mcp_tool: str = r"(?:mcp__)?(.+?)__|mcp_([^_]+)_|mcp$"
+    """How the name of an MCP server's tool starts. The server is in a group, unless the name hides it."""
     promotions: dict[str, list[str]] = {}
     """The tools that are attached without a load once a trigger is seen: a tool's name, or `background`."""
     renamed_tools: dict[str, str] = {}
@@ -79,6 +81,12 @@ def action_of(tool: str) -> Action:
     name = tool.lower()
     actions = (action for agent in agents() for action, tools in agent.actions.items() if name in tools)
     return Action[next(actions, "other").upper()]
+
+
+def server_of(agent: str, tool: str) -> str | None:
+    """None unless it is an MCP tool."""
+    found = action_of(tool) is Action.OTHER and re.match(agent_named(agent).mcp_tool, tool)
+    return next(filter(None, found.groups()), "unknown") if found else None
 
 
 def version_numbers(version: str) -> tuple[int, ...]:

@@ -27,6 +27,7 @@ class ResponseItem(Struct, gc=False):
     role: str | None = None
     content: Any = None
     name: str | None = None
+    namespace: str | None = None
     call_id: str | None = None
     arguments: Any = None
     input: Any = None
@@ -60,7 +61,8 @@ class ItemMaker:
         kind = item.type
         if kind in _CALLS:
             arguments = parsed_arguments(item.arguments or item.input or item.action)
-            return [self.call(item.call_id, item.name or kind.removesuffix("_call"), arguments)]
+            tool = with_server(item.namespace, item.name or kind.removesuffix("_call"))
+            return [self.call(item.call_id, tool, arguments)]
         if kind == "reasoning":
             return [Item(Kind.THINKING)]
         if kind.endswith("_output"):
@@ -95,6 +97,13 @@ class ItemMaker:
         if use.action is Action.DELEGATE and (agent := _AGENT_ID.search(text)):
             item.digest = digest(agent[1])
         return [item, *opaque]
+
+
+def with_server(namespace: str | None, tool: str) -> str:
+    """An MCP server's tools come in its namespace, and may have any name, such as `read`."""
+    if not namespace or not namespace.startswith("mcp__") or tool.startswith("mcp__"):
+        return tool
+    return f"{namespace.rstrip('_')}__{tool.lstrip('_')}"
 
 
 def parsed_arguments(arguments: Any) -> Any:

@@ -4,8 +4,10 @@ import csv
 import io
 import json
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from conftest import ROOT
 from made_up import START, Call, Chat, code, read, shell, text
@@ -14,6 +16,13 @@ from reference_simulator.cases import Case, for_seeds
 
 import sqz_sim as sqz
 from sqz_sim.engine.job import GROUP_KEYS
+from sqz_sim.engine.overlap import weight_in_front
+from sqz_sim.engine.pieces import pieces
+from sqz_sim.engine.plan import Plan
+from sqz_sim.layers.blocks import edit_at
+from sqz_sim.readers.agents import server_of
+from sqz_sim.readers.responses_items import with_server
+from sqz_sim.trace.ipc import joined
 
 READ, SHORT, OUTPUT = 0.3, 3.75, 15
 COUNTS = ("cache_read_tokens", "cache_write_long_tokens", "cache_write_short_tokens", "input_tokens")
@@ -69,12 +78,57 @@ def test_charges_equal_a_walk_through_every_prompt(tmp_path):
 @pytest.mark.parametrize("by", [*GROUP_KEYS, "week,model", "day,branch,command"])
 def test_the_rows_add_up_to_the_bill(by):
     settings = {"cache": {"keep_alive_minutes": 20}}
-    result = grouped(ROOT / "fixtures/transcript.jsonl", by, settings=settings, detail=False)
+    result = grouped(ROOT / "fixtures/transcript.jsonl", by, settings=settings, layers="all,mask", detail=False)
     rows = list(csv.DictReader(io.StringIO(sqz.render(result, "csv"))))
     assert list(rows[0])[: len(by.split(","))] == by.split(",")
     for column in ("requests", *COUNTS, "output_tokens", "input_usd", "usd"):
         assert sum(float(row[column]) for row in rows) == pytest.approx(getattr(result.recorded, column), rel=1e-12)
     assert sum(float(row["without_layers_usd"]) for row in rows) == pytest.approx(result.scenario("short").usd)
+    layered = result.scenario("short", result.layers)
+    assert sum(float(row["with_layers_usd"]) for row in rows) == pytest.approx(layered.usd)
+
+
+def test_what_a_layer_saves_comes_off_the_blocks_that_it_shrinks(tmp_path):
+    again = read("a.py", code(50))
+    chat = Chat(opening=5000).ask().reply(again).reply(shell("git diff", text(1000))).reply(again).turns(2)
+    result = grouped(chat.save(tmp_path), "tool", layers="receipts")
+    saved = {group.name: group.without_layers_usd - group.with_layers_usd for group in result.groups}
+    assert saved == {
+        "Read": pytest.approx(result.attribution("short").total.net_usd),
+        "Bash": 0,
+        "none": 0,
+        "output": 0,
+    }
+    assert saved["Read"] > 0
+
+
+def test_resized_blocks_are_found_where_a_walk_finds_them(tmp_path):
+    def check(seed):
+        trace = joined([shard.handle for shard in sqz.load(Case(seed, tmp_path, (20, 40)).paths, workers=1).shards])
+        blocks, random = trace.blocks, np.random.default_rng(seed)
+        edits = [
+            edit_at(block, random.integers(-tokens, 50), random.integers(first, end), end)
+            for block, (first, end, tokens, kind) in enumerate(blocks[["first", "end", "tokens", "kind"]].tolist())
+            if kind > sqz.Kind.SYSTEM and first < end and random.random() < 0.3
+        ]
+        plan = replace(Plan.of(trace), edits=np.array(edits, float).reshape(-1, 5))
+        found, requests = pieces(trace, plan), np.arange(len(trace.requests))
+        found = found[found["first"] < found["end"]]
+        sizes = found["tokens"] * ((found["first"] <= requests[:, None]) & (requests[:, None] < found["end"]))
+        assert sizes.sum(axis=1).tolist() == (trace.requests["prompt_tokens"] + plan.growth).tolist()
+        offsets = random.integers(1, sizes.sum(axis=1) + 1)
+        walk = np.clip(offsets[:, None] - sizes.cumsum(axis=1) + sizes, 0, sizes).sum(axis=0)
+        weights = np.ones((1, len(requests)), np.int64)
+        assert weight_in_front(found, trace.requests["thread"], requests, offsets, weights).tolist() == [walk.tolist()]
+
+    for_seeds(10, check)
+
+
+def test_groups_are_also_estimated_for_other_models():
+    result = grouped(ROOT / "fixtures/transcript.jsonl", "model", layers="all", prices="gpt-5.4")
+    (group,) = result.groups
+    bills = tuple(result.scenario("short", layers, "gpt-5.4").usd for layers in ([], result.layers))
+    assert group.estimates == {"gpt-5.4": {"short": pytest.approx(bills)}}
 
 
 def test_a_block_is_charged_to_the_week_of_each_request_that_carried_it(tmp_path):
@@ -92,6 +146,26 @@ def test_a_block_is_charged_to_the_week_of_each_request_that_carried_it(tmp_path
 def test_servers_come_from_the_names_of_their_tools():
     chat = Chat().ask().reply(Call("mcp__issue_tracker__list", {}, text(200))).reply()
     assert micro_usd(on_paper(chat).spending["server"])["issue_tracker"] == 250 * SHORT
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool", "server"),
+    [
+        ("codex", with_server("mcp__issue_tracker__", "read"), "issue_tracker"),
+        ("codex", with_server("mcp__docs", "search"), "docs"),
+        ("codex", with_server("functions", "exec_command"), None),
+        ("codex", "docs__search", "docs"),
+        ("gemini-cli", "mcp_docs_find_page", "docs"),
+        ("gemini-cli", "write_todos", None),
+        ("opencode", "my-docs_find_page", "my-docs"),
+        ("opencode", "apply_patch", None),
+        ("opencode", "plan_exit", None),
+        ("pi", "mcp", "unknown"),
+        ("pi", "web_search", None),
+    ],
+)
+def test_each_agent_has_its_way_to_name_a_server(agent, tool, server):
+    assert server_of(agent, tool) == server
 
 
 def test_files_branches_and_inputs_are_named_only_on_request(tmp_path):

@@ -75,9 +75,11 @@ class Group(Struct, kw_only=True):
     recorded: Bill
     without_layers_usd: float | None
     with_layers_usd: float | None
-    """Both under the headline mode. The bill with layers is not split among blocks."""
+    """Both under the headline mode."""
     usd: dict[str, tuple[float | None, float | None]] = {}
     """The same pair by mode."""
+    estimates: dict[str, dict[str, tuple[float | None, float | None]]] = {}
+    """The same as `usd`, for each other price table. Only with detail, and not by a key of blocks."""
 
 
 class Share(Struct, kw_only=True):

@@ -16,6 +16,7 @@ from sqz_sim.readers.responses_items import (
     message_kind,
     parsed_arguments,
     text_and_opaque,
+    with_server,
 )
 from sqz_sim.trace import Action, Kind
 from sqz_sim.trace.builder.conversation import Item, text_item, utf8_size
@@ -64,7 +65,8 @@ class BlockMaker:
 
     def _blocks(self, message: Message) -> list[Block]:
         if message.type == "function_call" or message.type == "custom_tool_call":
-            return self._call(message.call_id, message.name, message.arguments or message.input)
+            tool = message.name and with_server(message.namespace, message.name)
+            return self._call(message.call_id, tool, message.arguments or message.input)
         if message.type != "message":
             items = self.items.items(message)
             if message.call_id in self.items.uses and message.by_model:

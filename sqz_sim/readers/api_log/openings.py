@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from sqz_sim.readers.responses_items import with_server
 from sqz_sim.trace.builder.conversation import Opening
 from sqz_sim.trace.definitions import definition
 
@@ -27,10 +28,10 @@ def front_of(systems: list[Any], tool_lists: list[Any]) -> Front:
     """Each system is a string or a list of text parts."""
     system = "\n".join(text for system in systems for text in _texts(system) if not text.startswith(_BILLING_LINE))
     definitions, defers = [], False
-    for tool in (tool for tools in tool_lists for tool in _flat(tools)):
+    for namespace, tool in (pair for tools in tool_lists for pair in _flat(tools)):
         function = tool.get("function") or tool.get("custom") or tool
         function = function if isinstance(function, dict) else tool
-        name = str(function.get("name") or tool.get("type"))
+        name = with_server(namespace, str(function.get("name") or tool.get("type")))
         deferred = bool(tool.get("defer_loading"))
         defers |= deferred or name.startswith(("tool_search", "ToolSearch"))
         if not deferred:
@@ -45,9 +46,9 @@ def _texts(system: Any) -> list[str]:
     return [part if isinstance(part, str) else part.get("text") or "" for part in parts]
 
 
-def _flat(tools: Any) -> Iterator[dict[str, Any]]:
+def _flat(tools: Any, namespace: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     for tool in tools or ():
         if tool.get("type") == "namespace":
-            yield from _flat(tool.get("tools"))
+            yield from _flat(tool.get("tools"), str(tool.get("name")))
         else:
-            yield tool
+            yield namespace, tool
