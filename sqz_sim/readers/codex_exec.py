@@ -8,7 +8,8 @@ from msgspec import Struct
 from sqz_sim.readers.dialogue import usage_within
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source, TokenSum
-from sqz_sim.trace.builder.conversation import Origin, Total
+from sqz_sim.trace.builder.conversation import Origin, Total, Usage
+from sqz_sim.trace.ids import unless_scrubbed
 
 _MARK = re.compile(rb'"type"\s*:\s*"(?:thread\.started|turn\.(?:started|completed|failed))"')
 _HINT = "For a replay of a `codex exec` run, give its rollout under ~/.codex/sessions, which is named after its thread."
@@ -43,10 +44,12 @@ class _Event(Struct, gc=False):
 
 def read(source: Source) -> Iterator[Total]:
     origin, is_counted, searches = Origin("codex"), True, 0
+    run, so_far = "", Usage()
     for event in source.records(_Event, lambda event: event.get("type") in ("thread.started", "turn.completed")):
-        if event.type == "thread.started" and event.thread_id != origin.session:
+        if event.type == "thread.started" and unless_scrubbed(event.thread_id) != (origin.session or None):
             source.unlogged_calls += not is_counted
-            origin, is_counted, searches = Origin("codex", session=event.thread_id), True, 0
+            origin, is_counted, searches = Origin("codex", session=unless_scrubbed(event.thread_id)), True, 0
+            run, so_far = "", Usage()
         elif event.type == "turn.started":
             is_counted = False
         elif event.type == "item.completed" and event.item:
@@ -55,7 +58,11 @@ def read(source: Source) -> Iterator[Total]:
             read, written = used.cached_input_tokens or 0, used.cache_write_input_tokens or 0
             usage = usage_within(used.input_tokens, read, used.output_tokens, written)
             is_counted = usage.prompt > 0
-            yield Total(origin=origin, counter="exec", model="unknown", usage=usage, searches=searches)
+            if is_counted and (usage.prompt < so_far.prompt or not (origin.session or run)):
+                # A total that falls has started afresh. One with no thread is known by its first counts alone.
+                run = f"{origin.session}/{usage}"
+            so_far = usage if is_counted else so_far
+            yield Total(origin=origin, counter="exec", run=run, model="unknown", usage=usage, searches=searches)
     source.unlogged_calls += not is_counted
 
 

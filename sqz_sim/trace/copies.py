@@ -1,7 +1,7 @@
 """The one rule for when two records are one request, and for which of them is billed.
 
-Records with the same key are one request. Others are if they agree in one of the ways that `_likenesses` lists, or if
-one is a conversion of the log that holds the other. Readers only state the facts, which the outlines gather.
+Records with the same key are one request. Others are if they agree in one of the ways that `_likenesses` lists, if
+their logs agree on several calls, or if one is a conversion of the other. Readers only state the facts.
 """
 
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ from sqz_sim.trace.table import Ints
 
 # How far apart two logs may put one call: their clocks differ, and one may stamp its start and the other its end.
 _NEAR_MS = 10 * 60 * 1000
+# A clock that is set to the wrong zone is further off, but by the same amount at every call.
+_ZONE_MS, _STEADY_MS = 15 * 3600 * 1000, 2000
 
 _BY_AGENT, _TIMED, _HAS_SESSION = col("recorder") == Recorder.AGENT, col("time_ms") > 0, col("session") != 0
 _PROMPT = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens")
@@ -56,16 +58,25 @@ def _likenesses() -> Iterator[_Likeness]:
 
     # The same counts, seen by an agent and by something else, in one session or at about one time.
     yield _Likeness(~col("estimated") & _HAS_SESSION, [_PROMPT, "output_tokens", "session"], _witness(~_BY_AGENT))
-    time_ms = col("time_ms").sort_by(_PROMPT, "output_tokens", "time_ms")
-    runs = (time_ms.diff().abs() > _NEAR_MS).fill_null(False).cum_sum()
-    run = runs.sort_by(pl.arg_sort_by(_PROMPT, "output_tokens", "time_ms"))
     # A conversion that names its session is a copy of no other session.
     outside = (col("recorder") == Recorder.OBSERVER) | (~_BY_AGENT & ~_HAS_SESSION)
-    yield _Likeness(~col("estimated") & _TIMED, [_PROMPT, "output_tokens", run], _witness(outside))
+    yield _Likeness(~col("estimated") & _TIMED, [_PROMPT, "output_tokens", _cluster(_NEAR_MS)], _witness(outside))
+
+    # A log that counts only output, and a proxy that saw the whole usage.
+    guessed_or_seen = col("estimated") != (col("recorder") == Recorder.OBSERVER)
+    yield _Likeness(guessed_or_seen & (col("telling_id") != 0), ["reply"], ["estimated"])
+    yield _Likeness(guessed_or_seen & _HAS_SESSION, ["output_tokens", "session"], ["estimated"])
 
     # The same place in two readings of one log: before it had its usage, or by a version that made other keys.
     yield _Likeness(_HAS_SESSION, ["source", "session", "subagent", _PLACE], [*_READING])
     yield _Likeness(pl.lit(True), ["source", "path", _PLACE], ["format_version"])
+
+
+def _cluster(gap_ms: int) -> pl.Expr:
+    """A number that records with the same counts share, until a gap in their times."""
+    order = (_PROMPT, "output_tokens", "time_ms")
+    clusters = (col("time_ms").sort_by(*order).diff().abs() > gap_ms).fill_null(False).cum_sum()
+    return clusters.sort_by(pl.arg_sort_by(*order))
 
 
 def _witness(outside: pl.Expr) -> list[pl.Expr | str]:
@@ -83,6 +94,8 @@ def billed_as(records: pl.LazyFrame) -> Ints:
     distinct = ranked.filter(col("rank") == col("best")).with_columns(telling_id=_telling_id())
     pairs = pl.concat(_pairs(distinct, likeness) for likeness in _likenesses())
     best = _joined(ranked["best"].to_numpy(writable=True), pairs)
+    if (distinct["recorder"] == Recorder.OBSERVER).any():
+        best = _joined(best, _in_step(distinct.filter(best[distinct["rank"]] == distinct["rank"].to_numpy())))
     if (distinct["recorder"] == Recorder.CONVERTER).any():
         best = _joined(best, _converted(distinct.with_columns(best=best[distinct["rank"]])))
     rows = ranked["row"].to_numpy()
@@ -100,7 +113,7 @@ def _may_be_copy() -> pl.Expr:
         col("reply").is_duplicated() & (col("reply") != 0),
         counts.is_duplicated() & has_outsider,
         _PLACE.is_duplicated() & has_two_readings,
-        col("session").is_in(col("session").filter(col("recorder") == Recorder.CONVERTER).implode()),
+        col("session").is_in(col("session").filter(~_BY_AGENT & _HAS_SESSION).implode()),
     )
 
 
@@ -144,6 +157,32 @@ def _pairs(records: pl.DataFrame, likeness: _Likeness) -> pl.DataFrame:
 def _hash(values: list[pl.Expr | str]) -> pl.Expr:
     columns = (col(value) if isinstance(value, str) else value for value in values)
     return pl.struct(value.alias(str(number)) for number, value in enumerate(columns)).hash()
+
+
+def _in_step(records: pl.DataFrame) -> pl.DataFrame:
+    """Equal counts in two logs may be chance, or samples of one prompt, but not those of several different calls.
+    That joins what ids cannot: captures that have none, and the two sides of a gateway that gives its own."""
+    is_seen = col("recorder") == Recorder.OBSERVER
+    alike = records.filter(~col("estimated"), _TIMED, is_seen | _BY_AGENT).select(
+        "rank", "path", "source", "time_ms", "telling_id", "cache_read_tokens",
+        counts=_hash([_PROMPT, "output_tokens"]), cluster=_cluster(_ZONE_MS), witness=pl.when(is_seen).then("path"),
+    )  # fmt: skip
+    alike = alike.sort("time_ms", "rank").with_columns(
+        number=col("rank").cum_count().over("counts", "cluster", "witness")
+    )
+    alike = alike.with_columns(best=col("rank").min().over("counts", "cluster", "number"))
+    pairs = alike.filter(col("rank") != col("best")).join(alike, left_on="best", right_on="rank")
+
+    def is_equal(name: str) -> pl.Expr:
+        return col(name) == col(f"{name}_right")
+
+    logs, lag_ms = ("path", "path_right"), col("time_ms") - col("time_ms_right")
+    is_near, is_steady = lag_ms.abs() <= _NEAR_MS, (lag_ms - lag_ms.median().over(logs)).abs() <= _STEADY_MS
+    ids_differ = ~is_equal("telling_id") & (col("telling_id") != 0) & (col("telling_id_right") != 0)
+    # In one format, other ids or other cache reads show a second run of the same work.
+    is_rerun = is_equal("source") & (ids_differ | ~is_equal("cache_read_tokens"))
+    pairs = pairs.filter(~is_rerun, is_near | (is_steady & ~ids_differ))
+    return pairs.filter(col("counts").n_unique().over(logs) > 1).select("rank", "best")
 
 
 def _converted(records: pl.DataFrame) -> pl.DataFrame:

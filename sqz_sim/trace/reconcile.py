@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sqz_sim.trace import stated
 from sqz_sim.trace.builder.spread import shares
+from sqz_sim.trace.captured import with_captured
 from sqz_sim.trace.schema import TotalRow, pack
 from sqz_sim.trace.stated import COUNT_COLUMNS, Counts, Stated, added
 from sqz_sim.trace.table import Ints, Table
@@ -48,11 +49,12 @@ class Reconciliation:
         requests = requests.with_columns(original=pl.col("row") == pl.col("billed_as"))
         rows = [TotalRow(*row) for row in totals.tolist()]
         amounts = [*_fees(requests), *(_as_row(each) for each in stated.apart(row for row in rows if not row.counter))]
-        if counted := [row for row in rows if row.counter]:
+        if counted := stated.once_each(row for row in rows if row.counter):
             replies = requests.select("output_is_floor", "reply_tokens").collect()
             self._is_placeholder, self._reply_tokens = (column.to_numpy() for column in replies)
             family_of = stated.families(counted)
-            used = _used(requests, family_of)
+            members = _members(requests, family_of)
+            used = _used(requests, with_captured(members, requests, counted, family_of))
             logged = {(family, each.model): each.counts for family in used for each in used[family]}
             for family, by_model in stated.by_family(counted, family_of, logged).items():
                 amounts += self._settle(by_model, used[family])
@@ -98,16 +100,22 @@ def amend(trace: Trace, amendments: Table) -> Trace:
     return trace
 
 
-def _used(requests: "pl.LazyFrame", family_of: dict[int, int]) -> dict[int, list[_Used]]:
-    """A session's requests count even where the copy that is billed is another session's, or a proxy's."""
+def _members(requests: "pl.LazyFrame", family_of: dict[int, int]) -> "pl.DataFrame":
+    """The `row`s of each `family`. They count even where the copy that is billed is another session's, or a proxy's."""
     import polars as pl
 
     members = pl.LazyFrame(
         [list(family_of), list(family_of.values())], dict.fromkeys(("scope", "family"), pl.UInt64), orient="col"
     )
     scope = pl.when(pl.col("session") != 0).then("session").otherwise("path")
-    rows = requests.select(row="billed_as", scope=scope).join(members, on="scope").select("family", "row").unique()
-    billed = rows.join(requests, on="row").sort("key", "row")
+    rows = requests.select(row="billed_as", scope=scope).join(members, on="scope")
+    return rows.select("family", "row").unique().collect()
+
+
+def _used(requests: "pl.LazyFrame", members: "pl.DataFrame") -> dict[int, list[_Used]]:
+    import polars as pl
+
+    billed = members.lazy().join(requests, on="row").sort("key", "row")
     usual_variant = pl.col("variant").mode().min()
     sums = billed.group_by("family", "model").agg(usual_variant, "row", pl.col(COUNT_COLUMNS).cast(pl.Int64).sum())
     used = defaultdict(list)

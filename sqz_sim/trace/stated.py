@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqz_sim.trace.schema import TotalRow
+from sqz_sim.trace.trace import digest
+
+_UNKNOWN_MODEL = digest("unknown")
 
 
 class Counts(NamedTuple):
@@ -52,6 +55,18 @@ def added(counts: Iterable[Counts]) -> Counts:
 def scope_of(row: TotalRow) -> int:
     """A log that names no session is one of its own."""
     return row.session or row.path
+
+
+def once_each(rows: Iterable[TotalRow]) -> list[TotalRow]:
+    """A total that names no model is read as that of `--model`, so a store and its log can hold it under two."""
+    copies = defaultdict(list)
+    for row in rows:
+        # A complete total always names its models.
+        copies[scope_of(row), row.counter, row.run, _stated(row).counts, row.complete and row.model].append(row)
+    return [
+        min(found, key=lambda row: (row.model == _UNKNOWN_MODEL, _rank(_stated(row)), row.model))
+        for found in copies.values()
+    ]
 
 
 def families(rows: Iterable[TotalRow]) -> dict[int, int]:

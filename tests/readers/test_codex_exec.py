@@ -60,3 +60,24 @@ def test_a_turn_that_never_ended_makes_the_bill_a_lower_bound(tmp_path):
     assert replay(tmp_path / "b", PRINTED, unfinished, model=MODEL).at_least
     with pytest.raises(InputError, match="no model request"):
         replay(tmp_path / "c", unfinished)
+
+
+def printed(thread, *prompts):
+    ends = ({"type": "turn.completed", "usage": {"input_tokens": each, "output_tokens": 1}} for each in prompts)
+    return as_lines([{"type": "thread.started", "thread_id": thread}, *ends])
+
+
+def test_a_total_that_falls_has_started_afresh(tmp_path):
+    assert replay(tmp_path, printed("a", 100, 300) + printed("a", 50, 70)).recorded.input_tokens == 370
+
+
+def test_threads_whose_ids_were_scrubbed_add_up_and_their_copies_do_not(tmp_path):
+    first, second = printed("REDACTED", 100, 300), printed("REDACTED", 400)
+    assert replay(tmp_path / "a", first + second).recorded.input_tokens == 700
+    assert replay(tmp_path / "b", first, second, first).recorded.input_tokens == 700
+
+
+def test_a_store_that_was_told_the_model_is_billed_once_beside_its_log(tmp_path):
+    logged = replay(tmp_path / "log", PRINTED, model=MODEL)
+    sqz_sim.ingest(tmp_path / "log", store=tmp_path / "store", model=MODEL, workers=1)
+    assert replay(tmp_path).recorded == logged.recorded

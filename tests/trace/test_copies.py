@@ -74,8 +74,34 @@ def test_each_log_adds_the_calls_that_the_other_lacks(billed):
 
 
 def test_equal_counts_at_one_time_are_two_requests_under_different_ids_or_from_two_agents(billed):
-    assert len(billed(capture(TALK, rb"\1_b"), WRITE["claude-code.jsonl"](TALK))) == 2 * REQUESTS
+    assert len(billed(capture(part(TALK, 0, 1), rb"\1_b"), WRITE["claude-code.jsonl"](TALK))) == 1 + REQUESTS
+    assert len(billed(capture(TALK, rb"\1_b"), capture(TALK))) == 2 * REQUESTS
     assert len(billed(WRITE["codex.jsonl"](TALK), WRITE["opencode.json"](TALK))) == 2 * REQUESTS
+
+
+@pytest.mark.parametrize("other", ["claude-code.jsonl", "litellm-spend.jsonl"])
+def test_the_two_sides_of_a_gateway_that_gives_its_own_ids(billed, other):
+    assert len(billed(capture(later(TALK, seconds=9), rb"\1_b"), WRITE[other](TALK))) == REQUESTS
+    assert len(billed(capture(later(TALK, hours=1), rb"\1_b"), WRITE[other](TALK))) == 2 * REQUESTS
+
+
+@pytest.mark.parametrize("seconds", [3, 2 * 3600])
+def test_captures_with_no_ids_whose_clocks_differ(billed, seconds):
+    logs = capture(TALK, b""), capture(later(TALK, seconds=seconds), b"")
+    assert len(billed(*logs)) == len(billed(*logs, WRITE["claude-code.jsonl"](TALK))) == REQUESTS
+
+
+def test_the_same_work_at_another_pace_or_on_a_warmer_cache_is_another_run(billed):
+    slower = tuple(later(TALK, minutes=60 + n).requests[n] for n in range(REQUESTS))
+    assert len(billed(capture(TALK, b""), capture(replace(TALK, requests=slower), b""))) == 2 * REQUESTS
+    warm = [call(output=n, time="2026-06-01T09:01:00Z") for n in (5, 6)]
+    for each in warm:
+        each["response"]["usage"]["cached_tokens"] = 64
+    assert len(billed(as_lines([call(output=5), call(output=6)]), as_lines(warm))) == 4
+
+
+def test_recorded_usage_replaces_a_part_of_a_total_in_the_same_session(billed):
+    assert billed(WRITE["copilot-cli.jsonl"](TALK), WRITE["otel.jsonl"](TALK)) == ["otel"] * REQUESTS
 
 
 def test_two_captures_whose_clocks_differ(billed):

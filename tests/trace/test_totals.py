@@ -269,3 +269,52 @@ def test_shares_add_up_and_fit_in_their_weights(total, weights):
     found = shares(total, weights)
     assert sum(found) == total and min(found) >= 0
     assert total > sum(weights) or all(share <= weight for share, weight in zip(found, weights, strict=True))
+
+
+def captured(*calls):
+    """A proxy's log, which names no session. A call is its model, prompt and output."""
+    return [
+        {
+            "time": 1_790_000_000 + number,
+            "request": {"model": model, "messages": [{"role": "user", "content": f"Task {number}"}]},
+            "response": {"usage": {"input_tokens": prompt, "output_tokens": output}},
+        }
+        for number, (model, prompt, output) in enumerate(calls)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [
+        ([(SONNET, 1000, 10), (HAIKU, 500, 5), (SONNET, 2000, 20)], (3570, 0, 0, 42)),
+        ([(SONNET, 1000, 10), (SONNET, 2000, 20)], (3570, 0, 0, 42)),
+        ([(SONNET, 1000, 10), (SONNET, 2000, 21)], (6570, 0, 0, 73)),
+    ],
+    ids=["all", "one model", "other calls"],
+)
+def test_a_total_beside_a_capture_of_its_calls_is_billed_once(calls, expected, tmp_path):
+    save(tmp_path / "run.json", result({SONNET: (3000, 0, 0, 30), HAIKU: (500, 0, 0, 5)}))
+    save(tmp_path / "proxy.jsonl", *captured((SONNET, 70, 7), *calls))
+    assert tokens(replay(tmp_path).recorded) == expected
+
+
+def test_one_capture_explains_only_one_of_two_equal_totals(tmp_path):
+    for name in "xy":
+        save(tmp_path / f"{name}.json", result({SONNET: (3000, 0, 0, 30)}, session=name))
+    save(tmp_path / "proxy.jsonl", *captured((SONNET, 3000, 30)))
+    assert tokens(replay(tmp_path).recorded) == (6000, 0, 0, 60)
+
+
+def test_runs_whose_session_ids_were_scrubbed_add_up(tmp_path):
+    for size in (1000, 2000):
+        lines = reply(size, (0, 0, size, 1), session="REDACTED"), result({SONNET: (0, 0, size, 90)}, session="REDACTED")
+        save(tmp_path / f"{size}.jsonl", init("2.1.300", session="REDACTED"), *lines)
+    assert tokens(replay(tmp_path).recorded) == (0, 0, 3000, 180)
+
+
+def test_diff_does_not_doubt_skipped_lines_that_a_total_makes_up_for(command, tmp_path):
+    whole, torn = save(tmp_path / "whole.jsonl", *RUN), tmp_path / "torn.jsonl"
+    torn.write_text(whole.read_text().replace('"msg_01b"', '"msg_01b'))
+    for log in (whole, torn):
+        command("replay", log, "--layers", "none", "--no-html", "--json", log.with_suffix(".json"))
+    assert command("diff", "whole.json", "torn.json", "--no-html", "--fail-over", "5%").code == 0

@@ -57,7 +57,7 @@ def _gaps(side: Saved, output_share: float) -> dict[str, _Gap]:
         _PLACEHOLDERS: (inputs.placeholder_outputs, a_request * output_share),
         "requests sized from their bytes": (inputs.estimated_requests, a_request),
         "calls that logged no usage": (inputs.unlogged_calls, a_request),
-        "skipped lines": (side.skipped_lines, a_request),
+        "skipped lines": (side.skipped_lines if inputs.skipped_usage is None else inputs.skipped_usage, a_request),
         "missing subagent logs": (inputs.missing_subagents, a_file),
         "unreadable files": (inputs.unreadable_files, a_file),
     }

@@ -31,6 +31,8 @@ class SavedInputs(Struct):
     placeholder_outputs: _Count = 0
     unlogged_calls: _Count = 0
     missing_subagents: _Count = 0
+    skipped_usage: _Count | None = None
+    """Skipped lines that take something off the bill. Older results do not say, so any of theirs may."""
     models: dict[str, _Count] = {}
     start: str | None = None
     end: str | None = None

@@ -14,6 +14,7 @@ from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.agents import version_numbers
 from sqz_sim.readers.claude_code.lines import Line, ModelUsage, TurnUsage
 from sqz_sim.trace.builder.conversation import Origin, Total, Usage
+from sqz_sim.trace.ids import is_scrubbed
 
 _RESUMES_TOTALS_FROM = (2, 1, 277)
 _CONTEXT_SIZE = re.compile(r"\[\w+\]$")
@@ -49,7 +50,9 @@ class Totals:
             main.variant = turn.variant() or main.variant
             like, model = replace(main, is_complete=False), main.model
         self._state(totals, "session", "")
-        if totals and origin in self.models and version_numbers(origin.version) < _RESUMES_TOTALS_FROM:
+        starts_afresh = origin in self.models and version_numbers(origin.version) < _RESUMES_TOTALS_FROM
+        # Runs whose session ids were scrubbed all seem to be one session, but none goes on from another.
+        if totals and (starts_afresh or is_scrubbed(origin.session)):
             self._state(totals, "process", self._run(origin, name, totals, replied_tokens or own.prompt))
         elif not (totals and replied_tokens):
             # Nothing says whether `modelUsage` repeats an earlier run's, but turns never overlap.

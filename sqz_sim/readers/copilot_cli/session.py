@@ -108,7 +108,7 @@ class Session:
         time_ms, agent.started_ms = agent.started_ms or epoch_ms(event.timestamp), None
         agent.last = step = agent.dialogue.request(key, data.model or self._model, time_ms, None, items)
         assert step is not None
-        step.logged_output, step.opening = data.output_tokens or 0, agent.opening
+        step.logged_output, step.opening, step.reply_id = data.output_tokens or 0, agent.opening, data.api_call_id
         self._keep(step)
 
     def _result(self, data: Data) -> list[Item]:
