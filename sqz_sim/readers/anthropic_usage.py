@@ -73,6 +73,15 @@ def written_by_window(written: int | None, short: int | None, long: int | None) 
     return written - long, long
 
 
+def billed_passes(
+    step: Step, iterations: list[AnthropicUsage] | None, triggers: Sequence[Refusal], refusal: Refusal | None
+) -> tuple[list[Step], Step]:
+    """The requests behind one reply, and the one of them that the conversation goes on from."""
+    passes = split_passes(step, iterations) if iterations and len(iterations) > 1 else [step]
+    waive_refusals(passes, triggers, refusal)
+    return passes, next(later for later in reversed(passes) if later.origin is step.origin)
+
+
 def split_passes(step: Step, iterations: list[AnthropicUsage]) -> list[Step]:
     """One reply that took several passes, as with an advisor or a fallback model, is a request for each."""
     reply, step.reply, step.usage = step.reply, [], iterations[0].counts()

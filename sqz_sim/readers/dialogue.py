@@ -78,6 +78,10 @@ class Dialogue:
         self.tip, self._dropped, self.unlogged_calls = Checkpoint(self.tip, reply, step), [], 0
         return step
 
+    def split(self, passes: list[Step], last: Step) -> None:
+        """The latest request turned out to be several."""
+        self._steps[-1:], self.tip.step = passes, last
+
     def finish(self) -> list[Step]:
         if self._steps:
             self._steps[-1].unlogged_calls += self.unlogged_calls

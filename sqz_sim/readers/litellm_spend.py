@@ -9,14 +9,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
-from msgspec.structs import replace
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.api_log.records import is_true, session_in
+from sqz_sim.readers.api_log.records import session_in
 from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.dialogue import counted
+from sqz_sim.readers.litellm_usage import Metadata, is_true
 from sqz_sim.readers.models import first_known_host, host_prefix
-from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source, Tokens, epoch_ms
 from sqz_sim.trace.builder.conversation import Origin, Step
@@ -24,16 +23,6 @@ from sqz_sim.trace.schema import Recorder
 
 _UUID = re.compile(r"[\da-f-]{36}")
 _KEYS = [re.compile(rb'"%s"\s*:' % key) for key in (b"request_id", b"call_type", b"spend", b"startTime")]
-
-
-class _Costs(Struct, gc=False):
-    service_tier: str | None = None
-
-
-class _Metadata(Struct, gc=False):
-    usage_object: AnyUsage | None = None
-    additional_usage_values: AnyUsage | None = None
-    cost_breakdown: _Costs | None = None
 
 
 class _Row(Struct, gc=False, rename={"started": "startTime"}):
@@ -51,7 +40,7 @@ class _Row(Struct, gc=False, rename={"started": "startTime"}):
     status: str | None = None
     session_id: str | None = None
     end_user: str | None = None
-    metadata: _Metadata | str | None = None
+    metadata: Metadata | str | None = None
     """Text in a dump of the table."""
     data: list[Raw] | None = None
     """The rows, if this is a page of `/spend/logs/v2`."""
@@ -60,7 +49,7 @@ class _Row(Struct, gc=False, rename={"started": "startTime"}):
         if not self.request_id and self.data is None:
             raise ValueError("neither a row nor a page")
         if isinstance(self.metadata, str):
-            self.metadata = msgspec.json.decode(self.metadata or "{}", type=_Metadata | None, strict=False)
+            self.metadata = msgspec.json.decode(self.metadata or "{}", type=Metadata | None, strict=False)
 
 
 class SpendLog:
@@ -83,20 +72,14 @@ def _rows(source: Source) -> Iterator[_Row]:
 
 def _step(row: _Row) -> Step | None:
     """None for a call that cost nothing: one that failed, or that LiteLLM's own cache answered."""
-    metadata = row.metadata if isinstance(row.metadata, _Metadata) else _Metadata()
-    stated = metadata.usage_object or metadata.additional_usage_values or AnyUsage()
-    if not (stated.prompt_tokens or stated.input_tokens):
-        stated = replace(
-            stated,
-            prompt_tokens=row.prompt_tokens,
-            completion_tokens=row.completion_tokens,
-            total_tokens=row.total_tokens,
-        )
+    metadata = row.metadata if isinstance(row.metadata, Metadata) else Metadata()
+    stated = metadata.usage(row.prompt_tokens, row.completion_tokens, row.total_tokens)
     usage = stated.counts()
-    if is_true(row.cache_hit) or (not row.spend and (row.status == "failure" or not counted(usage))):
+    is_cache_hit = is_true(row.cache_hit) or "_cache_hit" in row.request_id
+    if is_cache_hit or (not row.spend and (row.status == "failure" or not counted(usage))):
         return None
     host = first_known_host(row.api_base, row.custom_llm_provider, host_prefix(row.model))
-    tier = (metadata.cost_breakdown and metadata.cost_breakdown.service_tier) or stated.service_tier
+    tier = "batch" if "batch" in (row.call_type or "") else stated.service_tier
     time_ms = epoch_ms(row.started)
     return Step(
         # Where a client names no session, LiteLLM makes up one for each call. Claude Code names its own as the user.
@@ -106,9 +89,7 @@ def _step(row: _Row) -> Step | None:
         # A bare UUID is the proxy's own name for the call, which no other log has.
         reply_id=None if _UUID.fullmatch(row.request_id) else row.request_id,
         model=row.model or "unknown",
-        variant=variant_of(
-            host, "batch" if "batch" in (row.call_type or "") else tier, stated.speed, stated.inference_geo
-        ),
+        variant=variant_of(host, tier, stated.speed, stated.inference_geo),
         time_ms=time_ms,
         searches=stated.searches(),
         usage=usage if counted(usage) else None,

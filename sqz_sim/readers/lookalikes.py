@@ -1,4 +1,4 @@
-"""A file in an unknown format can pass for a known one. It must not then be billed as nothing."""
+"""A file in an unknown format can pass for a known one. It must not then be billed as nothing, or by a guess."""
 
 import re
 from collections.abc import Iterable
@@ -7,21 +7,28 @@ from functools import partial
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers.compression import BUFFER_BYTES
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.conversation import Step, Total, Usage
+from sqz_sim.trace.builder.conversation import Opening, Step, Total, Usage
 
 _COUNT = re.compile(
     rb'[".](?:input|output|prompt|completion|candidates|total)_?tokens?(?:_?count)?"\s*:\s*"?[1-9]'
     rb'|"(?:usage|tokens)\w*"\s*:\s*\{[^{}]{0,400}?:\s*[1-9]',
     re.IGNORECASE,
 )
+_PROMPT_COUNT = re.compile(rb'[".](?:input|prompt|total)_?tokens?(?:_?count)?"\s*:\s*"?[1-9]', re.IGNORECASE)
 
 
 def understood(records: Iterable[Step | Total], source: Source, name: str) -> list[Step | Total]:
     """A session that has had no reply yet gives nothing, and is no fault: it holds no counts either."""
     records = list(records)
-    if any(map(_has_substance, records)) or source.billed_elsewhere:
+    if source.billed_elsewhere or any(record.usage not in (None, Usage()) for record in records):
         return records
-    if any(isinstance(record, Step) for record in records) or source.skipped_usage or _holds_counts(source):
+    steps = [record for record in records if isinstance(record, Step)]
+    if any(map(_has_text, steps)):
+        # A tool's arguments may hold such a key too, but not for most requests.
+        is_misread = 2 * _matches(_PROMPT_COUNT, source) > len(steps)
+    else:
+        is_misread = bool(steps or source.skipped_usage or _matches(_COUNT, source))
+    if is_misread:
         raise InputError(
             f"{source.path}: it resembles the format {name}, but its requests cannot be read. "
             "Copy it again if it is damaged, or convert it to plain chat messages."
@@ -29,14 +36,12 @@ def understood(records: Iterable[Step | Total], source: Source, name: str) -> li
     return records
 
 
-def _has_substance(record: Step | Total) -> bool:
-    if record.usage not in (None, Usage()):
+def _has_text(step: Step) -> bool:
+    if step.opening is not None and (step.opening != Opening() or any(item.size for item in step.sent)):
         return True
-    if isinstance(record, Total):
-        return False
-    return record.opening is not None or record.logged_output > 0 or any(item.size for item in record.reply)
+    return step.logged_output > 0 or any(item.size for item in step.reply)
 
 
-def _holds_counts(source: Source) -> bool:
+def _matches(pattern: re.Pattern[bytes], source: Source) -> int:
     with source.open() as file:
-        return any(map(_COUNT.search, iter(partial(file.read, BUFFER_BYTES), b"")))
+        return sum(len(pattern.findall(chunk)) for chunk in iter(partial(file.read, BUFFER_BYTES), b""))

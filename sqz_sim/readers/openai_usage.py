@@ -43,14 +43,16 @@ class AnyUsage(AnthropicUsage):
     input_tokens_details: _Details | None = None
     prompt_cache_hit_tokens: Tokens | None = 0
     cached_tokens: Tokens | None = 0
+    cached_input_tokens: Tokens | None = 0
 
     def counts(self) -> Usage:
         anthropic, total = super().counts(), self.total_tokens or 0
-        if self.prompt_tokens is None and self.input_tokens_details is None:
+        if self.prompt_tokens is None and self.input_tokens_details is None and not self.cached_input_tokens:
             return up_to_total(anthropic, total)
         details = self.prompt_tokens_details or self.input_tokens_details or _Details()
         prompt, output = self.prompt_tokens or anthropic.input, self.completion_tokens or anthropic.output
-        read = details.cached_tokens or self.prompt_cache_hit_tokens or self.cached_tokens or anthropic.read
+        read = details.cached_tokens or self.prompt_cache_hit_tokens or self.cached_tokens or self.cached_input_tokens
+        read = read or anthropic.read
         written, long = details.writes()
         written, long = max(written, anthropic.write_short + anthropic.write_long), long or anthropic.write_long
         if total - prompt - output in (read, written, read + written):

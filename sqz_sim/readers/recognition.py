@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import re
 from pathlib import Path
 
 from sqz_sim.core.errors import InputError
@@ -10,6 +11,8 @@ from sqz_sim.readers.source import HEAD_BYTES, SHORT_HEAD_BYTES, SQLITE_MAGIC, S
 
 # A first record can be long, such as a pasted image, with the telling keys at its end.
 _LONG_HEAD_BYTES = 16 * 2**20
+# Most files are named after a session. They hold their conversations whole and are not worth opening to ask.
+_AN_AGENTS_LOG = re.compile(r"(?:^agent-|^[\da-f]{10}|[\da-f]{8}-[\da-f]{4}-).*\.jsonl")
 
 
 def recognise(source: Source) -> Reader | None:
@@ -55,8 +58,7 @@ def subagent_folders(path: Path) -> list[Path]:
 
 
 def belongs_with_siblings(path: Path) -> bool:
-    """A file of lines holds its conversations whole, and is not worth opening to ask."""
-    if ".jsonl" in path.name.lower():
+    if _AN_AGENTS_LOG.search(path.name):
         return False
     try:
         source = Source(path)

@@ -125,6 +125,9 @@ def text_and_opaque(content: Any) -> tuple[str, list[Item]]:
                 texts.append(text)
             elif kind := media_kind(str(part.get("type"))):
                 opaque.append(Item(kind))
+            elif part and "type" not in part and not part.keys() & {"text", "content"}:
+                # A tool's result that was logged before it was turned into JSON.
+                texts.append(_as_text(part))
     return "".join(texts), opaque
 
 

@@ -4,7 +4,7 @@ import pytest
 from formats import as_lines
 from reading import bill, recorded
 
-from sqz_sim.trace import Kind
+from sqz_sim.trace import Kind, Shows
 
 HELLO = [{"role": "user", "content": "Hello"}]
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 10}
@@ -137,3 +137,20 @@ def test_a_reply_with_no_usage_in_a_metered_log_adds_nothing_and_is_counted(read
 def test_a_stand_in_server_does_not_name_the_model(read):
     made_up = call({"prompt_tokens": 1}, request={"system": "word " * 2000}, response={"model": "dummy"})
     assert names(read(as_lines([made_up])), "model") == ["gpt-5.4"]
+
+
+@pytest.mark.parametrize("response", [{"text": "redacted-by-litellm"}, "redacted-by-litellm", {"choices": []}], ids=str)
+def test_calls_whose_messages_litellm_redacted_give_their_sizes_alone(read, response):
+    logged = {"call_type": "acompletion", "model": "gpt-5.4", "trace_id": "chat", "response": response}
+    logged["messages"] = [{"role": "user", "content": "redacted-by-litellm"}]
+    first = logged | {"id": "a", "startTime": 1_780_000_000} | USAGE
+    second = logged | {"id": "b", "startTime": 1_780_000_009, "prompt_tokens": 1500, "completion_tokens": 20}
+    second["metadata"] = {"usage_object": {"prompt_tokens": 1500, "completion_tokens": 20, "cached_tokens": 900}}
+    trace = read(as_lines([first, second, second]))
+    assert bill(trace) == [(1000, 0, 0, 0, 10), (600, 900, 0, 0, 20)]
+    assert trace.threads["shows"].tolist() == [Shows.SIZES]
+
+
+def test_a_call_to_an_api_that_is_not_read_is_counted_as_lost_usage(read):
+    other = {"request": {"contents": [{"parts": []}]}, "response": {"usageMetadata": {"promptTokenCount": 9}}}
+    assert read(as_lines([call(), other])).files["skipped_usage"].tolist() == [1]

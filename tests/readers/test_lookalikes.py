@@ -16,6 +16,9 @@ COUNTS = {"inputTokens": 900, "outputTokens": 20}
 LOOKALIKES = {
     "other-keys": as_lines([ASKED, {"uuid": "b", "parentUuid": "a", "type": "assistant", "message": {"used": COUNTS}}]),
     "other-type": as_lines([ASKED, {"uuid": "b", "parentUuid": "a", "type": "answer", "used": COUNTS}]),
+    "other-counts": as_lines([ASKED["message"], {"role": "assistant", "content": "Done.", "usage": COUNTS}]),
+    "other-content": as_lines({"role": role, "pieces": ["Go on."]} for role in ("user", "assistant")),
+    "renamed-usage": WRITERS["claude-code.jsonl"].write(TALK).replace(b'"usage"', b'"used"'),
     "codex": re.sub(rb'"(info|response_item)"', rb'"new_\1"', WRITERS["codex.jsonl"].write(TALK)),
     "gemini-cli": WRITERS["gemini-cli.jsonl"].write(TALK).replace(b'"gemini"', b'"other"'),
     "pi": WRITERS["pi.jsonl"].write(TALK).replace(b'"type":"message"', b'"type":"turn"'),
@@ -39,3 +42,9 @@ def test_it_is_counted_and_shown_in_a_folder(command, tmp_path):
 
 def test_a_session_that_has_had_no_reply_yet_is_no_lookalike(read):
     assert len(read(as_lines([ASKED])).requests) == 0
+
+
+def test_a_count_in_one_tools_arguments_is_no_usage(read):
+    call = {"type": "tool_use", "id": "c", "name": "quote", "input": {"input_tokens": 900}}
+    talk = [ASKED["message"], {"role": "assistant", "content": [call]}, {"role": "user", "content": "And?"}]
+    assert len(read(as_lines([*talk, {"role": "assistant", "content": "Done."}])).requests) == 2

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from formats import as_document, as_lines
-from reading import bill, prompt, results
+from reading import bill, prompt, recorded, results
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.errors import InputError
@@ -101,3 +101,43 @@ def test_a_reply_without_usage_beside_others_makes_the_bill_a_floor(read):
 def test_a_request_starts_with_its_last_input(read):
     timed = [message | {"timestamp": 1_780_000_000 + 10 * number} for number, message in enumerate(TALK)]
     assert read(as_lines(timed)).requests["time_ms"].tolist() == [1_780_000_010_000, 1_780_000_030_000]
+
+
+def bill_of(tmp_path, *records):
+    (tmp_path / "chat.jsonl").write_bytes(as_lines(records))
+    return recorded(tmp_path / "chat.jsonl")
+
+
+ASKED, COUNTS = said("user", "Look it up."), {"input_tokens": 1000, "output_tokens": 100}
+
+
+@pytest.mark.parametrize(
+    ("more", "usd"),
+    [
+        ({"usage": COUNTS}, 0.0045),
+        ({"usage": COUNTS | {"cached_input_tokens": 900}}, 0.0003 + 0.00027 + 0.0015),
+        ({"usage": COUNTS | {"server_tool_use": {"web_search_requests": 2}}}, 0.0245),
+        ({"usage": COUNTS | {"iterations": [COUNTS | {"type": "compaction"}, COUNTS]}}, 0.009),
+        ({"usage": COUNTS | {"output_tokens": 0}, "content": [], "stop_reason": "refusal"}, 0),
+    ],
+    ids=["plain", "cached", "searches", "passes", "refusal"],
+)
+def test_a_reply_is_billed_as_it_is_in_an_api_log(more, usd, tmp_path):
+    reply = said("assistant", "Here.", model="claude-sonnet-4-6") | more
+    assert bill_of(tmp_path, ASKED, reply).usd == pytest.approx(usd)
+
+
+def test_samples_with_the_same_words_and_other_counts_are_both_billed(tmp_path):
+    samples = ({"messages": [ASKED, said("assistant", "Yes.")], "usage": used(50, output)} for output in (5, 900))
+    assert bill_of(tmp_path, *samples).output_tokens == 905
+
+
+@pytest.mark.parametrize("first", [{}, said("system", "Be brief.")], ids=["header", "message"])
+def test_an_earlier_line_may_name_the_model(first, tmp_path):
+    lines = first | {"model": "claude-sonnet-4-6"}, ASKED, said("assistant", "Here.", usage=COUNTS)
+    assert bill_of(tmp_path, *lines).usd == pytest.approx(0.0045)
+
+
+def test_the_older_function_call_and_a_result_that_is_an_object_have_their_sizes(read):
+    talk = [said("assistant", None, function_call=CALL["function"]), said("function", {"lines": 7}), TALK[-1]]
+    assert prompt(read(as_lines([ASKED, *talk])), 1) == [("USER", 11), ("TOOL_CALL", 26), ("TOOL_RESULT", 11)]

@@ -3,7 +3,7 @@ import json
 import pytest
 from formats import as_document, as_lines
 from formats.otel import jaeger, otlp, span
-from reading import bill, prompt
+from reading import bill, prompt, recorded
 
 from sqz_sim.trace import Shows
 
@@ -75,3 +75,25 @@ def test_the_messages_of_google_s_kit_are_read_from_the_outer_span(read):
     outer = span("call_llm", used(100) | {"gcp.vertex.agent.llm_request": json.dumps(request)})
     trace = read(as_lines([otlp([outer, span("generate_content", used(100), "call_llm")])]))
     assert prompt(trace, 0) == [("SYSTEM", 9), ("USER", 2)]
+
+
+@pytest.mark.parametrize("ending", ["json", "jsonl"])
+def test_a_trace_that_is_split_over_files_counts_each_call_once(ending, tmp_path):
+    calls = [span(f"chat {size}", used(size), "invoke_agent shop") for size in (100, 200)]
+    for number, spans in enumerate([calls[:1], [calls[1], span("invoke_agent shop", used(300, 20))], calls[:1]]):
+        (tmp_path / f"{number}.{ending}").write_bytes(as_lines([otlp(spans)]))
+    assert (recorded(tmp_path).requests, recorded(tmp_path).input_tokens) == (2, 300)
+
+
+@pytest.mark.parametrize(("reply", "billed"), [("chatcmpl-9xKq2mTzR4vB7nLw8cYd", [70]), ("gateway", [70, 70])])
+def test_so_do_spans_side_by_side_with_one_reply(reply, billed, read):
+    assert prompts(read, *(span(name, used(70) | {"gen_ai.response.id": reply}) for name in "ab")) == billed
+
+
+def test_spans_whose_ids_were_scrubbed_are_all_billed(read):
+    assert prompts(read, span("REDACTED", used(70)), span("REDACTED", used(80))) == [70, 80]
+
+
+def test_messages_of_an_unknown_shape_leave_the_call_on_the_bill(read):
+    odd = json.dumps([{"role": "user", "content": [7]}])
+    assert prompts(read, span("chat", used(70) | {"gen_ai.input.messages": odd})) == [70]

@@ -19,7 +19,7 @@ _OWN_KEY = re.compile(
 )
 _REQUEST_FIELD = re.compile(rb'"(?:messages|input)"\s*:\s*["\[]|"previous_response_id"|"(?:url|path)"\s*:\s*"[^"]*/v1/')
 _MESSAGES = re.compile(rb'"messages"\s*:\s*\[')
-_RESPONSE = re.compile(rb'"response"\s*:\s*\{')
+_RESPONSE = re.compile(rb'"response"\s*:\s*(?:\{|"redacted)')
 _LITELLM_FIELD = re.compile(rb'"(?:kwargs|model_parameters|call_type|latency_sec)"\s*:')
 _ONE_CALL = re.compile(rb'\A[^\[]*?"(?:messages"\s*:\s*\[\s*\{\s*"(?:role|content)"|call_type"|request"\s*:\s*\{)')
 
@@ -37,11 +37,13 @@ def recognises(head: bytes) -> bool:
 def read(source: Source) -> list[Step]:
     log = CallLog()
     log.add(source)
+    source.billed_elsewhere = log.is_from_a_stand_in()
     return log.steps()
 
 
 def holds_one_call(source: Source) -> bool:
-    return _ONE_CALL.search(source.head(SHORT_HEAD_BYTES)) is not None
+    """A file of lines holds its conversations whole."""
+    return ".jsonl" not in source.path.name.lower() and _ONE_CALL.search(source.head(SHORT_HEAD_BYTES)) is not None
 
 
 READER = Reader(

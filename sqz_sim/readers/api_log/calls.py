@@ -1,7 +1,6 @@
 """Turns records into calls. Every request repeats its history, so each distinct message is decoded only once."""
 
 import re
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,23 +8,24 @@ from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.api_log.content import Block, BlockMaker, Message, Parsed
+from sqz_sim.readers.api_log.content import MALFORMED, Block, BlockMaker, Message, Parsed
 from sqz_sim.readers.api_log.openings import Front, front_of
 from sqz_sim.readers.api_log.records import SESSION_ID, Blobs, Record, Request, records_of, session_in
 from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.api_log.threads import Call, Threader
+from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.dialogue import counted
 from sqz_sim.readers.models import answering_model, first_known_host, host_prefix
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import Source
 from sqz_sim.trace import Kind
-from sqz_sim.trace.builder.conversation import Step
+from sqz_sim.trace.builder.conversation import Origin, Step
 
 T = TypeVar("T")
 
 _UNBILLED_PATH = re.compile(r"/(?:count_tokens|count-tokens|input_tokens|embeddings|moderations)\b")
 _BLOB_REFERENCE = re.compile(rb'\{\s*"__claude_tap_blob_ref__".*?"hash"\s*:\s*"([^"]+)"', re.DOTALL)
-_MALFORMED = (msgspec.DecodeError, AttributeError, LookupError, TypeError, UnicodeError, RecursionError)
+_REDACTED = re.compile(r"\W*redacted(?:-by-\w+)?\W*", re.IGNORECASE)
 # No tokenizer comes near this, so usage that implies it was made up by a stand-in server.
 _IMPOSSIBLE_BYTES_A_TOKEN = 50
 
@@ -35,6 +35,8 @@ class CallLog:
 
     def __init__(self) -> None:
         self._calls: list[Call] = []
+        self._bare: dict[str, Step] = {}
+        """Calls whose messages were redacted."""
         self._maker = BlockMaker()
         self._blobs: Blobs = {}
         self._messages: dict[tuple[int, int], Parsed] = {}
@@ -44,21 +46,37 @@ class CallLog:
 
     def add(self, source: Source) -> None:
         records, self._blobs = records_of(source)
-        self.add_records(records, source)
-
-    def add_records(self, records: Iterable[Record], source: Source) -> None:
         for record in records:
             try:
-                if call := self._call(record.record or record):
-                    self._calls.append(call)
-            except _MALFORMED:
+                self.add_record(record.record or record)
+            except MALFORMED:
                 source.skip()
 
+    def add_record(self, record: Record) -> None:
+        call = self._call(record)
+        if call and not _is_redacted(call.prompt):
+            self._calls.append(call)
+        elif call:
+            # LiteLLM's trace is the session if the client names one, and else the call's own.
+            step = _bare_step(call, call.session or session_in(record.end_user) or str(record.trace_id or ""))
+            self._bare[step.key] = step
+
+    def is_from_a_stand_in(self) -> bool:
+        """Judged by the opening and a user's newest text alone, since a provider may clear or summarise the rest."""
+        size = tokens = 0
+        for call in self._calls:
+            if call.usage:
+                opening = call.front.opening
+                size += len(opening.system) + sum([tool.size for tool in opening.tools])
+                size += sum(block.item.size for block in call.prompt[-1:] if block.item.kind is Kind.USER)
+                tokens += call.usage.prompt
+        return tokens * _IMPOSSIBLE_BYTES_A_TOKEN < size
+
     def steps(self) -> list[Step]:
-        if _is_from_a_stand_in(self._calls):
+        if self.is_from_a_stand_in():
             for call in self._calls:
                 call.model, call.usage, call.passes = call.asked_model or call.model, None, []
-        return Threader(self._calls, self._maker.delegated).steps()
+        return Threader(self._calls, self._maker.delegated).steps() + steps_by_size(self._bare.values())
 
     def _call(self, record: Record) -> Call | None:
         """None for other traffic, and for a call that was refused or never reached a provider."""
@@ -69,8 +87,12 @@ class CallLog:
         if not isinstance(request, Request) or _UNBILLED_PATH.search(envelope.url or envelope.path or ""):
             return None
         messages = request.input if request.messages is None else request.messages
-        if messages is None or (response := response_of(record.response)) is None:
+        if (messages is None and not request.contents) or (response := response_of(record.response)) is None:
             return None
+        if messages is None:
+            raise TypeError("a call to an API that is not read")
+        if record.status != "failure" and response.usage is None:
+            response.id, response.usage = response.id or (record.id and str(record.id)), record.usage_beside()
         usage = response.usage.counts() if response.usage else None
         if record.reached_no_provider() or (record.status == "failure" and not counted(usage)):
             return None
@@ -136,6 +158,19 @@ class CallLog:
         return msgspec.json.decode(bytes(raw).decode(errors="replace"), type=shape)
 
 
+def _is_redacted(prompt: list[Block]) -> bool:
+    texts = (block.item.content for block in prompt)
+    return bool(prompt) and all(isinstance(text, str) and _REDACTED.fullmatch(text) for text in texts)
+
+
+def _bare_step(call: Call, session: str) -> Step:
+    return Step(
+        origin=Origin("api", session=session), parent=None, key=f"{call.response_id}/{call.time_ms}/{call.usage}",
+        reply_id=call.response_id, model=call.model, time_ms=call.time_ms, usage=call.usage, sent=[], reply=[],
+        variant=call.variant, searches=call.searches,
+    )  # fmt: skip
+
+
 def _session(request: Request) -> str:
     """Only an id is taken, since these fields can hold anything."""
     named: Any = request.metadata.get("user_id") if isinstance(request.metadata, dict) else None
@@ -149,15 +184,3 @@ def _variant(record: Record, request: Request, response: Response) -> str:
     host = first_known_host(address, record.custom_llm_provider, host_prefix(request.model))
     asked_tier = request.service_tier if request.service_tier != "standard_only" else None
     return variant_of(host, response.service_tier or usage.service_tier or asked_tier, usage.speed, usage.inference_geo)
-
-
-def _is_from_a_stand_in(calls: list[Call]) -> bool:
-    """Judged by the opening and a user's newest text alone, since a provider may clear or summarise the rest."""
-    size = tokens = 0
-    for call in calls:
-        if call.usage:
-            opening = call.front.opening
-            size += len(opening.system) + sum([tool.size for tool in opening.tools])
-            size += sum(block.item.size for block in call.prompt[-1:] if block.item.kind is Kind.USER)
-            tokens += call.usage.prompt
-    return tokens * _IMPOSSIBLE_BYTES_A_TOKEN < size

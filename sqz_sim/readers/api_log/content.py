@@ -22,6 +22,9 @@ from sqz_sim.trace import Action, Kind
 from sqz_sim.trace.builder.conversation import Item, text_item, utf8_size
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
+MALFORMED = (msgspec.DecodeError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+"""What untyped JSON of an unexpected shape raises."""
+
 _FOLDER = re.compile(r"<cwd>([^<\n]+)</cwd>|orking directory: ([^\n]+)")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -29,6 +32,8 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 class Message(ResponseItem):
     tool_calls: list[dict[str, Any]] | None = None
     tool_call_id: str | None = None
+    function_call: dict[str, Any] | None = None
+    """The one call of OpenAI's older API, whose result has the role `function`."""
     reasoning_content: str | None = None
     encrypted_content: str | None = None
 
@@ -73,13 +78,13 @@ class BlockMaker:
                 self._uses[message.call_id] = self.items.uses[message.call_id]
             fields = message.arguments, message.action, message.output, message.tools, message.encrypted_content
             return _blocks(items, message.type, message.call_id, *fields)
-        if message.role == "tool":
+        if message.role == "tool" or message.role == "function":
             items = self.items.result(message.tool_call_id, message.content)
             return _blocks(items, message.tool_call_id, text_and_opaque(message.content)[0])
         blocks = self._part(message.role, {"type": "thinking", "thinking": message.reasoning_content})
         for part in message.content if isinstance(message.content, list) else [message.content or ""]:
             blocks += self._part(message.role, {"text": part} if isinstance(part, str) else part)
-        for call in message.tool_calls or ():
+        for call in message.tool_calls or ([{"function": message.function_call}] if message.function_call else ()):
             function = call.get("function") or call.get("custom") or {}
             arguments = function.get("arguments") or function.get("input")
             blocks += self._call(call.get("id"), function.get("name"), arguments)

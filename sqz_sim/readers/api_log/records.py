@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from sqz_sim.readers.source import SQLITE_MAGIC, Source, epoch_ms
+from sqz_sim.readers.litellm_usage import Metadata, is_true
+from sqz_sim.readers.openai_usage import AnyUsage
+from sqz_sim.readers.source import SQLITE_MAGIC, Source, Tokens, epoch_ms
 
 Blobs = dict[str, Raw]
 """Large values that claude-tap stores once, by their hash."""
@@ -26,6 +28,8 @@ class Request(Struct, gc=False):
     tools: Raw = Raw()
     messages: list[Raw] | None = None
     input: str | list[Raw] | None = None
+    contents: Raw = Raw()
+    """The messages of Gemini's own API, which is not read."""
     previous_response_id: str | None = None
     generate: bool | None = None
     service_tier: str | None = None
@@ -61,6 +65,19 @@ class Record(Request):
     cache_hit: Any = None
     status: Any = None
     kwargs: _Arguments | str | None = None
+    id: Any = None
+    trace_id: Any = None
+    end_user: Any = None
+    prompt_tokens: Tokens | None = 0
+    completion_tokens: Tokens | None = 0
+    total_tokens: Tokens | None = 0
+
+    def usage_beside(self) -> AnyUsage | None:
+        """LiteLLM keeps the counts even where it does not log the response."""
+        if not self.prompt_tokens:
+            return None
+        metadata = msgspec.convert(self.metadata or {}, Metadata, strict=False)
+        return metadata.usage(self.prompt_tokens, self.completion_tokens, self.total_tokens)
 
     def reached_no_provider(self) -> bool:
         """LiteLLM answered from its own cache of responses."""
@@ -87,11 +104,6 @@ def session_in(user: Any) -> str:
     """Claude Code writes its session's id into the name of the user."""
     found = SESSION_ID.search(user) if isinstance(user, str) and "session" in user else None
     return found[1] if found else ""
-
-
-def is_true(flag: Any) -> bool:
-    """LiteLLM stores Python's spelling of a flag as text."""
-    return str(flag).lower() == "true"
 
 
 def is_claude_tap_store(head: bytes) -> bool:

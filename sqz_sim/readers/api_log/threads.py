@@ -11,7 +11,7 @@ from itertools import accumulate
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sqz_sim.readers.anthropic_usage import AnthropicUsage, Refusal, split_passes, waive_refusals
+from sqz_sim.readers.anthropic_usage import AnthropicUsage, Refusal, billed_passes
 from sqz_sim.readers.api_log.content import Block
 from sqz_sim.readers.api_log.openings import Front
 from sqz_sim.trace import Kind, ThreadKind, digest
@@ -112,9 +112,7 @@ class Threader:
         if step.origin.kind is ThreadKind.SIDE_CALL and call.front.opening.tools:
             step.origin.kind = ThreadKind.MAIN
         self._index(node, hashes, len(kept))
-        passes = split_passes(step, call.passes) if len(call.passes) > 1 else [step]
-        node.step = next(later for later in reversed(passes) if later.origin is origin)
-        waive_refusals(passes, call.triggers, call.refusal)
+        passes, node.step = billed_passes(step, call.passes, call.triggers, call.refusal)
         self._steps += passes
 
     def _key(self, call: Call, content: int) -> str | None:

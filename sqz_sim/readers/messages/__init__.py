@@ -39,7 +39,12 @@ def recognises(head: bytes) -> bool:
 def read(source: Source) -> list[Step]:
     conversations = Conversations(source)
     loose: dict[str, list[list[Record]]] = {}
+    model = None
     for record in source.records(Record, matters):
+        if record.model and not (record.by_model or record.is_response() or record.messages):
+            # A header or a user's message may name the model for the replies that follow.
+            model = record.model
+        record.model = record.model or model
         if record.messages is not None:
             conversations.add(record, list(source.each(record.messages, Record)))
         elif record.is_message():

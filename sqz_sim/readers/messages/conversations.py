@@ -11,7 +11,8 @@ from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.api_log.content import Block, BlockMaker
+from sqz_sim.readers.anthropic_usage import billed_passes
+from sqz_sim.readers.api_log.content import MALFORMED, Block, BlockMaker
 from sqz_sim.readers.api_log.openings import front_of
 from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted
 from sqz_sim.readers.messages.records import Record
@@ -19,9 +20,7 @@ from sqz_sim.readers.models import answering_model, host_prefix
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.trace import digest
-from sqz_sim.trace.builder.conversation import Origin, Step
-
-MALFORMED = (msgspec.ValidationError, AttributeError, LookupError, TypeError)
+from sqz_sim.trace.builder.conversation import Opening, Origin, Step
 
 
 class _Turn(Struct):
@@ -30,6 +29,7 @@ class _Turn(Struct):
     sent: list[Block] = field(default_factory=list)
     reply: list[Block] = field(default_factory=list)
     sent_ms: int | None = None
+    searches: int = 0
     answer: Record | None = None
     """The part of the reply that says most about the request."""
     name: tuple[int, ...] = ()
@@ -66,7 +66,6 @@ class Conversations:
         said = digest(repr((header.session(), front.opening)))
         dialogue, point = None, Checkpoint()
         for turn in turns:
-            answer = turn.answer or Record()
             asked, stamp = hash((said, *(block.digest for block in turn.sent))), turn.stamp
             said = hash((asked, *(block.digest for block in turn.reply)))
             key = f"messages/{hash((asked, *turn.name))}/{stamp}"
@@ -81,8 +80,8 @@ class Conversations:
                 self._dialogues.append(dialogue := Dialogue(origin, metered=False))
             dialogue.tip = point
             dialogue.add([block.item for block in turn.sent])
-            step = _request(dialogue, key, turn, answer, header)
-            step.opening, point = front.opening, dialogue.tip
+            _request(dialogue, key, turn, header, front.opening)
+            point = dialogue.tip
             stamps = known[2] if known else set()
             stamps.add(stamp)
             self._after[said] = dialogue, point, stamps
@@ -96,7 +95,8 @@ class Conversations:
         turn = _Turn()
         for record in messages:
             try:
-                blocks = [block for message in record.contents() for block in self._maker.parse(message).blocks]
+                contents = record.contents()
+                blocks = [block for message in contents for block in self._maker.parse(message).blocks]
             except MALFORMED:
                 self._source.skip()
                 continue
@@ -108,6 +108,7 @@ class Conversations:
                 if turn.answer is None:
                     turn.name, turn.stamp = tuple(block.digest for block in blocks), record.stamp()
                 turn.reply += blocks
+                turn.searches += sum(message.is_web_search for message in contents)
                 turn.answer = record if record.usage or not (turn.answer and turn.answer.usage) else turn.answer
             else:
                 turn.sent += blocks
@@ -130,7 +131,8 @@ def _without_repeats(messages: list[Record]) -> Iterator[Record]:
         yield message
 
 
-def _request(dialogue: Dialogue, key: str, turn: _Turn, answer: Record, header: Record) -> Step:
+def _request(dialogue: Dialogue, key: str, turn: _Turn, header: Record, opening: Opening) -> None:
+    answer = turn.answer or Record()
     usage = answer.usage or AnyUsage()
     # A provider stamps a response when the request arrives. A message is stamped when it is complete.
     time_ms = epoch_ms(answer.created) or turn.sent_ms or answer.time_ms()
@@ -142,4 +144,5 @@ def _request(dialogue: Dialogue, key: str, turn: _Turn, answer: Record, header: 
     step.reply_id = answer.id if isinstance(answer.id, str) else None
     host = str(answer.provider or header.provider or host_prefix(header.model))
     step.variant = variant_of(host, answer.service_tier or usage.service_tier, usage.speed, usage.inference_geo)
-    return step
+    step.opening, step.searches = opening, usage.searches() or turn.searches
+    dialogue.split(*billed_passes(step, usage.iterations, (), answer.refusal()))

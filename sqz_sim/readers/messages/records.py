@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from sqz_sim.readers.anthropic_usage import Refusal
 from sqz_sim.readers.api_log.content import Message
 from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.openai_usage import AnyUsage
@@ -22,6 +23,8 @@ class Record(Message):
     model: str | None = None
     usage: AnyUsage | None = None
     service_tier: str | None = None
+    stop_reason: Any = None
+    stop_details: Refusal | None = None
     provider: Any = None
     timestamp: Any = None
     time: Any = None
@@ -56,8 +59,11 @@ class Record(Message):
         return epoch_ms(self.timestamp or self.time or self.created or self.created_at)
 
     def stamp(self) -> str:
-        marks = self.id, self.time_ms(), self.usage and self.usage.counts().prompt
+        marks = self.id, self.time_ms(), self.usage and self.usage.counts()
         return repr(marks) if any(marks) else ""
+
+    def refusal(self) -> Refusal | None:
+        return (self.stop_details or Refusal()) if self.stop_reason == "refusal" else None
 
     def contents(self) -> list[Message]:
         if not self.is_response():
@@ -73,7 +79,8 @@ class Record(Message):
             return []
         logged = [self.response] if "role" in self.response and not response.usage else response.messages()
         records = msgspec.convert(logged or [{"role": "assistant"}], list[Record], strict=False)
-        records[-1].id, records[-1].model, records[-1].usage = response.id, response.model, response.usage
+        for name in ("id", "model", "usage", "service_tier", "stop_reason", "stop_details"):
+            setattr(records[-1], name, getattr(response, name))
         return records
 
 

@@ -4,13 +4,13 @@ import re
 
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.api_log.calls import CallLog
+from sqz_sim.readers.api_log.content import MALFORMED
 from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.models import answering_model
-from sqz_sim.readers.otel.calls import Call, calls_among
+from sqz_sim.readers.otel.calls import Call, SpanTree
 from sqz_sim.readers.otel.messages import as_record
-from sqz_sim.readers.otel.spans import spans_of
 from sqz_sim.readers.registry import Reader
-from sqz_sim.readers.source import Source
+from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source
 from sqz_sim.trace.builder.conversation import Origin, Step
 from sqz_sim.trace.schema import Recorder
 
@@ -22,15 +22,27 @@ def recognises(head: bytes) -> bool:
     return _OTLP.search(head) is not None or (b'"operationName"' in head and _JAEGER.search(head) is not None)
 
 
+class Traces(SpanTree):
+    def steps(self) -> list[Step]:
+        """A call whose messages were captured is read as an API log's is. The others are joined by their sizes."""
+        log = CallLog()
+        bare = [_bare_step(call) for call in self.calls() if not _added(call, log)]
+        return log.steps() + steps_by_size(bare)
+
+
 def read(source: Source) -> list[Step]:
-    """A call whose messages were captured is read as an API log's is. The others are joined by their sizes."""
-    log, bare = CallLog(), []
-    for call in calls_among(spans_of(source), source):
+    traces = Traces()
+    traces.add(source)
+    return traces.steps()
+
+
+def _added(call: Call, log: CallLog) -> bool:
+    try:
         if record := as_record(call):
-            log.add_records([record], source)
-        else:
-            bare.append(_bare_step(call))
-    return log.steps() + steps_by_size(bare)
+            log.add_record(record)
+    except MALFORMED:
+        return False
+    return record is not None
 
 
 def _bare_step(call: Call) -> Step:
@@ -41,4 +53,11 @@ def _bare_step(call: Call) -> Step:
     )  # fmt: skip
 
 
-READER = Reader(name="otel", recognises=recognises, read=read, recorder=Recorder.OBSERVER)
+READER = Reader(
+    name="otel",
+    recognises=recognises,
+    read=read,
+    recorder=Recorder.OBSERVER,
+    is_fragment=lambda source: recognises(source.head(SHORT_HEAD_BYTES)),
+    joiner=Traces,
+)

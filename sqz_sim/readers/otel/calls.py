@@ -1,7 +1,6 @@
 """Finds the calls to a model among spans. A framework and the client inside it often each make a span of one call."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -10,8 +9,11 @@ from msgspec import Struct
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.dialogue import counted
 from sqz_sim.readers.openai_usage import AnyUsage
-from sqz_sim.readers.otel.spans import Span
+from sqz_sim.readers.otel.spans import Span, spans_of
 from sqz_sim.readers.source import Source
+from sqz_sim.trace import digest
+from sqz_sim.trace.builder.conversation import Usage
+from sqz_sim.trace.ids import looks_random, unless_scrubbed
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content")
 _NOT_CHAT = ("embeddings", "embedding", "rerank", "retrieval")
@@ -64,27 +66,41 @@ class Call(Struct, eq=False):
 
     @property
     def reply_id(self) -> str | None:
-        return self.text("gen_ai.response.id")
+        return unless_scrubbed(self.text("gen_ai.response.id")) or None
 
     @property
     def name(self) -> str:
         return f"{self.span.trace}/{self.span.id}"
 
 
-def calls_among(spans: Iterable[Span], source: Source) -> list[Call]:
-    parents: dict[SpanKey, SpanKey] = {}
-    calls: dict[SpanKey, Call] = {}
-    fences: set[SpanKey] = set()
-    for span in spans:
-        parents[key := (span.trace, span.id)] = span.trace, span.parent
-        if _operation(span) in _AROUND_CALLS:
-            fences.add(key)
-        try:
-            if call := _call(span):
-                calls[key] = call
-        except msgspec.ValidationError:
-            source.skip()
-    return _innermost(parents, calls, fences)
+class SpanTree:
+    """An exporter writes each span as it ends, so those of one trace may be in several files."""
+
+    def __init__(self) -> None:
+        self._parents: dict[SpanKey, SpanKey] = {}
+        self._calls: dict[SpanKey, Call] = {}
+        self._fences: set[SpanKey] = set()
+
+    def add(self, source: Source) -> None:
+        for span in spans_of(source):
+            span.id = unless_scrubbed(span.id) or f"{span.time_ms}/{digest(repr((span.name, span.attributes)))}"
+            self._parents[key := (span.trace, span.id)] = span.trace, span.parent
+            if _operation(span) in _AROUND_CALLS:
+                self._fences.add(key)
+            try:
+                if call := _call(span):
+                    self._calls[key] = call
+            except msgspec.ValidationError:
+                source.skip()
+
+    def calls(self) -> list[Call]:
+        """Two libraries may also make spans of one call side by side, with the same reply."""
+        found: dict[object, Call] = {}
+        for call in _innermost(self._parents, self._calls, self._fences):
+            counts = call.usage.counts() if call.usage else Usage()
+            key = (call.reply_id, counts.prompt, counts.output) if looks_random(call.reply_id or "") else call.name
+            found[key] = _merged(call, [found[key]])[0] if key in found else call
+        return list(found.values())
 
 
 def _operation(span: Span) -> str:

@@ -12,19 +12,15 @@ from sqz_sim.readers.responses_items import text_and_opaque
 
 Json = dict[str, Any]
 
-_MALFORMED = (msgspec.DecodeError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _encode = msgspec.json.encode
 
 
 def as_record(call: Call) -> Record | None:
-    """None if the prompt was not captured, or only in part, as when an exporter cuts long values."""
+    """None if the prompt was not captured. One that an exporter has cut raises an error of `MALFORMED`."""
     attributes = call.span.attributes
-    try:
-        prompt, reply, tools = _current(attributes) or _numbered(attributes) or _of_adk(attributes) or ([], [], [])
-        messages = [Raw(_encode(each)) for message in prompt for each in _chat_messages(message)]
-        answers = [each for message in reply[:1] for each in _chat_messages({"role": "assistant"} | message)]
-    except _MALFORMED:
-        return None
+    prompt, reply, tools = _current(attributes) or _numbered(attributes) or _of_adk(attributes) or ([], [], [])
+    messages = [Raw(_encode(each)) for message in prompt for each in _chat_messages(message)]
+    answers = [each for message in reply[:1] for each in _chat_messages({"role": "assistant"} | message)]
     if not messages:
         return None
     asked, answered = call.models
