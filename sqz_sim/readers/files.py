@@ -11,7 +11,7 @@ from sqz_sim.core.errors import InputError, TooLargeError
 from sqz_sim.readers.lookalikes import understood
 from sqz_sim.readers.recognition import is_structured, recognise
 from sqz_sim.readers.registry import Joiner, Reader, known_formats
-from sqz_sim.readers.source import Source
+from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source
 from sqz_sim.trace import FileStatus, PackedRows, digest, is_unknown_model
 from sqz_sim.trace.builder.assemble import build_threads
 from sqz_sim.trace.builder.conversation import Step, Total
@@ -33,7 +33,7 @@ def read_alone(path: Path, named: bool, reading: Reading) -> list[PackedRows]:
 
 def _records_of(reader: Reader, source: Source) -> Iterable[Step | Total]:
     records = reader.read(source)
-    return understood(records, source, reader.name) if is_structured(source.head()) else records
+    return understood(records, source, reader.name) if is_structured(source.head(SHORT_HEAD_BYTES)) else records
 
 
 def read_together(paths: Iterable[Path], named: bool, reading: Reading) -> list[PackedRows]:

@@ -2,15 +2,18 @@
 
 import re
 
-_SCRUBBED = re.compile(
-    r"redacted|scrubbed|anonymi[sz]ed|removed|masked|hidden|filtered|\*\*|x{6}|^[<\[].*[>\]]$|^[a-z_-]*[0-]{12,}$", re.I
-)
+# Every request's ids are checked, and one pattern with anchors that ignores case takes five times as long.
+_SCRUBBERS_WORD = re.compile(r"redacted|scrubbed|anonymi[sz]ed|removed|masked|hidden|filtered|\*\*|xxxxxx")
+_BLANK = re.compile(r"[<\[].*[>\]]|[a-z_-]*[0-]{12,}")
 _RANDOM = re.compile(r"(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}")
 
 
 def is_scrubbed(name: str | None) -> bool:
     """Secret scrubbers take ids for keys, and put one word in place of them all."""
-    return bool(name and _SCRUBBED.search(name))
+    if not name:
+        return False
+    name = name.lower()
+    return bool(_SCRUBBERS_WORD.search(name) or (name[-1] in ">]0-" and _BLANK.fullmatch(name)))
 
 
 def unless_scrubbed(name: str | None) -> str:

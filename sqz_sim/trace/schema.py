@@ -179,23 +179,23 @@ class RequestRow(Struct, gc=False):
     model: Annotated[int, _label("The model's id")]
     variant: Annotated[int, _label("Service tier, speed and region, as key=value pairs")]
     branch: Annotated[int, _digest("The git branch")]
-    input_tokens: Annotated[int, _count("Recorded uncached input")]
-    cache_read_tokens: Annotated[int, _count("Recorded cache reads")]
-    cache_write_short_tokens: Annotated[int, _count("Recorded writes to the short window")]
-    cache_write_long_tokens: Annotated[int, _count("Recorded writes to the long window")]
-    output_tokens: Annotated[int, _count("Recorded output")]
-    prompt_tokens: Annotated[int, _count("The whole prompt, with any saving of the recording agent undone")]
-    opening_tokens: Annotated[int, _count("Tool definitions and system text at its front")]
-    shared_tokens: Annotated[int, _count("Leading tokens of history in common with the request before")]
-    extends: Annotated[int, _row("requests", "The latest request whose history is still whole in this one")]
-    history_change: Annotated[int, _one_of(PrefixChange, "Why that is not the request before")]
-    opening_change: Annotated[int, _one_of(PrefixChange, "How the opening differs from that of the request before")]
-    opening_shared_tokens: Annotated[int, _count("Leading tokens of a changed opening that stayed the same")]
-    volatile_tokens: Annotated[int, _count("System text that changed, where the log shows it")]
-    positions: Annotated[int, _count("Places in the prompt that could take a cache breakpoint")]
-    unlogged_calls: Annotated[int, _count("Calls before this one that logged no usage, such as compactions")]
-    estimated: Annotated[bool, _flag("The log has no usage, so sizes come from bytes")]
-    output_is_floor: Annotated[bool, _flag("The output count is a stream's placeholder")]
+    input_tokens: Annotated[int, _count("Recorded uncached input")] = 0
+    cache_read_tokens: Annotated[int, _count("Recorded cache reads")] = 0
+    cache_write_short_tokens: Annotated[int, _count("Recorded writes to the short window")] = 0
+    cache_write_long_tokens: Annotated[int, _count("Recorded writes to the long window")] = 0
+    output_tokens: Annotated[int, _count("Recorded output")] = 0
+    prompt_tokens: Annotated[int, _count("The whole prompt, with any saving of the recording agent undone")] = 0
+    opening_tokens: Annotated[int, _count("Tool definitions and system text at its front")] = 0
+    shared_tokens: Annotated[int, _count("Leading tokens of history in common with the request before")] = 0
+    extends: Annotated[int, _row("requests", "The latest request whose history is still whole in this one")] = 0
+    history_change: Annotated[int, _one_of(PrefixChange, "Why that is not the request before")] = 0
+    opening_change: Annotated[int, _one_of(PrefixChange, "How the opening differs from that of the request before")] = 0
+    opening_shared_tokens: Annotated[int, _count("Leading tokens of a changed opening that stayed the same")] = 0
+    volatile_tokens: Annotated[int, _count("System text that changed, where the log shows it")] = 0
+    positions: Annotated[int, _count("Places in the prompt that could take a cache breakpoint")] = 0
+    unlogged_calls: Annotated[int, _count("Calls before this one that logged no usage, such as compactions")] = 0
+    estimated: Annotated[bool, _flag("The log has no usage, so sizes come from bytes")] = False
+    output_is_floor: Annotated[bool, _flag("The output count is a stream's placeholder")] = False
     spread: Annotated[bool, _flag("The counts are this request's part of a stated total, by size")] = False
     searches: Annotated[int, _count("Web searches that the provider ran for it")] = 0
     reply_tokens: Annotated[int, _count("The estimated size of the reply, where the output count is a placeholder")] = 0

@@ -14,7 +14,6 @@ from sqz_sim.trace import Kind, PrefixChange
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
 from sqz_sim.trace.ids import is_scrubbed
 
-_NO_CHANGE = PrefixChange.NONE
 _LABELLED_CHANGES = {"tools_changed": PrefixChange.TOOLS, "system_changed": PrefixChange.SYSTEM_TEXT}
 # No tokenizer packs this many bytes into a token, so a count below it is the stream's opening placeholder.
 _IMPOSSIBLE_BYTES_A_TOKEN = 10
@@ -137,11 +136,10 @@ class StepMaker:
         message = reply.message
         usage = message.usage.counts() if message.usage else None
         prompt = usage and usage.prompt
-        reason = message.diagnostics and message.diagnostics.cache_miss_reason
         # A headless run's output repeats its session log without request ids or times.
         is_unique = usage and message.id and message.id.startswith(_ANTHROPIC_IDS) and not is_scrubbed(message.id)
         telling = prompt if is_unique else (reply.request_id or first.timestamp, prompt)
-        return Step(
+        step = Step(
             origin=reply.origin,
             parent=parent.step if parent else None,
             key=f"{message.id}/{telling}",
@@ -154,12 +152,15 @@ class StepMaker:
             branch=reply.branch,
             variant=message.usage.variant() if message.usage else "",
             compacted=compaction is not None,
-            dropped=dropped,
-            labelled_change=_LABELLED_CHANGES.get(reason.type, _NO_CHANGE) if reason else _NO_CHANGE,
             output_is_floor=message.stop_reason is None and (reply.is_streamed or _is_placeholder(usage, reply.items)),
             unlogged_calls=unlogged,
             searches=message.usage.searches() if message.usage else 0,
         )
+        if dropped:
+            step.dropped = dropped
+        if message.diagnostics and (reason := message.diagnostics.cache_miss_reason):
+            step.labelled_change = _LABELLED_CHANGES.get(reason.type, PrefixChange.NONE)
+        return step
 
     def _preserved(self, compaction: Compaction) -> list[Item]:
         """Lines from before a compaction that stay in the context."""

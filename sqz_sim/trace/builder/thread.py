@@ -11,7 +11,7 @@ from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
 from sqz_sim.trace.ids import unless_scrubbed
 from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow, ToolRow
 
-_THINKING, _USER, _RESULT, _UNSEEN, _NONE = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN, PrefixChange.NONE
+_THINKING, _USER, _RESULT, _UNSEEN = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN
 
 
 class ThreadBuilder:
@@ -32,11 +32,12 @@ class ThreadBuilder:
     def add(self, step: Step, sizer: Sizer) -> None:
         request, history, opening = len(self.requests), self.history, self.opening
         history.start_request(request)
+        row = self._named(step, sizer)
         positions = self._cut_back(step, request) if request else 0
         items = self._new_items(step, sizer)
-        opening_change, opening_shared, volatile = _NONE, 0, 0
         if request and step.opening is not None and step.opening != opening.shown:
-            opening_change, opening_shared, volatile = opening.change(request, step.opening, sizer)
+            changed = opening.change(request, step.opening, sizer)
+            row.opening_change, row.opening_shared_tokens, row.volatile_tokens = changed
 
         estimates = sizer.estimates(items)
         usage = step.usage or self._estimated_usage(step, items, estimates, sizer)
@@ -49,41 +50,33 @@ class ThreadBuilder:
             self._make_room(prompt - min(prompt, round(sum(estimates))), sizer)
         growth = prompt - opening.tokens - history.tokens
         tokens = sizer.share(growth, items, estimates, step.parent)
-        positions += self._append(items, tokens, growth)
 
+        row.positions = positions + self._append(items, tokens, growth)
+        row.input_tokens, row.cache_read_tokens, row.output_tokens = usage.input, usage.read, usage.output
+        row.cache_write_short_tokens, row.cache_write_long_tokens = usage.write_short, usage.write_long
+        row.prompt_tokens, row.opening_tokens, row.shared_tokens = prompt, opening.tokens, history.shared_tokens
+        row.extends, row.history_change = history.extends, history.change
         self.lineage[step] = request
-        label = self._label
-        self.requests.append(
-            RequestRow(
-                thread=0,
-                key=digest(step.key),
-                reply=digest(unless_scrubbed(step.reply_id)),
-                time_ms=step.time_ms or 0,
-                model=label(sizer.model),
-                variant=label(step.variant),
-                branch=self._private(step.branch),
-                input_tokens=usage.input,
-                cache_read_tokens=usage.read,
-                cache_write_short_tokens=usage.write_short,
-                cache_write_long_tokens=usage.write_long,
-                output_tokens=usage.output,
-                prompt_tokens=prompt,
-                opening_tokens=opening.tokens,
-                shared_tokens=history.shared_tokens,
-                extends=history.extends,
-                history_change=history.change,
-                opening_change=opening_change or step.labelled_change,
-                opening_shared_tokens=opening_shared,
-                volatile_tokens=volatile,
-                positions=positions,
-                unlogged_calls=step.unlogged_calls,
-                estimated=step.usage is None or step.is_spread,
-                output_is_floor=step.output_is_floor,
-                spread=step.is_spread,
-                searches=step.searches,
-                ping=step.is_ping and request > 0,
-                reply_tokens=sizer.reply_tokens(step) if step.output_is_floor else 0,
-            )
+        self.requests.append(row)
+
+    def _named(self, step: Step, sizer: Sizer) -> RequestRow:
+        """What the step says of itself. A call with over 15 keywords would build a dict for every request."""
+        return RequestRow(
+            thread=0,
+            key=digest(step.key),
+            time_ms=step.time_ms or 0,
+            model=self._label(sizer.model),
+            variant=self._label(step.variant),
+            branch=self._private(step.branch),
+            opening_change=step.labelled_change,
+            unlogged_calls=step.unlogged_calls,
+            estimated=step.usage is None or step.is_spread,
+            output_is_floor=step.output_is_floor,
+            spread=step.is_spread,
+            searches=step.searches,
+            reply_tokens=sizer.reply_tokens(step) if step.output_is_floor else 0,
+            reply=digest(unless_scrubbed(step.reply_id)),
+            ping=step.is_ping and bool(self.requests),
         )
 
     def finish(self) -> None:
