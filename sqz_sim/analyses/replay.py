@@ -16,7 +16,8 @@ from sqz_sim.core.plugins import is_reference
 from sqz_sim.core.settings import DEFAULT_MODES, MODES, Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers
-from sqz_sim.engine.job import GROUP_KEYS, Job
+from sqz_sim.engine.job import BLOCK_KEYS, GROUP_KEYS, Job
+from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.result import Result
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import cache_effect_layers, enabled_layers
@@ -129,6 +130,8 @@ def job_of(
     detail: bool,
 ) -> Job:
     keys = [require_one_of("key to group by", key, GROUP_KEYS) for key in _listed(by) or ()]
+    if set(keys) & set(BLOCK_KEYS) and named_models(settings):
+        raise InputError("Work on another model is not split among blocks. Drop `[models]`, or group by another key.")
     settings, wanted = with_modes(settings, cache or (*DEFAULT_MODES, settings.cache.mode))
     for mode in wanted:
         if isinstance(mode, str):

@@ -26,6 +26,11 @@ def plain_id(model: str) -> str:
     return name
 
 
+def is_same_model(one: str, other: str) -> bool:
+    """Whatever the host, and with or without a release date."""
+    return len({re.sub(r"-\d{4}-?\d\d-?\d\d$", "", plain_id(model)) for model in (one, other)}) == 1
+
+
 def matches(pattern: str, model: str) -> bool:
     """The `match` of the data files: a regular expression over the plain id, with dots written as dashes."""
     return bool(re.search(pattern, plain_id(model).replace(".", "-")))

@@ -62,6 +62,14 @@ class PriceSettings(Section, frozen=True, kw_only=True):
     tables: tuple[str, ...] | None = None
 
 
+class ModelSettings(Section, frozen=True, kw_only=True):
+    """The model that takes over each part of the work. The empty id leaves it on the logs' own."""
+
+    main: str = ""
+    subagents: str = ""
+    summaries: str = ""
+
+
 class Settings(Section, frozen=True, kw_only=True):
     cache: CacheSettings = field(default_factory=CacheSettings)
     layers: dict[str, dict[str, Any]] = field(default_factory=Keys)
@@ -69,3 +77,6 @@ class Settings(Section, frozen=True, kw_only=True):
     gate: GateSettings = field(default_factory=GateSettings)
     extra_request: ExtraRequestSettings = field(default_factory=ExtraRequestSettings)
     prices: PriceSettings = field(default_factory=PriceSettings)
+    models: ModelSettings = field(default_factory=ModelSettings)
+    agents: dict[str, dict[Literal["cache", "layers", "models"], dict[str, Any]]] = field(default_factory=Keys)
+    """By an agent's name, the keys that differ on its threads."""

@@ -79,6 +79,8 @@ class Amounts(Struct, frozen=True, kw_only=True):
     rebilled_tokens: Annotated[int, _of(0 - pl.col("read"), LineKind.REBILL)]
     rebilled_cost: Annotated[int, _of(_COST, LineKind.REBILL)]
     repeat_cost: Annotated[int, _of(_COST, LineKind.REPEAT)]
+    moved_requests: Annotated[int, _of("count", LineKind.MOVED)]
+    moved_cost: Annotated[int, _of(_COST, LineKind.MOVED)]
     refetches: Annotated[int, _of("count", LineKind.REFETCH)]
     clearings_run: Annotated[int, _of("count", LineKind.CLEARING_RUN)]
     clearings_waited: Annotated[int, _of("count", LineKind.CLEARING_WAITED)]

@@ -33,6 +33,8 @@ class LineKind(IntEnum):
     """A prompt that does not fit the model's context window."""
     REFETCH = 9
     """A result fetched again for a need. Its tokens and its request are in the lines of the bill."""
+    MOVED = 10
+    """Requests of the bill that go to another model, or whose thread's summaries do."""
 
 
 LINE_COLUMNS = ("slice", "card", "priced", "item", "count", *Split._fields, "output")
@@ -63,9 +65,7 @@ class Biller:
         """`slices` has each request's slice, or -1 if it is not billed."""
         self._provider, self._slices, self._rates = provider, slices, provider.rates
         self._usual_runs = self._find_runs(self._rates.smallest_cards)
-        context = self._rates.context_tokens
-        too_long = (provider.scaled(provider.chain.prompts.tokens) > context) & (context > 0)
-        self._oversize = self._counted(LineKind.OVERSIZE, np.flatnonzero(too_long))
+        self._oversize = self._too_long(provider.scaled(provider.chain.prompts.tokens))
 
     def recorded(self, split: Split) -> Iterator[Ints]:
         yield self._requests(split, self._rates.cards(split.prompt))
@@ -82,7 +82,9 @@ class Biller:
             return self._lines(item, at, cards, count, split, output * count)
 
         yield self._requests(tokens.split, cards)
-        yield self._oversize
+        yield self._too_long(sizes.prompt) if self._rates.moved.any() else self._oversize
+        if self._provider.summariser or self._rates.moved.any():
+            yield self._moved(plan, tokens.split, cards)
         if len(at := tokens.unsent):
             taken_back = Split(*(-part[at] for part in tokens.split))
             yield self._lines(LineKind.REQUEST, at, cards, -1, taken_back, -self._provider.output[at])
@@ -93,6 +95,8 @@ class Biller:
             at, summaries = plan.summary_calls.T
             warm = still_warm(chain, long, at) & (chain.prompts.previous[at] == at - 1)
             lines = sent_again(LineKind.EXTRA_REQUEST, at - 1, self._provider.scaled(summaries, at), warm=warm)
+            if self._provider.summariser:
+                lines = np.where(self._rates.summarised_elsewhere[at], self._summaries_elsewhere(plan), lines)
             lines[LINE_COLUMNS.index("slice")] = self._slices[at]
             yield lines
         if cache.pings is not None:
@@ -115,6 +119,25 @@ class Biller:
         cards = self._rates.cards(sizes.prompt)
         runs, split = self._runs(cards), repeated(cache.chain, sizes, cache.windows, slice(None))
         return self._of_runs(LineKind.REPEAT, runs._replace(output=runs.lengths * extra_output), cards, split)
+
+    def _summaries_elsewhere(self, plan: Plan) -> Ints:
+        """The other model has none of the prompt in its cache, and no use for writing it there."""
+        other, (at, summaries) = self._provider.summariser, plan.summary_calls.T
+        assert other is not None
+        prompts = other.scaled(other.chain.prompts.tokens + plan.growth)
+        cards = other.rates.cards(prompts) + self._rates.first_summary_card
+        uncached = (prompts[at - 1], *_NO_TOKENS[1:])
+        return self._lines(LineKind.EXTRA_REQUEST, at - 1, cards, 1, uncached, other.scaled(summaries, at))
+
+    def _moved(self, plan: Plan, split: Split, cards: Ints) -> Ints:
+        threads, summarised = self._provider.chain.prompts.thread, plan.summary_calls[:, 0]
+        summarised = summarised[self._rates.summarised_elsewhere[summarised]]
+        moved, runs = self._rates.moved | np.isin(threads, threads[summarised]), self._runs(cards)
+        return self._of_runs(LineKind.MOVED, runs, cards, split)[:, moved[runs.starts]]
+
+    def _too_long(self, prompts: Ints) -> Ints:
+        context = self._rates.context_tokens
+        return self._counted(LineKind.OVERSIZE, np.flatnonzero((prompts > context) & (context > 0)))
 
     def _requests(self, split: Split, cards: Ints) -> Ints:
         return self._of_runs(LineKind.REQUEST, self._runs(cards), cards, split)

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from sqz_sim.cache.own_policy import OWN_KEYS, checked_cache
 from sqz_sim.core.datafiles import PathLike, as_path, read_toml, validated
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.parameters import Keys
+from sqz_sim.core.parameters import Keys, frozen
 from sqz_sim.core.plugins import Code, Given, InFile, found_from
 from sqz_sim.core.settings import CacheSettings, Settings
 from sqz_sim.layers.choice import Choice, Wanted
@@ -35,7 +35,7 @@ def as_settings(given: SettingsLike = None, layers: Wanted | None = None) -> Set
     choice = Choice(layers)
     # So that a section can hold the settings of a layer that only `layers` gives.
     settings = laid_over(Settings(layers={} if isinstance(given, Settings) else choice.own), given)
-    return replace(settings, layers=choice.applied_to(settings.layers))
+    return _chosen(settings, choice)
 
 
 def laid_over(settings: Settings, given: SettingsLike) -> Settings:
@@ -47,13 +47,13 @@ def laid_over(settings: Settings, given: SettingsLike) -> Settings:
     for name, section in over["layers"].items() if isinstance(over.get("layers"), dict) else ():
         if isinstance(section, dict) and is_own(section):
             under["layers"][name] = {}
-    return _checked(_merged(under, over), str(given) if from_file else "settings")
+    return _checked(merged(under, over), str(given) if from_file else "settings")
 
 
-def _merged(under: Any, over: Any) -> Any:
+def merged(under: Any, over: Any) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    return under | {key: merged(under.get(key), value) for key, value in over.items()}
 
 
 def _read(path: Path) -> Document:
@@ -87,7 +87,38 @@ def _checked(document: Document, where: str) -> Settings:
         document["cache"] = checked_cache(document["cache"], where)
     settings = validated(document, Settings, where)
     cache = replace(settings.cache, parameters=Keys(settings.cache.parameters))
-    return replace(settings, cache=cache, layers=checked_sections(settings.layers, where))
+    layers = checked_sections(settings.layers, where)
+    settings = replace(settings, cache=cache, layers=layers, agents=frozen(settings.agents))
+    for key, model in asdict(settings.models).items():
+        if model and not _has_price(model):
+            raise InputError(f"{where}: no price is known for `models.{key} = {model}`. Give a model's id.")
+    for agent in settings.agents:
+        for_agent(settings, agent, f"{where} [agents.{agent}]")
+    return settings
+
+
+def _has_price(model: str) -> bool:
+    from sqz_sim.pricing.catalogue import schedule_for
+
+    return schedule_for(model) is not None
+
+
+def for_agent(settings: Settings, agent: str | None, where: str = "settings") -> Settings:
+    """What holds on this agent's threads."""
+    own = as_document(settings.agents.get(agent or "", {}))
+    for _, key, value in _entries(own):
+        if key in _CODE_KEYS or _is_file(key, value):
+            raise InputError(f"{where}: `{key}` cannot differ by agent. Move it out of `agents`.")
+    return _checked(merged(as_document(settings), own) | {"agents": {}}, where)
+
+
+def for_each_agent(settings: Settings) -> list[Settings]:
+    return [for_agent(settings, agent) for agent in (None, *settings.agents)] if settings.agents else [settings]
+
+
+def without_agents_keys(settings: Settings, section: str) -> Settings:
+    kept = {agent: {key: own[key] for key in own if key != section} for agent, own in settings.agents.items()}
+    return replace(settings, agents=frozen(kept))
 
 
 def as_document(value: object, key: str = "") -> Any:
@@ -125,7 +156,16 @@ def _put(table: Document, dotted: str, value: object) -> None:
 
 def with_layers(settings: Settings, wanted: Wanted | None) -> Settings:
     """With just these layers enabled. None changes nothing."""
-    return settings if wanted is None else replace(settings, layers=Choice(wanted).applied_to(settings.layers))
+    return settings if wanted is None else _chosen(settings, Choice(wanted))
+
+
+def _chosen(settings: Settings, choice: Choice) -> Settings:
+    """The choice holds for every agent, with each one's own parameters."""
+    agents = as_document(settings.agents)
+    for own in agents.values():
+        for section in own.get("layers", {}).values():
+            section.pop("enabled", None)
+    return replace(settings, layers=choice.applied_to(settings.layers), agents=frozen(agents))
 
 
 def every_choice(settings: Settings) -> list[Settings]:

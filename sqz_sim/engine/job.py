@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from sqz_sim.cache.policies import Policy
+from sqz_sim.core.parameters import Keys
 from sqz_sim.core.settings import WHOLE_MODES, Settings
+from sqz_sim.engine.other_models import named_models, on_own_models
 from sqz_sim.engine.spec import Spec
 from sqz_sim.layers.base import Layer
 from sqz_sim.pricing.tables import RECORDED, PriceTable
@@ -28,7 +30,7 @@ class Key(NamedTuple):
     prices: str
     cache: str
     layers: Stack = ()
-    variant: Literal["", "gate off", "other reading", "blind", "observed", "charged"] = ""
+    variant: Literal["", "gate off", "other reading", "blind", "observed", "charged", "own models"] = ""
     without_part: str = ""
     """A part that its one layer goes without."""
 
@@ -109,6 +111,8 @@ class Job:
                 keys.append(bare._replace(layers=self.saving, variant="gate off"))
         if self.detail:
             keys += [BLIND, OBSERVED, Key(RECORDED, self.mode, (), "other reading")]
+        if self.modes and named_models(self.settings):
+            keys.append(Key(RECORDED, self.mode, self.chosen, "own models"))
         if set(self.by) & set(BLOCK_KEYS):
             keys.append(RECORDED_BILL._replace(variant="charged"))
             keys += [Key(RECORDED, mode, stack, "charged") for mode in self.modes for stack in ((), self.chosen)]
@@ -122,13 +126,18 @@ class Job:
             cache = replace(cache, short_to_long=self.other_reading)
         if key.variant == "gate off":
             gate = replace(gate, enabled=False)
+        settings = replace(self.settings, cache=cache, gate=gate)
+        if key.cache == RECORDED or key in (BLIND, OBSERVED):
+            settings = replace(on_own_models(settings), agents=Keys())
+        if key.variant == "own models":
+            settings = on_own_models(settings)
         part = key.without_part
         bare, recorded = not (key.layers or key.variant), key.prices == RECORDED
         return Spec(
             prices=next(table for table in self.tables if table.name == key.prices),
             cache=self.policies.get(key.cache, key.cache),
             layers=(self.layers_in_part[key.layers[0], part],) if part else self.layers_of(key.layers),
-            settings=replace(self.settings, cache=cache, gate=gate),
+            settings=settings,
             blind=key == BLIND,
             by_slice=key.variant in ("blind", "observed", "charged") or self.is_billed_by_thread(key),
             explained=bare and self.detail,

@@ -82,7 +82,7 @@ class _Replay:
         recorded = priced_lines(lines, own.rates).group_by("slice").agg(AMOUNTS[name] for name in BILL)
         slices = census.slices(own, self.slice_of, self.days).join(recorded.collect(), "slice", maintain_order="left")
         self.drawn = np.flatnonzero(self.billed & np.isin(self.trace.requests["thread"], self._dearest(slices)))
-        groups = _grouped(specs, lambda spec: (id(spec.prices), _extends(spec)))
+        groups = _grouped(specs, lambda spec: (id(spec.prices), _extends(spec), spec.settings.models))
         items, bills = map(pl.concat, zip(*map(self._replay_table, groups), strict=True))
         described = any(spec.drawn or spec.explained for spec in specs)
         return Tables(
@@ -101,7 +101,7 @@ class _Replay:
 
     def _replay_table(self, specs: list[Spec]) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The `items` and `bills` of specs that share a provider."""
-        provider = self.recording(_extends(specs[0])).provider(specs[0].prices)
+        provider = self.recording(_extends(specs[0])).provider(specs[0].prices, specs[0].settings.models)
         biller, modes = Biller(provider, self.slice_of), Modes(provider, self.earlier_pauses)
         lines: list[tuple[int, Ints]] = []
         for alike in _grouped(specs, lambda spec: spec.cache == RECORDED or modes.likeness(spec)):

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
+from msgspec.structs import asdict
 
 from sqz_sim.cache.chain import Chain, Prompts, Windows
 from sqz_sim.cache.observed import Observed, Prefixes, blind, observe, shared_prefixes
 from sqz_sim.cache.recorded import recorded_windows, with_lapses
 from sqz_sim.cache.usual import usual_cache
 from sqz_sim.core.rates import Rates
-from sqz_sim.core.rules import ratios_for, rules_for
-from sqz_sim.core.settings import GateSettings
+from sqz_sim.core.rules import Rules, ratios_for, rules_for
+from sqz_sim.core.settings import GateSettings, ModelSettings
 from sqz_sim.engine.planner import Planner
 from sqz_sim.layers.base import Models
 from sqz_sim.pricing.rates import RateTable
-from sqz_sim.pricing.tables import PriceTable
+from sqz_sim.pricing.tables import PriceTable, named_table
 from sqz_sim.trace import Ints, Mask, Shows, Table, ThreadKind, Trace
 from sqz_sim.trace.pauses import pauses
 from sqz_sim.trace.places import Floats, Places
@@ -66,26 +68,35 @@ class Recording:
         events[observed.misses.requests] = events[observed.hits.requests] = True
         return events
 
-    def provider(self, table: PriceTable) -> Provider:
-        rates = RateTable(self.trace, table)
-        if table.rules is None:
+    def provider(self, table: PriceTable, models: ModelSettings | None = None) -> Provider:
+        """`models` take over their parts of the work from `table`."""
+        others = {role: named_table(model) for role, model in asdict(models).items() if model} if models else {}
+        rates = RateTable(self.trace, table, others)
+        if table.rules is None and not others:
             return Provider(recording=self, chain=self.chain, rates=rates, shared=self.shared, observed=self.observed)
-        chain = Chain.of(self.trace, self.prompts, [table.rules] * len(self.models), self.extend)
-        same_provider = self.chain.rule("provider") == table.rules.provider
+        caches = list(product(rates.tables, self.chain.rules))
+        prompts = replace(self.prompts, model=rates.table_of * len(self.models) + self.prompts.model)
+        chain = Chain.of(self.trace, prompts, [each.rules or own for each, own in caches], self.extend)
+        same_provider = self.chain.rule("provider") == chain.rule("provider")
         # An assumed warm opening is no more one provider's than another's.
         observed = self.observed.only(same_provider | ~self.windows.cached)
-        scales = [
-            ratios_for(own.tokenizer).overall / ratios_for(table.rules.tokenizer).overall for own in self.chain.rules
-        ]
-        scale = np.array(scales)[self.prompts.model] if table.rescales and set(scales) != {1} else None
+        scale = np.array([_scale(each, own) for each, own in caches])[prompts.model]
+        if summariser := self.provider(others["summaries"]) if "summaries" in others else None:
+            rates.take_in(summariser.rates)
         return Provider(
             recording=self,
             chain=chain,
             rates=rates,
             shared=shared_prefixes(self.trace, chain, self.places),
             observed=observed,
-            scale=scale,
+            scale=scale if (scale != 1).any() else None,
+            summariser=summariser,
         )
+
+
+def _scale(table: PriceTable, own: Rules) -> float:
+    other = table.rules if table.rules and table.rescales else own
+    return ratios_for(own.tokenizer).overall / ratios_for(other.tokenizer).overall
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +108,7 @@ class Provider:
     observed: Observed
     scale: Floats | None = None
     """This tokenizer's tokens for each recorded one."""
+    summariser: Provider | None = None
     _models: dict[bool, Models] = field(default_factory=dict)
 
     def scaled(self, tokens: Ints, at: Ints | slice = slice(None)) -> Ints:

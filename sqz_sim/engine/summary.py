@@ -17,6 +17,7 @@ from sqz_sim.engine.detail import detail
 from sqz_sim.engine.groups import MAX_FILES, Spending
 from sqz_sim.engine.inputs import inputs_of, unpriced_models
 from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
+from sqz_sim.engine.other_models import model_change, named_models
 from sqz_sim.engine.ranges import Ranges
 from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, PriceTableInfo, Result, ScenarioBill, Unitemised
 from sqz_sim.engine.sensitivity import Difference
@@ -95,6 +96,9 @@ def result_of(job: Job, ranges: Ranges, tables: Tables, first: int) -> Result:
         ]
         result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
         result.switches, result.threads = threads.switches(), threads.listed()
+    if own := totals.get(Key(RECORDED, job.mode, job.chosen, "own models")):
+        moved = totals[Key(RECORDED, job.mode, job.chosen)]
+        result.model_change = model_change(named_models(job.settings).items(), own, moved)
     if job.detail:
         result.backtest, result.backtest_by_source = backtests(tables, numbers[BLIND], numbers[OBSERVED])
         result.breakdowns = breakdowns(tables, {key: numbers[key] for key in (RECORDED_BILL, *pairs)}, totals)
@@ -138,6 +142,8 @@ def _table(table: PriceTable, bill: Amounts | None, inputs: Inputs) -> PriceTabl
 
 def _assumptions(job: Job, tables: Tables, inputs: Inputs) -> list[str]:
     assumed_warm = job.modes and tables.slices["assumed_warm_requests"].sum()
+    present = set(tables.slices.get_column("agent", default=()))
+    absent = [f"`{agent}`" for agent in job.settings.agents if agent not in present]
     sentences = {
         LIST_PRICES: True,
         "The agent would have acted the same with the layers on.": job.layers,
@@ -147,6 +153,10 @@ def _assumptions(job: Job, tables: Tables, inputs: Inputs) -> list[str]:
         "Stated output is spread by size over the replies that logged a placeholder.": inputs.spread_output_tokens,
         "Requests with no time are taken to be back to back.": inputs.untimed_requests,
         "With no cache use in a log, it gets its agent's usual cached opening text and rate of misses.": assumed_warm,
+        "Work on another model takes the same steps, at today's standard rates. Quality was not measured.": (
+            named_models(job.settings)
+        ),
+        f"No thread is by {', '.join(absent)}, so `[agents]` changes nothing for that name.": absent,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

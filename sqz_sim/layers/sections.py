@@ -64,7 +64,13 @@ def _checked_section(name: str, given: Mapping[str, Any], where: str) -> Keys:
 
 def enabled_layers(settings: Settings) -> list[Layer]:
     """In the order in which they act."""
-    return [make_layer(name, section) for name, section in settings.layers.items() if section["enabled"]]
+    return [make_layer(name, section) for name, section in settings.layers.items() if enabled_for_some(name, settings)]
+
+
+def enabled_for_some(name: str, settings: Settings) -> bool:
+    """For all agents, or for any one."""
+    own = (each.get("layers", {}).get(name, {}) for each in settings.agents.values())
+    return any(section.get("enabled") for section in (settings.layers[name], *own))
 
 
 def cache_effect_layers(settings: Settings) -> list[Layer]:

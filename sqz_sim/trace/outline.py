@@ -41,7 +41,7 @@ def outline(trace: Trace, recorder_of: Callable[[str], Recorder] = lambda _: Rec
     used = {*requests.select("model", "variant").tolist(), *trace.totals.select("model", "variant").tolist()}
     labels = {*files["source"].tolist(), *files["path"].tolist(), *trace.threads["session"].tolist()}
     labels.update(*used, *trace.totals.select("session", "project").tolist())
-    labels.update(trace.threads["project"].tolist())
+    labels.update(*trace.threads.select("project", "version").tolist())
     kept = (
         "key",
         "reply",

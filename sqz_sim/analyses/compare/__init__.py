@@ -20,7 +20,7 @@ from sqz_sim.core.datafiles import PathLike
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
-from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, MainAssumption, Range, Result, Unitemised, brief
+from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, MainAssumption, ModelChange, Range, Result, Unitemised, brief
 from sqz_sim.layers.choice import Wanted
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
@@ -49,6 +49,8 @@ class Comparison(Struct, kw_only=True):
     change_range: Range | None
     """In dollars, over the plausible values of the assumptions, with the same ones on both sides."""
     main_assumption: MainAssumption | None
+    model_changes: dict[str, ModelChange]
+    """For `base` and `head`, if that side moves some of the work to another model."""
     interval: Interval
     fail_over: Check | None
     base: SideBill
@@ -114,12 +116,14 @@ def compare(
         [(each.session, each.change.base_usd or 0, each.change.head_usd or 0) for each in threads]
     )
     unpriced_share = before.inputs.unpriced_requests / before.recorded.requests if table == RECORDED else 0
+    moved = {"base": before.model_change, "head": after.model_change}
     return Comparison(
         verdict="unpriced" if total.usd is None else _verdict(*change_range),
         other_work=interval.verdict,
         change=total,
         change_range=None if total.usd is None else change_range,
         main_assumption=main_assumption,
+        model_changes={side: each for side, each in moved.items() if each},
         interval=interval,
         fail_over=threshold.check(total, unpriced_share) if threshold else None,
         base=bills[0],

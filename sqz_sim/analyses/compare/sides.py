@@ -10,7 +10,8 @@ from sqz_sim.core.datafiles import PathLike, as_path, nearest
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.plugins import is_reference
 from sqz_sim.core.settings import MODES, WHOLE_MODES, Settings
-from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers, with_values
+from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers, with_values, without_agents_keys
+from sqz_sim.engine.other_models import on_own_models
 from sqz_sim.layers.choice import Wanted
 
 Side = PathLike | Mapping[str, Any] | Settings | Policy
@@ -21,7 +22,7 @@ def both_sides(base: Side, head: Side, settings: SettingsLike, layers: Wanted | 
     """Against a config file, `as-recorded` is what the user has today, so it has no layers unless some are named."""
     shared = as_settings(settings, layers)
     against_file = layers is None and not (base in MODES and head in MODES)
-    today = with_layers(shared, "none") if against_file else shared
+    today = on_own_models(with_layers(shared, "none")) if against_file else shared
     before, after = (_side_settings(side, today if side == "as-recorded" else shared) for side in (base, head))
     return before, after
 
@@ -33,7 +34,7 @@ def _side_settings(side: Side, shared: Settings) -> Settings:
         return laid_over(shared, {"cache": {"policy": side}})
     if side in mode_names(shared.cache.policy):
         whole = {"cache.subagent_mode": None, "cache.keep_alive_minutes": 0} if side in WHOLE_MODES else {}
-        return with_values(shared, {"cache.mode": side, **whole})
+        return with_values(without_agents_keys(shared, "cache"), {"cache.mode": side, **whole})
     if isinstance(side, str | os.PathLike):
         path = as_path(side)
         if not (path.suffix or len(path.parts) > 1 or os.path.lexists(path)):

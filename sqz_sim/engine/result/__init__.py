@@ -22,7 +22,7 @@ from sqz_sim.engine.result.bills import (
     Share,
     Unitemised,
 )
-from sqz_sim.engine.result.savings import Attribution, GateOutcome, LayerSaving, MainAssumption, Saving
+from sqz_sim.engine.result.savings import Attribution, GateOutcome, LayerSaving, MainAssumption, ModelChange, Saving
 from sqz_sim.engine.result.threads import (
     Detail,
     Miss,
@@ -37,10 +37,38 @@ from sqz_sim.engine.result.threads import (
 from sqz_sim.engine.result.trust import Backtest, Errors, Inputs, PriceTableInfo, SkippedFile
 
 __all__ = [
-    "Attribution", "Backtest", "Bill", "Breakdown", "CacheEffect", "CacheVerdict", "Cost", "Detail", "Errors",
-    "GateOutcome", "Group", "Inputs", "LayerSaving", "MainAssumption", "Miss", "PriceTableInfo", "PricedBill",
-    "Range", "Result", "Saving", "ScenarioBill", "Series", "Share", "SkippedFile", "Switch", "Thread", "ThreadBills",
-    "ThreadContext", "ThreadMisses", "Timeline", "Unitemised",
+    "Attribution",
+    "Backtest",
+    "Bill",
+    "Breakdown",
+    "CacheEffect",
+    "CacheVerdict",
+    "Cost",
+    "Detail",
+    "Errors",
+    "GateOutcome",
+    "Group",
+    "Inputs",
+    "LayerSaving",
+    "MainAssumption",
+    "Miss",
+    "ModelChange",
+    "PriceTableInfo",
+    "PricedBill",
+    "Range",
+    "Result",
+    "Saving",
+    "ScenarioBill",
+    "Series",
+    "Share",
+    "SkippedFile",
+    "Switch",
+    "Thread",
+    "ThreadBills",
+    "ThreadContext",
+    "ThreadMisses",
+    "Timeline",
+    "Unitemised",
 ]  # fmt: skip
 
 SCHEMA_VERSION = 1
@@ -101,6 +129,8 @@ class Result(Struct, kw_only=True):
     price_date: str
     unitemised: Unitemised | None = None
     """At recorded prices."""
+    model_change: ModelChange | None = None
+    """Under the headline mode with all layers. Every scenario has it."""
     replayable: bool = True
     """False if the logs give only a bill. There are then no modes, scenarios or attributions."""
 

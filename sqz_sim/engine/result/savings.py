@@ -60,6 +60,19 @@ class MainAssumption(Struct, kw_only=True):
     """The value at which the change is zero. None if there is none among the plausible ones."""
 
 
+class ModelChange(Struct, kw_only=True):
+    """Some of the work on another model, against the same on the logs' own. Quality is not measured."""
+
+    models: dict[str, str]
+    """By the setting's name."""
+    saved_usd: float | None
+    requests: int
+    """Those that are moved, or that rest on a summary which is."""
+    erased_by_requests: int | None
+    """How many more of those, at their mean cost, would use the saving up."""
+    oversize_requests: int
+
+
 class GateOutcome(Struct, kw_only=True):
     ran: int
     waited: int

@@ -18,6 +18,7 @@ from sqz_sim.report.blocks import (
 from sqz_sim.report.changes import common
 from sqz_sim.report.numbers import count, dollars, share, tokens
 from sqz_sim.report.parts import bills, inputs, ranges
+from sqz_sim.report.parts.models import model_cards
 from sqz_sim.report.text import name
 
 TITLE = "squeezy-sim compare"
@@ -51,13 +52,14 @@ def _opening(comparison: Comparison, sides: common.Sides) -> list[Block]:
         bills.mode_meanings(base.cache, head.cache),
         bills.LAYERS * bool(base.layers or head.layers),
     ]
+    named = {"base": sides[0], "head": sides[1]}
+    cards = [_verdict(comparison, sides), *_range(comparison, sides)]
+    cards += [card for side, each in comparison.model_changes.items() for card in model_cards(each, named[side])]
     return [
         Headline(f"{common.against(change, sides)} on these logs{totals}.{doubt}"),
         Note(" ".join(filter(None, about))),
         *bills.side_by_side(lines, bills.Line("As in the logs", itemised(comparison.recorded))),
-        Cards(
-            [_verdict(comparison, sides), *_range(comparison, sides), *common.limit_cards(comparison.fail_over, change)]
-        ),
+        Cards([*cards, *common.limit_cards(comparison.fail_over, change)]),
         Note(_other_work(comparison, sides)),
         Note(" ".join(inputs.gaps(comparison, all_priced=comparison.prices != "recorded"))),
     ]

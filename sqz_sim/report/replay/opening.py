@@ -6,6 +6,7 @@ from sqz_sim.report.blocks import Block, Card, Cards, Headline, Note, tone_of_ch
 from sqz_sim.report.numbers import count, dollars, effect, share, tokens
 from sqz_sim.report.parts import bills, inputs, ranges
 from sqz_sim.report.parts.layers import best_and_worst
+from sqz_sim.report.parts.models import model_cards
 from sqz_sim.report.text import listed, name, names
 
 
@@ -22,7 +23,7 @@ def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool
         bills.LAYERS * bool(result.layers),
     ]
     cards = [_cache(result, mode, table), _layers(result, found[mode], table, explained)]
-    cards += [*_range(result, mode, table), _logs(result, mode, table)]
+    cards += [*_range(result, mode, table), *model_cards(result.model_change), _logs(result, mode, table)]
     caveats = inputs.gaps(result, all_priced=table.estimate)
     if "off" in modes and table.off_is_hypothetical:
         caveats.append("`off` is hypothetical: a provider here has no switch for its cache.")
