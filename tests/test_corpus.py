@@ -2,8 +2,10 @@
 
 import pytest
 from measure.claude_code_backtest import errors_of, longest, one_window_transcripts
+from measure.usual_cache import FITTED, Sample
 
 from sqz_sim.analyses.replay import replay
+from sqz_sim.readers.agents import agent_named
 
 
 def test_claude_code_tokens_match_an_independent_count(corpus):
@@ -14,11 +16,16 @@ def test_claude_code_tokens_match_an_independent_count(corpus):
 
 
 def test_the_longest_transcripts_replay_close_to_their_bill(corpus):
-    tested = longest(one_window_transcripts(corpus / "claude-code"))
+    tested = longest(one_window_transcripts(corpus))
     blind, observed = errors_of(tested, "blind"), errors_of(tested, "observed")
     assert len(tested) == 24
-    assert abs(blind.total) < 0.05 and blind.median < 0.05
+    assert abs(blind.total) < 0.03 and blind.median < 0.04
     assert observed.median < 0.005 and observed.p90 < 0.03
+
+
+@pytest.mark.parametrize("agent", FITTED)
+def test_the_shipped_constants_are_those_that_the_corpus_gives(corpus, agent):
+    assert Sample(corpus, agent).fit() == agent_named(agent).usual_cache
 
 
 def test_auto_is_near_the_optimum_and_beats_both_fixed_windows(corpus):

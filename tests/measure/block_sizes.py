@@ -7,6 +7,7 @@ import numpy as np
 from sqz_sim.readers.registry import readers
 from sqz_sim.readers.source import Source
 from sqz_sim.trace import Kind
+from sqz_sim.trace.builder.conversation import Step
 from sqz_sim.trace.builder.sizes import Sizer
 
 PLAIN = {Kind.ASSISTANT, Kind.TOOL_CALL, Kind.TOOL_RESULT, Kind.REMINDER}
@@ -19,7 +20,7 @@ def size_errors(corpus):
         for path in sorted((corpus / reader.name).rglob("*.json*")):
             if reader.recognises(Source(path).head()):
                 for step in reader.read(Source(path)):
-                    if pair := predicted_and_recorded(step):
+                    if isinstance(step, Step) and (pair := predicted_and_recorded(step)):
                         by_tokenizer[Sizer(step.model).tokenizer].append(pair)
     rows = []
     for tokenizer, pairs in sorted(by_tokenizer.items()):

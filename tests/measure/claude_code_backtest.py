@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from measure.usual_cache import Sample, project_of
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.errors import InputError
@@ -44,15 +45,15 @@ def erase(path, copy):
 
 
 def input_cost(path, window):
-    return replay(path, cache=[window], layers=["none"], prices=["recorded"], detail=False)
+    return replay(path, cache=[window], layers=["none"], prices=["recorded"], detail=False, workers=1)
 
 
-def one_window_transcripts(folder):
-    """Each file is replayed alone, longest first."""
-    tested = []
+def one_window_transcripts(corpus):
+    """Each file is replayed alone, longest first, under constants that were fitted without its project."""
+    tested, sample = [], Sample(corpus, "claude-code")
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch) / "copy.jsonl"
-        for path in sorted(Path(folder).rglob("*.jsonl")):
+        for path in sorted((corpus / "claude-code").rglob("*.jsonl")):
             copy.write_bytes(path.read_bytes())
             try:
                 bill = input_cost(copy, "off").recorded
@@ -63,7 +64,8 @@ def one_window_transcripts(folder):
             window = "short" if bill.cache_write_short_tokens else "long"
             observed = input_cost(copy, window).scenario(window).input_usd
             erase(path, copy)
-            blind = input_cost(copy, window).scenario(window).input_usd
+            with sample.holding_out(project_of(path)):
+                blind = input_cost(copy, window).scenario(window).input_usd
             tested.append(Tested(path, window, bill.requests, bill.input_usd, blind, observed))
     return sorted(tested, key=lambda one: -one.requests)
 

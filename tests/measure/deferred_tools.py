@@ -13,7 +13,7 @@ import numpy as np
 import sqz_sim as sqz
 from sqz_sim.layers.text_sizes import ratios_at
 from sqz_sim.readers.agents import agent_named, agents
-from sqz_sim.trace import Kind, ThreadKind
+from sqz_sim.trace import Kind, ThreadKind, digest
 
 LOADER = "ToolSearch"
 
@@ -55,9 +55,18 @@ def fit_loads(corpus):
     print(f"Output of a load: quartiles {np.percentile(outputs, [25, 50, 75])}, mean {np.mean(outputs):.0f}")
 
 
-def fit_openings(corpus):
+def misses_after_loads(trace):
+    requests, blocks = trace.requests, trace.blocks
+    after = np.unique(blocks["first"][(blocks["tool"] == digest(LOADER)) & ~blocks["carried"]])
+    after = after[requests["time_ms"][after] - requests["time_ms"][after - 1] <= 300_000]
+    missed = after[requests["cache_read_tokens"][after] < 0.6 * requests["prompt_tokens"][after - 1]]
+    versions = sorted(set(map(trace.name, trace.threads["version"][requests["thread"][missed]])))
+    print(f"{len(missed)} of {len(after)} loads lost the cached history, in versions {versions}")
+
+
+def fit_openings(trace):
     """An opening beyond the built-in tools, in threads that call no other tool. Each project counts once."""
-    trace, rests = sqz.load(corpus).trace(), defaultdict(lambda: defaultdict(list))
+    rests = defaultdict(lambda: defaultdict(list))
     threads, blocks = trace.threads, trace.blocks
     for block in np.flatnonzero(blocks["kind"] == Kind.UNSEEN_OPENING).tolist():
         row, first = blocks[block], int(blocks["first"][block])
@@ -79,18 +88,40 @@ def fit_openings(corpus):
 
 
 def predict(off, on):
-    result = sqz.replay(off, cache="as-recorded", layers="deferred-tools", prices="recorded")
+    options = {"cache": "as-recorded", "layers": "deferred-tools", "prices": "recorded", "show_paths": True}
+    result, real = (sqz.replay(runs, by="project", **options) for runs in (off, on))
     sides = {
         "predicted": (result.scenario("as-recorded"), result.scenario("as-recorded", ["deferred-tools"])),
-        "real": (result.recorded, sqz.replay(on, cache="off", layers="none", prices="recorded").recorded),
+        "real": (result.recorded, real.recorded),
     }
     for name, (before, after) in sides.items():
         tokens, usd = after.prompt_tokens / before.prompt_tokens - 1, after.usd / before.usd - 1
         print(f"{name}: requests {before.requests} to {after.requests}, prompt tokens {tokens:+.1%}, cost {usd:+.1%}")
+    print(
+        "Range of the predicted cost:",
+        [f"{end / sides['predicted'][0].usd - 1:+.1%}" for end in sides["predicted"][1].usd_range],
+    )
+    before, after = by_task(result), by_task(real)
+    for task in sorted(before):
+        print(
+            f"{task}: requests {before[task][0]:.0f} to {after[task][0]:.0f}, ${before[task][1]:.2f} to ${after[task][1]:.2f}"
+        )
+    print(f"Blind back-tests:\n{result.backtest.blind}\n{real.backtest.blind}")
+    misses_after_loads(sqz.load(on).trace())
+
+
+def by_task(result):
+    """Requests and dollars. A run's working folder is TASK/RUN/workspace."""
+    tasks = defaultdict(lambda: np.zeros(2))
+    for group in result.groups:
+        tasks[Path(group.keys["project"]).parts[-3]] += group.recorded.requests, group.recorded.usd
+    return tasks
 
 
 if __name__ == "__main__":
     fit_loads(sys.argv[1])
-    fit_openings(sys.argv[1])
+    whole = sqz.load(sys.argv[1]).trace()
+    misses_after_loads(whole)
+    fit_openings(whole)
     if sys.argv[2:]:
         predict(*sys.argv[2:])

@@ -15,13 +15,17 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from measure.block_sizes import size_errors
 from measure.claude_code_backtest import errors_of, longest, one_window_transcripts
+from measure.usual_cache import FITTED, Sample
 
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.settings import AutoSettings, CacheSettings, Settings
+from sqz_sim.engine.backtest import errors
 
-MODES = ["off", "short", "long", "auto", "as-recorded"]
+MODES = ["off", "short", "long", "as-recorded", "auto"]
 LAYERS = ["deferred-tools", "receipts", "diff-reads", "step-cap", "stale-spans"]
+OTHER_LAYERS = ["output-cap", "trim", "mask", "compact"]
+LONG_FROM_REQUESTS = 40
 MARGINS = {"margin": (0.5, 1, 1.5), "start_margin": (1, 1.5, 2.5), "return_margin": (0, 0.3, 0.6), "pauses": (1, 2, 3)}
 
 
@@ -39,12 +43,24 @@ ERRORS = ["Blind: total", "median", "p90", "With events: total", "median", "p90"
 
 
 def backtests(corpus):
-    tested = one_window_transcripts(corpus / "claude-code")
-    groups = {"The 24 longest": longest(tested), f"All {len(tested)}": tested}
+    tested = one_window_transcripts(corpus)
+    long = [one for one in tested if one.requests >= LONG_FROM_REQUESTS]
+    groups = {
+        "The 24 longest": longest(tested),
+        f"The {len(long)} of {LONG_FROM_REQUESTS} requests or more": long,
+        f"All {len(tested)}": tested,
+    }
     rows = [[name, *shares(errors_of(of, "blind")), *shares(errors_of(of, "observed"))] for name, of in groups.items()]
     table("Claude Code, by transcript", ["Transcripts", *ERRORS], rows)
+    blind = {agent: errors(*Sample(corpus, agent).held_out_costs()) for agent in FITTED}
     rows = [
-        [row.source, row.threads, *shares(row.blind), *shares(row.observed), f"{row.event_request_share:.0%}"]
+        [
+            row.source,
+            row.threads,
+            *shares(blind.get(row.source, row.blind)),
+            *shares(row.observed),
+            f"{row.event_request_share:.0%}",
+        ]
         for row in replay(corpus, cache=["off"], layers=["none"], prices=["recorded"]).backtest_by_source
     ]
     table("Every format, by thread", ["Format", "Threads", *ERRORS, "Requests with an event"], rows)
@@ -83,21 +99,28 @@ def held_out(projects):
 
 
 def savings(path):
-    others = ["trim", "mask", "output-cap"]
-    results = [replay(path, layers=layers, prices=["recorded"]) for layers in (LAYERS, others)]
+    results = [replay(path, layers=layers, prices=["recorded"]) for layers in (LAYERS, OTHER_LAYERS)]
+    five = results[0]
+    bills = [five.scenario(mode).usd for mode in MODES]
 
-    def row(name, saving_under):
-        return [name, *(f"${saving_under(mode).net_usd:,.2f} ({saving_under(mode).share:.2%})" for mode in MODES)]
+    def row(name, by_mode):
+        ends = by_mode[-1].net_usd_range
+        spread = " to ".join(f"{end / bills[-1]:.1%}" for end in ends or ())
+        return [name, *(f"{saving.share:.2%}" for saving in by_mode), spread]
 
-    five, other = (result.attribution for result in results)
-    rows = [["Bill without layers", *(f"${results[0].scenario(mode).usd:,.2f}" for mode in MODES)]]
-    rows += [row(f"`{name}`", lambda mode, at=at: five(mode).layers[at].alone) for at, name in enumerate(LAYERS)]
-    rows.append(row("**All five**", lambda mode: five(mode).total))
-    for at, name in enumerate(results[1].layers):
-        rows.append(row(f"`{name}`", lambda mode, at=at: other(mode).layers[at].alone))
-    rows.append(row("`stable-prefix`", lambda mode: five(mode).stable_prefix.alone))
-    rows.append(["The gate, with all five", *(f"${five(mode).gate.saved_usd:,.2f}" for mode in MODES)])
-    table(f"Savings on {path.name}", ["", *MODES], [[cell.replace("$-", "-$") for cell in row] for row in rows])
+    def alone(result):
+        layers = zip(*(result.attribution(mode).layers for mode in MODES), strict=True)
+        return [row(f"`{by_mode[0].layer}`", [each.alone for each in by_mode]) for by_mode in layers]
+
+    rows = [
+        ["Bill without layers", *(f"${bill:,.2f}" for bill in bills), ""],
+        *alone(five),
+        row("**All five**", [five.attribution(mode).total for mode in MODES]),
+        *alone(results[1]),
+        row("`stable-prefix`", [five.attribution(mode).cache_layers[0].alone for mode in MODES]),
+        ["The gate, with all five", *(f"${five.attribution(mode).gate.saved_usd:,.2f}" for mode in MODES), ""],
+    ]
+    table(f"Savings on {path.name}", ["", *MODES, f"Range under {MODES[-1]}"], rows)
 
 
 if __name__ == "__main__":

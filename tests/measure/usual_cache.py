@@ -19,6 +19,7 @@ from sqz_sim.cache.entries import NOTHING, OPENING, Losses, entries_read
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.cache.siblings import USUAL_ABOVE_TOKENS, siblings_of
 from sqz_sim.cache.usual import siblings_window_ms, user_turns
+from sqz_sim.engine.backtest import errors
 from sqz_sim.engine.cache_replay import CacheReplay
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Recording
@@ -110,8 +111,6 @@ def _ratios(recording, siblings):
 
 
 if __name__ == "__main__":
-    from sqz_sim.engine.backtest import errors
-
     for name in FITTED:
         sample = Sample(sys.argv[1], name)
         print(
