@@ -103,9 +103,8 @@ def predict(off, on):
     )
     before, after = by_task(result), by_task(real)
     for task in sorted(before):
-        print(
-            f"{task}: requests {before[task][0]:.0f} to {after[task][0]:.0f}, ${before[task][1]:.2f} to ${after[task][1]:.2f}"
-        )
+        requests, usd = zip(before[task], after[task], strict=True)
+        print(f"{task}: requests {requests[0]:.0f} to {requests[1]:.0f}, ${usd[0]:.2f} to ${usd[1]:.2f}")
     print(f"Blind back-tests:\n{result.backtest.blind}\n{real.backtest.blind}")
     misses_after_loads(sqz.load(on).trace())
 
