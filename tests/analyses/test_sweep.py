@@ -66,7 +66,7 @@ def test_a_tie_or_a_guess_leaves_no_clear_winner(tmp_path):
     log = Chat().ask().reply(shell("make", text(20_000))).reply().turns(3).save(tmp_path)
     found = sqz.sweep(log, {CAP: [20_000, 10_000, 500_000]}, layers="step-cap")
     assert (found.best, found.at_edge, found.indistinct) == (0, [], [1, 2])
-    assert "cannot be told from 10,000 and 500,000" in sqz.render(found, "markdown")
+    assert "cannot be told from 10,000 or 500,000" in sqz.render(found, "markdown")
 
 
 def test_a_users_setting_is_swept_with_one_reading_of_the_logs(tmp_path, monkeypatch):
@@ -96,6 +96,7 @@ def test_values_are_toml_with_bare_text(typed, values, monkeypatch):
         ([CAP], "is not KEY=V1,V2"),
         ([f"{CAP}="], "has no values"),
         ([f"{CAP}=1,big"], f"bad value for `{CAP}`"),
+        ([f"{CAP}=10,000"], "Write 10,000 as 10_000"),
         (["cap_bytes=1"], f"Did you mean `{CAP}`"),
         (["layers.step-cap.cap=1"], "unknown key `layers.step-cap.cap`"),
         (["cache.mode=lung"], "`lung`"),
@@ -121,3 +122,26 @@ def test_every_form_has_every_bill_and_range(logs, more):
             cells = {dollars(point["usd"]), " to ".join(map(dollars, point["usd_range"]))}
             assert any(cells <= set(row) for row in rows)
     assert ('"heatmap"' in sqz.render(found).partition('id="held">')[2].partition("</script>")[0]) == bool(more)
+
+
+def test_functions_can_be_swept_and_go_by_their_names(tmp_path):
+    def keep(text, call):
+        return text
+
+    def halve(text, call):
+        return text[: len(text) // 2]
+
+    log = Chat().ask().reply(shell("make", text(5000))).reply().save(tmp_path)
+    found = sqz.sweep(log, {"layers.mine.function": [keep, halve]}, layers="none", workers=1)
+    points = json.loads(sqz.render(found, "json"))["points"]
+    assert ([point["values"] for point in points], found.best) == (
+        [{"layers.mine.function": n} for n in ("keep", "halve")],
+        1,
+    )
+
+
+def test_without_a_price_the_fewest_tokens_win(tmp_path):
+    log = Chat(model="no-such-model").ask().reply(shell("make", text(20_000))).reply().turns(5).save(tmp_path)
+    found = sqz.sweep(log, {CAP: [500_000, 20_000]}, layers="step-cap")
+    assert (found.best, found.points[1].usd, found.indistinct) == (1, None, [])
+    assert all("tokens." in sqz.render(found, form) for form in FORMS[:3])

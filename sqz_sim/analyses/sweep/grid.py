@@ -1,5 +1,6 @@
 """The points of a sweep: every combination of the values asked for, each as checked settings."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from itertools import product
@@ -76,6 +77,8 @@ def _parsed(text: str) -> list[Any]:
     except (tomllib.TOMLDecodeError, RecursionError):
         if "," in text:
             return [value for part in text.split(",") for value in _parsed(part)]
+        if re.fullmatch(r"0\d\d", text):
+            raise InputError(f"--set: commas part the values, so `,{text}` is one of its own. Write 10,000 as 10_000.")
         return [_WORDS.get(text.strip().lower(), text.strip())]
 
 

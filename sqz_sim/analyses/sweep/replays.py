@@ -9,6 +9,7 @@ from sqz_sim.analyses.measures import change
 from sqz_sim.analyses.replay import job_of, price_tables
 from sqz_sim.analyses.sweep.grid import Combination, Grid
 from sqz_sim.analyses.sweep.result import Point, Sweep, edges, neighbours
+from sqz_sim.core.parameters import is_plain
 from sqz_sim.engine.amounts import Amounts
 from sqz_sim.engine.attribution import priced_bill_fields
 from sqz_sim.engine.billing import LineKind
@@ -23,6 +24,8 @@ from sqz_sim.engine.tables import LayerFacts, Tables
 from sqz_sim.layers.base import NEEDS_UNKNOWN
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED
+
+_ESTIMATES = "Other price tables are estimates for the same work, and say nothing of how well that model would do it."
 
 
 def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
@@ -46,7 +49,7 @@ def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
         moved = change(as_configured.dollars(as_configured.cost), bill.dollars(bill.cost))
         is_comparable = priced[number] == priced[-1]
         return Point(
-            values=values if show_paths else without_folders(values),
+            values={key: _shown(value, show_paths) for key, value in values.items()},
             usd_range=bill.dollar_range(*ranges.range_of(specs[number])),
             refetches=None if any(NEEDS_UNKNOWN in each.assumptions for each in notes) else bill.refetches,
             change_usd=moved.usd if is_comparable else None,
@@ -83,7 +86,9 @@ def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
         unpriced_models=logs.unpriced_models,
         inputs=logs.inputs,
         unitemised=logs.unitemised,
-        assumptions=logs.assumptions + _notes({layer.name: facts[best, layer.name] for layer in specs[best].layers}),
+        assumptions=logs.assumptions
+        + [_ESTIMATES] * any(spec.prices.rules for spec in specs)
+        + _notes({layer.name: facts[best, layer.name] for layer in specs[best].layers}),
         price_source=logs.price_source,
         price_date=logs.price_date,
     )
@@ -101,6 +106,12 @@ def _jobs(driver: Driver, combinations: list[Combination]) -> list[Job]:
 
 def _spec(job: Job) -> Spec:
     return job.specs[Key(job.tables[-1].name, job.mode, job.chosen)]
+
+
+def _shown(value: object, show_paths: bool) -> object:
+    """Code from a script goes by its name."""
+    plain = value if is_plain(value) else getattr(value, "name", None) or getattr(value, "__name__", str(value))
+    return plain if show_paths else without_folders(plain)
 
 
 def _size(bill: Amounts) -> int:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqz_sim.analyses.sweep.result import Point, Sweep, is_numeric, through
 from sqz_sim.report.blocks import Block, Chart, Columns, Figure, Note, Section
-from sqz_sim.report.figures import BLUE, GREY, ORANGE, axis, layout, plain
+from sqz_sim.report.figures import BLUE, GREY, ORANGE, SKY, axis, layout, plain
 from sqz_sim.report.numbers import dollars
 from sqz_sim.report.sweep.tables import plane, short_keys, size_of, value_label
 from sqz_sim.report.text import label
@@ -22,7 +22,11 @@ def pictures(sweep: Sweep) -> list[Block]:
     rest = Note("The other settings are at their best values.")
     heat = Chart(heat_map(sweep), "The bill at each pair of values of the first two settings")
     return [
-        Section("The bill at each pair of values", [heat, *[rest] * (len(keys) > 2)], link="Map"),
+        Section(
+            "The bill at each pair of values",
+            [heat, Note("Darker is dearer, and the best is framed."), *[rest] * (len(keys) > 2)],
+            link="Map",
+        ),
         Section("Each setting alone", [Columns(curves), rest], link="Curves"),
     ]
 
@@ -73,7 +77,8 @@ def heat_map(sweep: Sweep) -> Figure:
         "texttemplate": "%{text}",
         "hovertext": [list(map(_about, row)) for row in rows],
         "hoverinfo": "text",
-        "colorscale": [[0, "#e8f3fb"], [1, "#0b4f7e"]],
+        "colorscale": [[0, "#f0f7fc"], [1, SKY]],
+        "textfont": {"color": "#16202c"},
         "showscale": False,
         "xgap": 2,
         "ygap": 2,
@@ -90,7 +95,7 @@ def heat_map(sweep: Sweep) -> Figure:
 
     def labelled(key: str, points: list[Point], **more: Any) -> dict[str, Any]:
         ticks = {"tickvals": list(range(len(points))), "ticktext": [_tick(point, key) for point in points]}
-        return axis(title={"text": plain(key, 60)}, showgrid=False, zeroline=False, **ticks, **more)
+        return axis(title={"text": plain(key, 60), "standoff": 12}, showgrid=False, zeroline=False, **ticks, **more)
 
     yaxis = labelled(down, [row[0] for row in rows], autorange="reversed")
     height = max(260, min(900, 90 + 52 * len(rows)))
