@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.layers.plausible import Plausible
@@ -50,6 +50,8 @@ class Layer(ABC):
     """It calls `Context.clear`."""
     gated: bool = False
     """Its clearings wait until they should pay for the cache that they break."""
+    confined_to: Literal["", "opening", "results"] = ""
+    """All that it looks at or changes in a context. Layers confined to different parts are planned apart, once."""
     returned_share: float = 0.0
     """The share of what it removes that the model fetches again at once, besides what the log shows that it needed."""
     made_from: tuple[str, Mapping[str, Any]] | None = None

@@ -14,7 +14,7 @@ from sqz_sim.core.settings import Count
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
-from sqz_sim.layers.tool_catalogue import read_tools_file
+from sqz_sim.layers.tool_catalogue import Entry, read_tools_file
 from sqz_sim.layers.tool_menus import SKILL, Menus, Opening, is_core, tool_key
 from sqz_sim.readers.agents import agent_named
 from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
@@ -35,6 +35,7 @@ class _Load(NamedTuple):
 class DeferredTools(Layer):
     name = "deferred-tools"
     summary = "Load tool definitions only when they are needed"
+    confined_to = "opening"
     in_all = lossless = True
 
     load: Literal["inline", "tool-list"] = "inline"
@@ -74,7 +75,7 @@ class DeferredTools(Layer):
         }
 
     def assumptions(self, trace: Trace) -> list[str]:
-        openings = [each for some in self._openings(trace, _first_calls(trace)).values() for each in some]
+        openings = [each for some in self._openings(trace).values() for each in some]
         source = "the tools file" if self._menus.given else "captures of the same agent, and from the opening's size"
         sentences = {
             f"Logs without tool definitions use sizes from {source}.": any(each.assumed for each in openings),
@@ -89,7 +90,7 @@ class DeferredTools(Layer):
     def lacks(self, trace: Trace) -> dict[str, Mask]:
         threads = trace.threads
         known = threads["defers_tools"].copy()
-        known[list(self._openings(trace, _first_calls(trace)))] = True
+        known[list(self._openings(trace))] = True
         # A side call has no tools, which is known wherever those of its log are.
         known |= (threads["kind"] == ThreadKind.SIDE_CALL) & np.isin(threads["path"], threads["path"][known])
         return {"no tool definitions are known (give them with --tools)": ~known}
@@ -102,16 +103,14 @@ class DeferredTools(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         inline, unavailable = self._inline(models), self.unavailable(models)
-        calls = _first_calls(trace)
-        for thread, openings in self._openings(trace, calls).items():
+        for thread, openings in self._openings(trace).items():
             start, end = trace.thread_starts[thread : thread + 2].tolist()
             if not unavailable[start:end].any():
-                yield from self._of_thread(openings, self._loads(trace, thread, calls[thread]), start, inline)
+                loads = trace.derived(_loads, thread, self._menus.given)
+                yield from self._of_thread(openings, loads, start, inline)
 
-    def _openings(self, trace: Trace, calls: dict[int, _Calls]) -> dict[int, list[Opening]]:
-        called = {thread: [trace.name(tool) for tool, _, _ in some] for thread, some in calls.items()}
-        deferrable = {thread: [name for name in names if not is_core(name)] for thread, names in called.items()}
-        return self._menus.openings(trace, deferrable)
+    def _openings(self, trace: Trace) -> dict[int, list[Opening]]:
+        return trace.derived(_openings, self._menus)
 
     def _of_thread(
         self, openings: list[Opening], loads: dict[str, _Load], start: int, inline: Mask
@@ -146,22 +145,30 @@ class DeferredTools(Layer):
     def _requests_for(self, first_uses: int) -> int:
         return math.ceil(first_uses * self.loads_a_first_use)
 
-    def _loads(self, trace: Trace, thread: int, calls: _Calls) -> dict[str, _Load]:
-        triggers = agent_named(trace.name(trace.threads["agent"][thread])).promotions
-        skills = {digest(entry.name): SKILL + entry.name for entry in self._menus.given if entry.is_skill}
-        start = int(trace.thread_starts[thread])
-        loads: dict[str, _Load] = {}
-        for (tool, action, skill), block in calls.items():
-            name, carried_by = trace.name(tool), int(trace.blocks["first"][block])
-            # The reply that made the call came one request before the first that carries it.
-            needed = [(tool_key(name), _Load(max(start, carried_by - 1), block, carried_by > start))]
-            attached = [*triggers.get("background" if action == Action.BACKGROUND else name, ())]
-            attached += [skills[skill]] if action == Action.SKILL and skill in skills else []
-            needed += [(other, _Load(carried_by, block, False)) for other in attached]
-            for other, load in needed:
-                if other not in loads or load.request < loads[other].request:
-                    loads[other] = load
-        return loads
+
+def _openings(trace: Trace, menus: Menus) -> dict[int, list[Opening]]:
+    called = {thread: [trace.name(tool) for tool, _, _ in some] for thread, some in trace.derived(_first_calls).items()}
+    return menus.openings(
+        trace, {thread: [name for name in names if not is_core(name)] for thread, names in called.items()}
+    )
+
+
+def _loads(trace: Trace, thread: int, given: tuple[Entry, ...]) -> dict[str, _Load]:
+    triggers = agent_named(trace.name(trace.threads["agent"][thread])).promotions
+    skills = {digest(entry.name): SKILL + entry.name for entry in given if entry.is_skill}
+    start = int(trace.thread_starts[thread])
+    loads: dict[str, _Load] = {}
+    for (tool, action, skill), block in trace.derived(_first_calls).get(thread, {}).items():
+        name, carried_by = trace.name(tool), int(trace.blocks["first"][block])
+        # The reply that made the call came one request before the first that carries it.
+        needed = [(tool_key(name), _Load(max(start, carried_by - 1), block, carried_by > start))]
+        attached = [*triggers.get("background" if action == Action.BACKGROUND else name, ())]
+        attached += [skills[skill]] if action == Action.SKILL and skill in skills else []
+        needed += [(other, _Load(carried_by, block, False)) for other in attached]
+        for other, load in needed:
+            if other not in loads or load.request < loads[other].request:
+                loads[other] = load
+    return loads
 
 
 def _first_calls(trace: Trace) -> dict[int, _Calls]:

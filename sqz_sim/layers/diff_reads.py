@@ -21,6 +21,7 @@ _Diff = tuple[int, list[int]]
 class DiffReads(Layer):
     name = "diff-reads"
     summary = "Answer a re-read with only the lines that changed"
+    confined_to = "results"
     in_all = lossless = True
 
     header_bytes: Count = 200

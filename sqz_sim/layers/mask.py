@@ -19,6 +19,7 @@ Steps = Annotated[int, Meta(ge=1, le=1_000_000)]
 class MaskOldResults(Layer):
     name = "mask"
     summary = "Replace tool results with a short note once they are some steps old"
+    confined_to = "results"
     clears_history = True
 
     keep_steps: Steps = 10

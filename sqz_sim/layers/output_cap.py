@@ -16,6 +16,7 @@ from sqz_sim.trace import Ints, Kind, Mask, Trace
 class OutputCap(Layer):
     name = "output-cap"
     summary = "Keep only the start and the end of each long tool result"
+    confined_to = "results"
 
     max_bytes: Count = 10_000
     """0 is no cap, here and in `by_tool`."""

@@ -15,6 +15,7 @@ from sqz_sim.trace import Action, Trace
 class Receipts(Layer):
     name = "receipts"
     summary = "Answer a repeated read or search with a pointer to the earlier copy"
+    confined_to = "results"
     in_all = lossless = True
 
     receipt_bytes: Count = 200

@@ -17,6 +17,7 @@ from sqz_sim.trace import PrefixChange, Trace
 class StablePrefix(Layer):
     name = "stable-prefix"
     summary = "Keep the start of every prompt the same, so that it stays cached"
+    confined_to = "opening"
     lossless = cache_effect = True
 
     moved_tokens: Count = 200

@@ -16,6 +16,7 @@ from sqz_sim.trace import Ints, LinkKind, Mask, Table, Trace
 class StaleSpans(Layer):
     name = "stale-spans"
     summary = "Clear text that an edit replaced from older reads of the file"
+    confined_to = "results"
     in_all = clears_history = gated = True
 
     keep_recent: Count = 5

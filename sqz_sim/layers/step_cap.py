@@ -17,6 +17,7 @@ _ERROR, _RETRIEVAL, _OTHER = range(3)
 class StepCap(Layer):
     name = "step-cap"
     summary = "Hold back tool output beyond a cap for each step, until the model asks for it"
+    confined_to = "results"
     in_all = True
 
     cap_bytes: Count = 50_000

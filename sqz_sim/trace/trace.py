@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_intdigest
@@ -15,6 +15,7 @@ from sqz_sim.trace.table import Ints, Mask, Table
 
 _BY_THREAD = [table for table in TABLES if "thread" in columns(table)]
 
+T = TypeVar("T")
 Stages = tuple[str, ...]
 """The keys of some text transforms, in the order in which they run."""
 
@@ -53,6 +54,16 @@ class Trace:
     """The text of each digest that may be shown."""
     transformed: dict[Stages, Trace] = field(default_factory=dict)
     """For the text transforms that ran as its logs were read, just the columns that they change. Never stored."""
+
+    def derived(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """`work(trace, *arguments)`, done once. For what a layer needs again under each value of its settings."""
+        if (work, arguments) not in self._derived:
+            self._derived[work, arguments] = work(self, *arguments)
+        return cast(T, self._derived[work, arguments])
+
+    @cached_property
+    def _derived(self) -> dict[Hashable, object]:
+        return {}
 
     @classmethod
     def of(cls, packed: Sequence[PackedRows]) -> Trace:
