@@ -40,6 +40,7 @@ class Ranges:
         """`fixed` names assumptions that keep each spec's own value."""
         self.driver, self._fixed = driver, fixed
         self._costs: dict[Spec, int] = {}
+        self._ends: dict[Spec, list[Spec]] = {}
         self._specs: dict[Hashable, Spec] = {}
         self._layers: dict[Hashable, Layer] = {}
         self._of_layers: dict[Hashable, dict[str, Assumption]] = {}
@@ -66,7 +67,9 @@ class Ranges:
 
     def ends(self, spec: Spec) -> list[Spec]:
         """The best case first and the worst last. One that changes nothing is the spec itself."""
-        return [self.assuming(spec, values) for values in self.corners(spec)]
+        if spec not in self._ends:
+            self._ends[spec] = [self.assuming(spec, values) for values in self.corners(spec)]
+        return self._ends[spec]
 
     def corners(self, *specs: Spec) -> list[Values]:
         """All the assumptions at their best, and all at their worst. Unordered ones take both values in each case."""

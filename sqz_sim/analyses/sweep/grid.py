@@ -75,11 +75,12 @@ def _parsed(text: str) -> list[Any]:
     try:
         return list(tomllib.loads(f"values = [{text}]")["values"])
     except (tomllib.TOMLDecodeError, RecursionError):
-        if "," in text:
-            return [value for part in text.split(",") for value in _parsed(part)]
-        if re.fullmatch(r"0\d\d", text):
-            raise InputError(f"--set: commas part the values, so `,{text}` is one of its own. Write 10,000 as 10_000.")
-        return [_WORDS.get(text.strip().lower(), text.strip())]
+        parts = text.split(",")
+    if parts[1:]:
+        return [value for part in parts for value in _parsed(part)]
+    if re.fullmatch(r"0\d\d", text):
+        raise InputError(f"--set: commas part the values, so `{text}` is one of its own. Write 10,000 as 10_000.")
+    return [_WORDS.get(text.strip().lower(), text.strip())]
 
 
 def _full_name(key: str, settings: Settings) -> str:

@@ -74,7 +74,7 @@ def _certainty(sweep: Sweep) -> Card:
     doubts = {
         "at an edge": sweep.at_edge and f"A value beyond those tried for {names(sweep.at_edge)} may do better.",
         "no clear winner": rivals
-        and f"It cannot be told from {' or '.join(rivals)}: the assumptions or the mix of sessions could put either first.",
+        and f"It cannot be told from {' or '.join(rivals)}: other assumptions or sessions could swap them.",
     }
     found = {figure: sentence for figure, sentence in doubts.items() if isinstance(sentence, str)}
     if not found:
