@@ -145,3 +145,16 @@ def test_without_a_price_the_fewest_tokens_win(tmp_path):
     found = sqz.sweep(log, {CAP: [500_000, 20_000]}, layers="step-cap")
     assert (found.best, found.points[1].usd, found.indistinct) == (1, None, [])
     assert all("tokens." in sqz.render(found, form) for form in FORMS[:3])
+
+
+def test_a_model_can_be_swept_and_its_quality_is_not_claimed(logs):
+    found = sqz.sweep(logs, {"models.main": "none,claude-haiku-4-5"}, layers="none")
+    assert (found.best, found.points[0].usd) == (1, found.configured.usd)
+    assert found.model_change.saved_usd == pytest.approx(-found.points[1].change_usd)
+    assert "quality was not measured" in sqz.render(found, "markdown")
+
+
+def test_a_layer_is_turned_on_for_just_the_agent_whose_setting_is_swept(logs):
+    found = sqz.sweep(logs, {"agents.claude-code.layers.mask.keep_steps": [2]}, layers="none")
+    assert found.points[0].usd == sqz.sweep(logs, {"mask.keep_steps": [2]}, layers="none").points[0].usd
+    assert found.points[0].change_usd

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -38,25 +38,33 @@ class Grid:
             raise InputError("A setting is swept twice. Give all its values in one `--set`.")
         if (count := prod(map(len, self.axes.values()))) > MAX_POINTS:
             raise InputError(f"That is {count:,} combinations, and a sweep takes {MAX_POINTS}. Give fewer values.")
-        self.turned_on = [
-            name for name, section in settings.layers.items() if not section["enabled"] and self._tunes(name)
-        ]
-        """Layers that are off, whose settings would otherwise change nothing."""
+        self._switches = dict(_switches(settings, self.names.values()))
+        self.turned_on = list(dict.fromkeys(self._switches.values()))
         self.configured = Combination({}, settings, one_table(prices))
         self.points = [self._point(dict(zip(self.axes, each, strict=True))) for each in product(*self.axes.values())]
 
     def settings(self) -> list[Settings]:
         return [each.settings for each in (self.configured, *self.points)]
 
-    def _tunes(self, layer: str) -> bool:
-        names = self.names.values()
-        return f"layers.{layer}.enabled" not in names and any(name.startswith(f"layers.{layer}.") for name in names)
-
     def _point(self, values: dict[str, Any]) -> Combination:
-        named = {f"layers.{layer}.enabled": True for layer in self.turned_on}
-        named |= {self.names[key]: value for key, value in values.items()}
+        named: dict[str, Any] = dict.fromkeys(self._switches, True)
+        named |= {self.names[key]: _or_unset(self.names[key], value) for key, value in values.items()}
         prices = one_table(str(named.pop(PRICES))) if PRICES in named else self.configured.prices
         return Combination(values, with_values(self.configured.settings, named, "--set"), prices)
+
+
+def _switches(settings: Settings, names: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each `enabled` key that has to be set for the swept settings to change anything, and its layer."""
+    for layer, name in product(settings.layers, names):
+        # What comes before it is an agent's section, or nothing.
+        before, section, _ = name.partition(f"layers.{layer}.")
+        if section and not settings.layers[layer]["enabled"] and (switch := f"{before}{section}enabled") not in names:
+            yield switch, layer
+
+
+def _or_unset(name: str, value: object) -> object:
+    """No model is the empty id."""
+    return "" if value is None and "models" in name.split(".")[-2:-1] else value
 
 
 def _listed(key: str, given: Any) -> list[Any]:

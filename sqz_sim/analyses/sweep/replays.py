@@ -16,16 +16,18 @@ from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.config import without_folders
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.job import Job, Key
+from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.ranges import Ranges
+from sqz_sim.engine.result import ModelChange
 from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.engine.spec import Spec
-from sqz_sim.engine.summary import result_of
+from sqz_sim.engine.summary import result_of, results_of
 from sqz_sim.engine.tables import LayerFacts, Tables
 from sqz_sim.layers.base import NEEDS_UNKNOWN
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED
 
-_ESTIMATES = "Other price tables are estimates for the same work, and say nothing of how well that model would do it."
+_ESTIMATES = "Another model's bill is an estimate for the same steps. Its quality was not measured."
 
 
 def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
@@ -76,6 +78,7 @@ def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
         configured=configured,
         change_range=None if points[best].change_usd is None else (usd(low), usd(high)),
         main_assumption=gain.main_assumption() if has_change else None,
+        model_change=_model_change(jobs[best], ranges),
         cache=jobs[-1].mode,
         layers=list(jobs[-1].chosen),
         prices=specs[-1].prices.name,
@@ -87,7 +90,7 @@ def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
         inputs=logs.inputs,
         unitemised=logs.unitemised,
         assumptions=logs.assumptions
-        + [_ESTIMATES] * any(spec.prices.rules for spec in specs)
+        + [_ESTIMATES] * any(spec.prices.rules or named_models(spec.settings) for spec in specs)
         + _notes({layer.name: facts[best, layer.name] for layer in specs[best].layers}),
         price_source=logs.price_source,
         price_date=logs.price_date,
@@ -106,6 +109,12 @@ def _jobs(driver: Driver, combinations: list[Combination]) -> list[Job]:
 
 def _spec(job: Job) -> Spec:
     return job.specs[Key(job.tables[-1].name, job.mode, job.chosen)]
+
+
+def _model_change(job: Job, ranges: Ranges) -> ModelChange | None:
+    if not named_models(job.settings):
+        return None
+    return results_of([replace(job, tables=job.tables[:1])], ranges)[0].model_change
 
 
 def _shown(value: object, show_paths: bool) -> object:

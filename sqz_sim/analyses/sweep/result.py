@@ -5,7 +5,16 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, MainAssumption, PricedBill, Range, Unitemised, brief
+from sqz_sim.engine.result import (
+    SCHEMA_VERSION,
+    Inputs,
+    MainAssumption,
+    ModelChange,
+    PricedBill,
+    Range,
+    Unitemised,
+    brief,
+)
 
 
 class Point(PricedBill, kw_only=True):
@@ -34,6 +43,8 @@ class Sweep(Struct, kw_only=True):
     change_range: Range | None
     """Of the best point's bill less that one, with the same assumptions on both sides."""
     main_assumption: MainAssumption | None
+    model_change: ModelChange | None
+    """Of the best point, if it moves work to another model."""
     cache: str
     layers: list[str]
     prices: str

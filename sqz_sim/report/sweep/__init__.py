@@ -4,6 +4,7 @@ from sqz_sim.analyses.sweep.result import Point, Sweep
 from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Headline, Note, Section, tone_of_change
 from sqz_sim.report.numbers import count, dollars, effect, tokens
 from sqz_sim.report.parts import bills, inputs, ranges
+from sqz_sim.report.parts.models import model_cards
 from sqz_sim.report.sweep.pictures import pictures
 from sqz_sim.report.sweep.tables import grid_table, points_table, value_text
 from sqz_sim.report.text import listed, name, names
@@ -23,7 +24,7 @@ def blocks(sweep: Sweep, form: str) -> list[Block]:
     return [
         Headline(headline),
         Note(_about(sweep)),
-        Cards([_against_configured(sweep), _certainty(sweep), *_range(sweep)]),
+        Cards([_against_configured(sweep), _certainty(sweep), *_range(sweep), *model_cards(sweep.model_change)]),
         Note(" ".join(inputs.gaps(sweep, all_priced=all_priced))),
         *(pictures(sweep) if on_page else grid_table(sweep)),
         Section("Every point", points_table(sweep, form), link="Points"),
