@@ -106,10 +106,11 @@ class Spending:
         """Dates in order, and otherwise the costliest first."""
         job, replayed = self._job, {key: column for key, column in self._columns.items() if column in rows}
         sums, costs = pl.col(*BILL, *replayed.values()).cast(WHOLE).sum(), pl.col("cost", *replayed.values())
-        order = [*(key for key in keys if key in TIME_KEYS), "cost", *(key for key in keys if key not in TIME_KEYS)]
+        dates, size = [key for key in keys if key in TIME_KEYS], ("cost", "prompt_tokens")
+        order = [*dates, *size, *(key for key in keys if key not in dates)]
         rows = rows.group_by(map(_name, keys)).agg(sums, pl.col("start_ms").min())
         rows = rows.filter(pl.any_horizontal(costs != 0) | ~pl.any_horizontal(pl.col(keys) == ADDED))
-        rows = rows.sort(order, descending=[column == "cost" for column in order])
+        rows = rows.sort(order, descending=[column in size for column in order])
         usd = {key: usd_of(rows, column) for key, column in replayed.items()}
         tables = dict.fromkeys(key.prices for key in replayed)
 

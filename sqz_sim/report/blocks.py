@@ -31,6 +31,8 @@ class Cell(Struct, gc=False):
     """A second, smaller line, in HTML."""
     value: float | None = None
     """What to sort by, where the text is not a plain figure."""
+    switched: Sequence[str] = ()
+    """In HTML, its text for each setting of the switches, of which the last changes fastest."""
 
 
 Row: TypeAlias = Sequence[str | Cell]
@@ -49,6 +51,8 @@ class Table(Struct):
     """The first and last columns' details are shown in every form."""
     lead: bool = False
     """The picture on the first screen: large, and in a fixed order."""
+    spare: Sequence[str] = ()
+    """The columns that a narrow terminal can do without, in the order in which they go."""
 
 
 class Headline(Struct):

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqz_sim.engine.result import Group
 from sqz_sim.report.blocks import Figure
-from sqz_sim.report.numbers import dollars, tokens
+from sqz_sim.report.numbers import dollars
 from sqz_sim.report.text import label
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart, on white or on black.
@@ -65,17 +65,19 @@ def waterfall(steps: Sequence[tuple[str, float]], write: Callable[..., str] = do
     return {"data": [trace], "layout": rows_layout(len(steps), title=title)}
 
 
-def weekly_trend(weeks: Sequence[Group], *, in_dollars: bool) -> Figure:
-    sizes = [week.recorded.usd if in_dollars else week.recorded.prompt_tokens for week in weeks]
-    write = dollars if in_dollars else tokens
-    bars = {
-        "type": "bar",
-        "x": [week.name for week in weeks],
-        "y": sizes,
-        "width": 6 * 86_400_000,
-        "marker": {"color": SLATE},
-        "hovertext": [f"week of {week.name}: {write(size)}" for week, size in zip(weeks, sizes, strict=True)],
-        "hoverinfo": "text",
-    }
-    yaxis = axis(tickprefix="$") if in_dollars else axis(title={"text": "Tokens sent"})
-    return {"data": [bars], "layout": layout(230, xaxis=axis(type="date", showgrid=False), yaxis=yaxis)}
+def weekly_trend(weeks: Sequence[Group], replayed: tuple[str, Sequence[float | None]] | None) -> Figure:
+    """`replayed` is a replay's title and its cost in each week. Without it, the bars are tokens."""
+    hover = "week of %{x|%Y-%m-%d}: " + ("%{y:$,.2f}" if replayed else "%{y:,} tokens")
+    shared = {"x": [week.name for week in weeks], "hovertemplate": hover}
+    sizes = [_rounded(week.recorded.usd) if replayed else week.recorded.prompt_tokens for week in weeks]
+    bars = {"type": "bar", "name": "In the logs", "y": sizes, "width": 6 * 86_400_000, "marker": {"color": SLATE}}
+    data = [shared | bars]
+    if replayed:
+        title, costs = plain(replayed[0], 80), list(map(_rounded, replayed[1]))
+        data.append(shared | {"mode": "markers", "name": title, "y": costs, "marker": {"color": ORANGE}})
+    yaxis = axis(tickprefix="$") if replayed else axis(title={"text": "Tokens sent"})
+    return {"data": data, "layout": layout(250, xaxis=axis(type="date", showgrid=False), yaxis=yaxis)}
+
+
+def _rounded(usd: float | None) -> float | None:
+    return usd and round(usd, 4)

@@ -30,6 +30,7 @@ def _cell(cell: str | Cell, side: str) -> str:
     if isinstance(cell, str):
         return f'<td class="{side}">{words(cell)}</td>'
     value = "" if cell.value is None else f' data-value="{cell.value:g}"'
+    value += f' data-switched="{escape("|".join(cell.switched))}"' if cell.switched else ""
     text = words(cell.text) + (f"<small>{words(cell.detail)}</small>" if cell.detail else "")
     if cell.bar:
         return f'<td class="{side} bar {cell.tone}"{value}><div>{_picture(cell.bar)}<span>{text}</span></div></td>'

@@ -1,6 +1,6 @@
 """Writes blocks for a terminal, in colour only where standard output is one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -52,9 +52,10 @@ def _lines(blocks: Iterable[Block], console: Console) -> Iterator[Text]:
                     line = Text.assemble(_text(card.figure, f"bold {_STYLES[card.tone]}"), rest)
                     yield from wrapped(line, _text(card.label).plain.ljust(indent))
             case Table():
-                for line, detail in _table(block, console.width):
+                for above, line, below in _table(block, console.width):
+                    yield from wrapped(above) if above else ()
                     yield line
-                    yield from wrapped(_text(detail, "dim"), "  ") if detail else ()
+                    yield from wrapped(below, "  ") if below else ()
             case Section():
                 yield from wrapped(_text(block.title, "bold"))
                 inner = list(_lines(block.blocks, console))
@@ -65,20 +66,36 @@ def _text(text: str, style: str = "") -> Text:
     return Text("".join(part for part, _ in spans(text)).replace(" \N{RIGHTWARDS ARROW} ", "->"), style)
 
 
-def _table(table: Table, room: int) -> Iterator[tuple[Text, str]]:
-    """Each line, and what explains it. Padded here, since a rich table would cut figures to fit a narrow window."""
+def _table(table: Table, room: int) -> Iterator[tuple[Text, Text, Text]]:
+    """Each line between its words. Padded here, since a rich table would cut figures to fit a narrow window."""
     body = [*table.rows, *filter(None, [table.total])]
-    halves = [text.rpartition(" ")[::2] if text.replace(" ", "").isalpha() else ("", text) for text in table.columns]
-    # Headings take two lines where one would be too wide.
-    for heads in ([table.columns], list(zip(*halves, strict=True))):
+    for heads, columns in _layouts(table):
         rows = [[Cell(text, "muted") for text in line] for line in heads]
         rows += [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in body]
         texts = [[_text(cell.text, _STYLES[cell.tone]) for cell in row] for row in rows]
-        widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*texts, strict=True)]
-        if sum(widths) + 2 * len(widths) - 2 <= room:
+        widths = {column: max(cell_len(line[column].plain) for line in texts) for column in columns}
+        if sum(widths.values()) + 2 * len(widths) - 2 <= room:
             break
     for row, cells in zip(rows, texts, strict=True):
-        for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-            cell.align("left" if column < table.text_columns else "right", width)
+        for column, width in widths.items():
+            cells[column].align("left" if column < table.text_columns else "right", width)
         style = "bold" if table.total and row is rows[-1] else ""
-        yield Text("  ", style).join(cells), "; ".join(filter(None, [row[0].detail, row[-1].detail])) * table.explained
+        line = Text("  ", style).join(cells[column] for column in widths)
+        details = _text("; ".join(filter(None, [row[0].detail, row[-1].detail])) * table.explained, "dim")
+        if 0 in widths:
+            yield Text(), line, details
+        else:
+            words = Text("  ", style).join(filter(None, [*cells[: table.text_columns], details]))
+            yield words, Text("  " * (len(line) + 2 <= room)) + line, Text()
+
+
+def _layouts(table: Table) -> Iterator[tuple[Sequence[Sequence[str]], list[int]]]:
+    """Lines of headings and the columns on a line, ever narrower. In the last, a row's words go above it."""
+    columns = list(range(len(table.columns)))
+    yield [table.columns], columns
+    halves = [text.rpartition(" ")[::2] if text.replace(" ", "").isalpha() else ("", text) for text in table.columns]
+    for spare in (None, *table.spare):
+        columns = [column for column in columns if table.columns[column] != spare]
+        yield list(zip(*halves, strict=True)), columns
+    if figures := list(range(table.text_columns, len(table.columns))):
+        yield [table.columns], figures

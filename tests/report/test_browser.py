@@ -78,6 +78,7 @@ def test_each_page_answers_on_its_first_screen_without_javascript(show, demo):
         assert dollars(demo.scenario("auto", demo.layers).usd) in page.locator(".lead:visible").inner_text()
         boxes = [each.bounding_box() for each in page.locator(":is(.lead, .card):visible").all()]
         assert all(box["y"] + box["height"] < LAPTOP["height"] for box in boxes)
+        assert page.evaluate(CUT_OFF) == []
 
 
 def test_every_replayed_figure_follows_both_switches(show, demo):
@@ -96,6 +97,20 @@ def test_every_replayed_figure_follows_both_switches(show, demo):
         replayed = page.locator("#level-thread .columns > section").last
         assert f"cache {mode}" in replayed.inner_text() and (table in replayed.inner_text()) == bool(column)
         assert (replayed.locator("table").count() == 0) == (mode == "off")
+
+
+def test_groups_and_weeks_follow_both_switches(show, tmp_path):
+    result = replay(Chat().turns(3).pause(8 * 86_400).turns(3).save(tmp_path), by="model")
+    page = show(result)
+    for mode, column in (("off", 0), ("long", 2)):
+        page.select_option("[name=mode]", mode)
+        page.select_option("[name=prices]", index=column)
+        wait_for_charts(page)
+        bills = [result.scenario(mode, layers, result.tables[column].name).usd for layers in ([], result.layers)]
+        assert rows(page, "#groups")[0][-2:] == list(map(dollars, bills))
+        assert ("estimated for" in page.locator("#groups").inner_text()) == bool(column)
+        weeks = page.locator("#dollars .chart:visible").evaluate("chart => chart.data[1].y")
+        assert len(weeks) == 2 and sum(weeks) == pytest.approx(bills[1], abs=1e-4)
 
 
 def test_from_a_project_to_a_thread_its_misses_and_its_timeline(show, team):

@@ -99,6 +99,16 @@ def test_the_terminal_fits_80_columns_and_answers_in_24_lines(demo, monkeypatch)
     assert max(map(len, lines)) <= 80 and "Best:" in "".join(lines[:24])
 
 
+@pytest.mark.parametrize("by", ["session", "week,model", "session,model,tool"])
+def test_the_terminal_fits_80_columns_with_large_figures_and_long_names(tmp_path, monkeypatch, by):
+    monkeypatch.setenv("COLUMNS", "80")
+    chat = Chat(session="0" * 36, opening=150_000).switch("claude-opus-4-1-20250805").turns(800)
+    result = replay(chat.save(tmp_path), by=by, prices="recorded")
+    printed = render(result, "terminal")
+    assert max(map(len, printed.splitlines())) <= 80
+    assert dollars(result.groups[0].with_layers_usd) in printed.rpartition("really asked")[2]
+
+
 def test_the_terminal_shows_other_prices_only_when_asked(demo):
     assert "gpt-6.2-sol" not in render(demo, "terminal")
     asked = replay(DEMO, prices="gpt-6.2-sol", cache="auto")
@@ -148,8 +158,9 @@ def test_without_a_priced_model_there_are_tokens_and_no_dollars(tmp_path):
         assert f"The layers save {tokens(result.attribution('auto').total.net_tokens)} tokens" in text
 
 
-def test_an_unavailable_layer_is_not_shown_as_zero(tmp_path):
+def test_an_unavailable_layer_is_not_shown_as_zero(tmp_path, monkeypatch):
     result = replay(Chat(model="claude-sonnet-5-6").turns(3).save(tmp_path))
+    monkeypatch.setenv("COLUMNS", "100")
     for form in READABLE:
         row = next(row for row in shown(render(result, form), form)[1] if row[:1] == ["stale-spans"])
         assert [cell for cell in row if cell] == ["stale-spans", "unavailable"]
@@ -213,7 +224,7 @@ def test_the_page_charges_dollars_to_tools_and_commands_and_weeks(tmp_path):
         group = next(group for group in result.spending[key] if group.name == title)
         assert group.recorded.usd > 0
         assert has_row(page.rows, title if key != "kind" else "Tool result", [dollars(group.recorded.usd)])
-    assert "By week" in page.text and f"week of 2026-10-12: {dollars(result.spending['week'][-1].recorded.usd)}" in html
+    assert "By week" in page.text and f"{round(result.spending['week'][-1].recorded.usd, 4)}]" in html
     assert "By week" not in Page(render(replay(DEMO))).text
 
 

@@ -99,11 +99,12 @@ def write_long_threads(path, threads, requests):
     return path
 
 
-def test_a_hundred_thousand_requests_stay_within_the_size_limits(tmp_path):
+def test_a_hundred_thousand_requests_stay_within_the_size_limits(tmp_path, monkeypatch):
     result = replay(write_long_threads(tmp_path / "long.jsonl", 1009, 11_000), by="model")
     assert result.recorded.requests == 100_000 and len(result.timelines) == 8
+    monkeypatch.setattr("sqz_sim.report.page.MAX_BYTES", 7_000_000)
     page = render(result, "html")
-    assert len(page.encode()) < 8_000_000
+    assert len(page.encode()) <= 7_000_000
     assert re.search(r"leave out the cheapest [\d,]+ sessions: each cost \S+ or less", page)
     assert len(render(result, "markdown")) < 8000
 

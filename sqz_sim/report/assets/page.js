@@ -1,6 +1,8 @@
 // The switches, the charts, and printing.
 const switches = all("header select");
 const held = JSON.parse(document.getElementById("held").textContent);
+// Found now, since a folded table takes its rows out of the document.
+const switchedCells = all("[data-switched]");
 const charts = new WeakMap();
 // What fills each `Drawn` block, by its name, given the index of each switch's option.
 const drawers = {};
@@ -35,6 +37,8 @@ function refresh() {
   const chosen = chosenOptions();
   const holds = (condition) => Object.entries(chosen).some((pair) => pair.join("=") === condition);
   for (const view of all(".view")) view.hidden = !view.dataset.when.split(" ").every(holds);
+  const setting = switches.reduce((sum, select) => sum * select.length + select.selectedIndex, 0);
+  for (const cell of switchedCells) cell.textContent = cell.dataset.switched.split("|")[setting];
   for (const frame of all("[data-drawn]")) frame.replaceChildren(...drawers[frame.dataset.drawn](chosen));
   plotShown();
 }

@@ -61,7 +61,8 @@ def remarks(attribution: Attribution) -> list[str]:
         notes.append(f"Of the saving, {dollars(total.subagents_usd)} is on subagents: helpers that the agent started.")
     if gate and (gate.ran or gate.waited):
         worth = "" if gate.saved_usd is None else f" Waiting {effect(-gate.saved_usd).replace('no', 'makes no')}."
-        notes.append(f"Clearing old text ran {count(gate.ran, 'time')}, and waited to pay {gate.waited:,}.{worth}")
+        waited = f"It was put off {count(gate.waited, 'time')}, since it would not yet have paid."
+        notes.append(f"Clearing old text ran {count(gate.ran, 'time')}. {waited}{worth}")
     return notes + [cache_layer(row) for row in attribution.cache_layers]
 
 

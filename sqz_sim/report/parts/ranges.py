@@ -14,6 +14,8 @@ def span(changes: Range | None) -> str:
     if changes is None or changes[0] == changes[1]:
         return ""
     low, high = changes
+    if not (low and high):
+        return effect(low or high).replace(" ", " up to ")
     if low * high > 0:
         return f"{effect(min(changes, key=abs))} to {dollars(max(abs(low), abs(high)))}"
     return f"{effect(low)} to {effect(high)}"
@@ -50,15 +52,15 @@ def refetches(*counts: tuple[int | None, str]) -> str:
 
 def _main(main: MainAssumption, changes: Range | None) -> str:
     low, high = map(_number, main.plausible)
-    what = ", ".join(filter(None, [name(main.setting, 80), main.meaning]))
+    what = f"{main.meaning} ({name(main.setting, 80)})" if main.meaning else name(main.setting, 80)
     if main.break_even is not None:
-        outcome = f"it breaks even at {_number(main.break_even)}"
+        outcome = f"the result breaks even at {_number(main.break_even)}"
     elif not any(main.change_usd):
         outcome = "it is all that sets the two sides apart"
     else:
         others = " while the others stay put" * bool(changes and changes[0] <= 0 <= changes[1])
-        outcome = f"it never breaks even from {low} to {high}{others}"
-    return f"The guess that moves it most is {what}: taken as {_number(main.value)}, {outcome}."
+        outcome = f"the result never breaks even from {low} to {high}{others}"
+    return f"The guess that moves it most is {what}. It is taken as {_number(main.value)}, and {outcome}."
 
 
 def _number(value: float) -> str:

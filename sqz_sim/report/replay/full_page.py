@@ -11,7 +11,7 @@ from sqz_sim.report.replay import causes, modes
 from sqz_sim.report.replay.groups import group_blocks, groups_title
 from sqz_sim.report.replay.opening import bill_only, opening
 from sqz_sim.report.replay.sessions import session_blocks
-from sqz_sim.report.replay.spending import spending_blocks
+from sqz_sim.report.replay.spending import spending_blocks, weekly_blocks
 from sqz_sim.report.replay.trust import trust_section
 from sqz_sim.report.text import label, name
 
@@ -22,7 +22,7 @@ MAX_GROUPS = 300
 
 def page_blocks(result: Result) -> list[Block]:
     if not result.replayable:
-        return [*bill_only(result), *_groups(result), trust_section(result)]
+        return [*bill_only(result), *_groups(result, ()), trust_section(result)]
     tables = result.tables[:MAX_SWITCH_TABLES]
     prices = [label(table.name) if table.estimate else "as in the logs" for table in tables]
     switches = [
@@ -50,9 +50,10 @@ def _blocks(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
         blocks.append(Section("With and without each layer", found, link="Layers"))
     by_table = [View({"prices": column}, modes.mode_blocks(result, table)) for column, table in enumerate(tables)]
     blocks.append(Section("Every cache mode", by_table, link="Cache"))
-    blocks += _groups(result)
+    blocks += _groups(result, tables)
     if result.breakdowns:
-        blocks.append(Section("Where the dollars went", [*views(_causes), *spending_blocks(result)], link="Dollars"))
+        spent = [*views(_causes), *views(weekly_blocks), *spending_blocks(result)]
+        blocks.append(Section("Where the dollars went", spent, link="Dollars"))
     if result.detail:
         blocks += session_blocks(result, result.detail, tables)
         blocks.append(Section("Cache misses", [causes.MISS, *views(_misses), Drawn("misses")], link="Misses"))
@@ -64,11 +65,10 @@ def _blocks(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
     return [*blocks, trust_section(result), advice]
 
 
-def _groups(result: Result) -> list[Block]:
+def _groups(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
     if not result.groups:
         return []
-    views = [View({"mode": row}, group_blocks(result, mode, MAX_GROUPS)) for row, mode in enumerate(result.modes)]
-    return [Section(groups_title(result), views or group_blocks(result, result.mode, MAX_GROUPS), link="Groups")]
+    return [Section(groups_title(result), group_blocks(result, MAX_GROUPS, tables), link="Groups")]
 
 
 def _setup(mode: str, table: PriceTableInfo) -> str:

@@ -1,8 +1,10 @@
 """The bill split by `--by`."""
 
+from collections.abc import Sequence
+
 from sqz_sim.engine.job import BLOCK_KEYS, TIME_KEYS
-from sqz_sim.engine.result import Result
-from sqz_sim.report.blocks import Block, Note, Table
+from sqz_sim.engine.result import Group, PriceTableInfo, Result
+from sqz_sim.report.blocks import Block, Cell, Note, Table, View
 from sqz_sim.report.numbers import count, dollars, local_time, tokens
 from sqz_sim.report.text import listed, name
 
@@ -11,30 +13,51 @@ def groups_title(result: Result) -> str:
     return f"By {listed(str(result.grouped_by).split(','))}"
 
 
-def group_blocks(result: Result, mode: str, most: int, *, narrow: bool = False) -> list[Block]:
-    """A `narrow` table leaves room for a whole session id in 80 columns."""
+def replayed_usd(group: Group, mode: str, table: PriceTableInfo) -> tuple[float | None, float | None]:
+    """Without layers and with them. A group with no estimate for this table stays on the logs' own models."""
+    return group.estimates.get(table.name, group.usd)[mode]
+
+
+def _replayed_cell(result: Result, group: Group, layered: bool, tables: Sequence[PriceTableInfo]) -> Cell:
+    switched = [dollars(replayed_usd(group, mode, table)[layered]) for mode in result.modes for table in tables]
+    return Cell(dollars(group.usd[result.mode][layered]), switched=switched)
+
+
+def group_blocks(result: Result, most: int, tables: Sequence[PriceTableInfo] = ()) -> list[Block]:
+    """`tables` are those that a page can switch between."""
     keys = str(result.grouped_by).split(",")
     by_date, of_blocks = bool(set(keys) & set(TIME_KEYS)), bool(set(keys) & set(BLOCK_KEYS))
     shown = result.groups[-most:] if by_date else result.groups[:most]
     priced = result.recorded.usd is not None
-    columns = {key.capitalize(): [name(group.keys[key]) for group in shown] for key in keys}
+    columns: dict[str, Sequence[str | Cell]] = {
+        key.capitalize(): [name(group.keys[key]) for group in shown] for key in keys
+    }
     if len(keys) == 1 and not of_blocks:
         columns["Start"] = [local_time(group.start) for group in shown]
-    text_columns, notes = len(columns), []
-    if not (narrow and priced):
-        if not of_blocks:
-            columns["Requests"] = [f"{group.recorded.requests:,}" for group in shown]
-        sizes = (group.recorded.prompt_tokens + group.recorded.output_tokens * of_blocks for group in shown)
-        columns["Tokens" if of_blocks else "Tokens sent"] = list(map(tokens, sizes))
+    text_columns, notes = len(columns), list[Block]()
+    if of_blocks:
+        columns["Tokens"] = [tokens(group.recorded.prompt_tokens + group.recorded.output_tokens) for group in shown]
+    else:
+        columns["Requests"] = [f"{group.recorded.requests:,}" for group in shown]
+        columns["Tokens sent"] = [tokens(group.recorded.prompt_tokens) for group in shown]
     if priced:
         columns["In the logs"] = [dollars(group.recorded.usd) for group in shown]
-    if priced and result.replayable:
-        layered = bool(result.layers) and not of_blocks
-        for place, title in [(0, "No layers"), (1, "With layers")][narrow and layered : 1 + layered]:
-            columns[title] = [dollars(group.usd[mode][place]) for group in shown]
-        notes.append(f"Replayed with the cache {name(mode)}, on the logs' own models.")
+    if result.replayable and (priced or (tables[1:] and shown[0].estimates)):
+        for layered, title in [(False, "No layers"), (True, "With layers")][: 2 if result.layers else 1]:
+            columns[title] = [_replayed_cell(result, group, layered, tables) for group in shown]
+        notes += [
+            View({"mode": row, "prices": column}, [_replayed_note(shown[0], mode, table)])
+            for row, mode in enumerate(result.modes)
+            for column, table in enumerate(tables)
+        ] or [_replayed_note(shown[0], result.mode, result.tables[0])]
     if len(shown) < len(result.groups):
         which = f"{most} {'latest' if by_date else 'costliest'}"
-        notes.append(f"These are the {which} of {count(len(result.groups), 'group')}. `--csv` gives them all.")
+        notes.append(Note(f"These are the {which} of {count(len(result.groups), 'group')}. `--csv` gives them all."))
+    spare = ["Requests", *["Tokens sent", "Tokens"] * priced, *["No layers"] * bool(result.layers), "Start"]
     rows = list(zip(*columns.values(), strict=True))
-    return [Table(list(columns), rows, text_columns=text_columns), Note(" ".join(notes))]
+    return [Table(list(columns), rows, text_columns=text_columns, spare=spare), *notes]
+
+
+def _replayed_note(group: Group, mode: str, table: PriceTableInfo) -> Note:
+    models = f"estimated for {name(table.name)}" if table.name in group.estimates else "on the logs' own models"
+    return Note(f"Replayed with the cache {name(mode)}, {models}.")

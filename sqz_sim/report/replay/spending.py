@@ -1,10 +1,11 @@
 """Where the dollars in the logs went: sorted bars by each key, and the trend by week."""
 
-from sqz_sim.engine.result import Group, Result
+from sqz_sim.engine.result import Group, PriceTableInfo, Result
 from sqz_sim.report.blocks import Bar, Block, Cell, Chart, Columns, Note, Row, Section, Table
 from sqz_sim.report.figures import weekly_trend
 from sqz_sim.report.numbers import NOT_KNOWN, dollars, share, tokens
 from sqz_sim.report.replay.causes import MEANINGS
+from sqz_sim.report.replay.groups import replayed_usd
 from sqz_sim.report.text import name
 
 MAX_ROWS = 200
@@ -25,17 +26,23 @@ _INTRO = (
 )
 
 
-def spending_blocks(result: Result) -> list[Block]:
-    if not result.spending:
+def weekly_blocks(result: Result, mode: str, table: PriceTableInfo) -> list[Block]:
+    weeks = [week for week in result.spending["week"] if week.start]
+    if not weeks[1:]:
         return []
-    blocks: list[Block] = []
-    if (weeks := [week for week in result.spending["week"] if week.start])[1:]:
-        chart = Chart(weekly_trend(weeks, in_dollars=result.recorded.usd is not None), "The logs' bill in each week")
-        blocks.append(Section("By week, in the logs", [chart]))
+    title = f"Cache {mode}{', with layers' * bool(result.layers)}{f', estimated for {table.name}' * table.estimate}"
+    replayed = None if result.recorded.usd is None else (title, [replayed_usd(week, mode, table)[1] for week in weeks])
+    return [Section("By week", [Chart(weekly_trend(weeks, replayed), "The bill in each week")])]
+
+
+def spending_blocks(result: Result) -> list[Block]:
     kinds, *others = (_table(result, key) for key in _HEADINGS)
-    key = Note("Shares are of the whole bill. Files go by a digest, unless the report was made with `--show-paths`.")
-    tables: list[Block] = [kinds, Columns([table for table in others if table.rows]), key]
-    return [*blocks, Section("By what was sent, in the logs", [_INTRO, *tables])]
+    key = Note(
+        "Shares are of the whole bill. Files go by a digest, unless the report was made with `--show-paths`. "
+        "To see any of these replayed, without layers and with them, add `--by tool` or the like."
+    )
+    columns = Columns([table for table in others if table.rows])
+    return [Section("By what was sent, in the logs", [_INTRO, kinds, columns, key])]
 
 
 def _table(result: Result, key: str) -> Table:

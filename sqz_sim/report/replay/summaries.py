@@ -25,8 +25,7 @@ def terminal_blocks(result: Result) -> list[Block]:
     if result.replayable and result.tables[1:] and asked_for:
         blocks += modes.grid(result, result.tables)
     if result.groups:
-        narrow = result.grouped_by in ("session", "project")
-        blocks += group_blocks(result, result.mode, MAX_TERMINAL_GROUPS, narrow=narrow)
+        blocks += group_blocks(result, MAX_TERMINAL_GROUPS)
     return blocks
 
 
@@ -35,7 +34,7 @@ def markdown_blocks(result: Result) -> list[Block]:
     guesses = [*result.assumptions, *(attribution.assumptions(found) if found else ()), inputs.provenance(result)]
     blocks.append(Section("How far to trust this", [trust.verdict(result), Bullets(guesses)], folded=True))
     if result.groups:
-        blocks.append(Section(groups_title(result), group_blocks(result, result.mode, MAX_MARKDOWN_GROUPS)))
+        blocks.append(Section(groups_title(result), group_blocks(result, MAX_MARKDOWN_GROUPS)))
     if not result.replayable:
         return blocks
     every_mode: list[Block] = [modes.bills_table(result, result.tables[0]), Note(mode_meanings(*result.modes))]
