@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sqz_sim.analyses.advise.result import Advice
     from sqz_sim.analyses.compare import Comparison, compare
     from sqz_sim.analyses.diff import Diff, diff
+    from sqz_sim.analyses.explain import explain
     from sqz_sim.analyses.ingest import ingest
     from sqz_sim.analyses.load.transcripts import Transcripts, load
     from sqz_sim.analyses.replay import replay
@@ -79,6 +80,7 @@ __all__ = [
     "charts",
     "compare",
     "diff",
+    "explain",
     "frames",
     "ingest",
     "load",
@@ -98,6 +100,7 @@ _NAMES = {
     "analyses.diff": ("Diff", "diff"),
     "trace.selection": ("Selection",),
     "core.errors": ("InputError",),
+    "analyses.explain": ("explain",),
     "analyses.ingest": ("ingest",),
     "layers.base": ("Layer", "Models", "Proposal"),
     "layers.context": ("Context",),

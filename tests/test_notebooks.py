@@ -14,7 +14,7 @@ FIGURE = "application/vnd.plotly.v1+json"
 SHOWS = {
     "where-did-my-tokens-go": "context re-sent",
     "which-cache-window-suits-me": "after-a-pause",
-    "write-your-own-layer": "cap-shell",
+    "write-your-own-layer": "needed_by_tool",
 }
 
 each_notebook = pytest.mark.parametrize("name", SHOWS)

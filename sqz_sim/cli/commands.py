@@ -2,7 +2,7 @@
 
 import typer
 
-from sqz_sim.cli import advise, compare, diff, ingest, prices, replay, sweep
+from sqz_sim.cli import advise, compare, diff, explain, ingest, prices, replay, sweep
 from sqz_sim.cli.layer_help import ListsLayers
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app.command(short_help="Judge one cache mode or config file against another.", c
 app.command(short_help="Find the best values of some settings.", cls=ListsLayers)(sweep.sweep)
 app.command(short_help="Explain the change between two saved results.")(diff.diff)
 app.command(short_help="Say which few changes would save most.")(advise.advise)
+app.command(short_help="List a layer's largest changes, with their text.", cls=ListsLayers)(explain.explain)
 app.command(short_help="Keep transcripts as text-free Parquet.")(ingest.ingest)
 app.command()(prices.prices)
 

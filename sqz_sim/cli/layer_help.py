@@ -15,4 +15,6 @@ class ListsLayers(TyperCommand):
                 formatter.write_dl([(name, layer.summary) for name, layer in LAYERS.items() if layer.in_all == in_all])
         with formatter.section("Layers of your own"):
             offered = [(name, f"Installed, from {code}") for name, code in installed("layers").items()]
-            formatter.write_dl([("FILE.py:NAME", "A subclass of sqz_sim.Layer in this file"), *offered])
+            formatter.write_dl(
+                [("FILE.py:NAME", "A function (text, call) -> text, or a sqz_sim.Layer, in this file"), *offered]
+            )

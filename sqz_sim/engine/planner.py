@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
@@ -61,6 +61,8 @@ class Planner:
         self._stacks: dict[Hashable, tuple[Outcome, list[_ThreadStack]]] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._transformed: dict[Stages, Planner | None] = {(): None}
+        self.on_thread: Callable[[Context], object] = lambda _: None
+        """Is shown each thread once its layers are done with it."""
 
     def plan(self, layers: Sequence[Layer], models: Models, forecast: Forecast | None) -> Plan:
         """`forecast` is needed if any layer clears history."""
@@ -134,6 +136,7 @@ class Planner:
                     raise
         if gate:
             gate.advance(judged, context.end)
+        self.on_thread(context)
         outcome = Outcome(
             edits=array("d", chain.from_iterable(context.edits)).tobytes(),
             rewrites=context.rewrites,

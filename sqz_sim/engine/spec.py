@@ -36,6 +36,8 @@ class Spec:
     """Fills `Tables.charges`, by thread or by slice. Only for recorded prices without layers."""
     repeated: bool = False
     """Fills `Amounts.repeat_cost`."""
+    largest_changes: int = 0
+    """Fills `Tables.changes` with so many for each partition. Only for one layer, at recorded prices."""
     noted: bool = True
     """Fills `Tables.layers`."""
 

@@ -43,6 +43,8 @@ class Tables(NamedTuple):
     """See `census.requests`. Only where a scenario is explained or drawn."""
     charges: pl.DataFrame = _NONE
     """By scenario: see `charges.charges`. A thread's charges go to its first slice unless they are by slice."""
+    changes: pl.DataFrame = _NONE
+    """By `layer`: see `changes.largest_changes`."""
 
     @classmethod
     def concat(cls, parts: Sequence["Tables"]) -> "Tables":

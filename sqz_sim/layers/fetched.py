@@ -17,6 +17,8 @@ class Fetched:
     def __init__(self, blocks: Blocks, edits: list[Edit], rewrites: list[tuple[int, int]]) -> None:
         self.requests: list[int] = []
         """Those that an extra request comes before. One can fetch any number of results."""
+        self.log: list[tuple[int, Edit]] = []
+        """The edits that it made, each with the result whose text it is."""
         self._blocks, self._edits, self._rewrites = blocks, edits, rewrites
         self._returns: dict[int, list[_Return]] = {}
         self._prepaid_tokens = self._prepaid_requests = 0
@@ -41,7 +43,7 @@ class Fetched:
         self._prepaid_tokens -= prepaid
         until = min(until, blocks.end[block], max(blocks.end[behind], request + 1))
         self._returns.setdefault(block, []).append(_Return(request, until, tokens - prepaid, is_whole))
-        self._edits.append(edit_at(behind, tokens - prepaid, request, until))
+        self._edit(block, edit_at(behind, tokens - prepaid, request, until))
 
     def ask(self, request: int) -> None:
         if request != self._last_asked:
@@ -61,6 +63,10 @@ class Fetched:
             for each in self._returns.pop(block):
                 if each.until > request and each.tokens:
                     behind = self._blocks.last_of[each.request]
-                    self._edits.append(edit_at(behind, -each.tokens, request, min(until, each.until)))
+                    self._edit(block, edit_at(behind, -each.tokens, request, min(until, each.until)))
                     if each.request < request:
                         self._rewrites.append((request, behind))
+
+    def _edit(self, block: int, edit: Edit) -> None:
+        self._edits.append(edit)
+        self.log.append((block, edit))

@@ -79,6 +79,9 @@ class Prompt:
             lost = any(start_byte < end and start < end_byte for start, end in self._removed[block])
         return not lost or self.fetched.is_whole(block, self.request)
 
+    def removed(self, block: int) -> Sequence[Span]:
+        return self._removed.get(block, ())
+
     def fetch_again(self, block: int) -> None:
         self._bring_back(block, self.blocks.whole_tokens[block], is_whole=True)
         self.fetched.ask(self.request)

@@ -59,12 +59,14 @@ def _text(content: str | bytes) -> str:
 
 
 class Transforming:
-    def __init__(self, trace: Trace, items: Sequence[Item], paths: Sequence[Path], sharing: Sharing) -> None:
-        """`items` has the content of each block, and `paths` the files that they came from."""
+    def __init__(
+        self, trace: Trace, items: Sequence[Item], paths: Sequence[Path], sharing: Sharing, only: Sequence[int] = ()
+    ) -> None:
+        """`items` has the content of each block, and `paths` their files. `only` leaves out the other results."""
         blocks = trace.blocks
         rows = np.flatnonzero((blocks["kind"] == Kind.TOOL_RESULT) & ~without_messages(trace)[blocks["thread"]])
         # A log may give a result's size without its text.
-        self._results = [block for block in rows.tolist() if items[block].content or not items[block].size]
+        self._results = [block for block in only or rows.tolist() if items[block].content or not items[block].size]
         self._trace, self._items, self._paths, self._runner = trace, items, paths, Runner(sharing)
         self._outputs: dict[Stages, Outputs] = {(): {}}
 

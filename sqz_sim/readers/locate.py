@@ -6,6 +6,8 @@ records, the place is found by the text itself.
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +27,7 @@ class Place(NamedTuple):
     line: int | None = None
     """None in a database."""
     column: int | None = None
-    """In bytes, and only in a JSON document."""
+    """In bytes, and only where the place was found by its text."""
 
     def __str__(self) -> str:
         return f"{self.path}" + f", line {self.line}" * bool(self.line) + f", column {self.column}" * bool(self.column)
@@ -39,8 +41,7 @@ def locate(item: Item, items: Sequence[Item], paths: Sequence[Path]) -> Place:
             if found := list(_places(head, path, is_whole=item.kind is Kind.TOOL_RESULT)):
                 if (own, item.line) in (place[:2] for place in found):
                     break
-                place = found[int(len(found) * _share_before(item, items, head))]
-                return place._replace(column=None) if item.line else place
+                return _ranked(found, *_rank(item, items, head))
     return Place(own, item.line or None)
 
 
@@ -50,11 +51,17 @@ def _head(item: Item) -> bytes:
     return (text if item.kind is Kind.TOOL_RESULT else max(text.split(b"\n"), key=len))[:_HEAD_BYTES]
 
 
-def _share_before(item: Item, items: Sequence[Item], head: bytes) -> float:
-    """Equal texts stand in the log in the order in which they were read."""
+def _rank(item: Item, items: Sequence[Item], head: bytes) -> tuple[int, int]:
+    """Its number among those that start alike, and how many they are."""
     peers = (other for other in items if other.log is item.log and other.kind is item.kind)
     alike = [other for other in dict.fromkeys(peers) if other is item or (not other.carried and _head(other) == head)]
-    return alike.index(item) / len(alike) + 1e-9
+    return alike.index(item), len(alike)
+
+
+def _ranked(found: list[Place], number: int, alike: int) -> Place:
+    """Equal texts stand in the order in which they were read. Many more of them mean that lines repeat the history."""
+    lines = (list(places) for _, places in groupby(found, attrgetter("line")) if len(found) > 2 * alike)
+    return next((places[number] for places in lines if number < len(places)), found[min(number, len(found) - 1)])
 
 
 def _places(head: bytes, path: Path, is_whole: bool) -> Iterator[Place]:
@@ -65,8 +72,8 @@ def _places(head: bytes, path: Path, is_whole: bool) -> Iterator[Place]:
         for gap, word in zip(rest[::2], rest[1::2], strict=True)
         if word
     )
-    ends = rb'(?=["\\])' if len(head) < _HEAD_BYTES and (not rest or rest[-1]) else b""
-    search = re.compile(rb'(?:(?<=[">])|(?<=\\n))' + pattern + ends if is_whole else pattern).finditer
+    ends = rb'(?=["<\\])' if len(head) < _HEAD_BYTES and (not rest or rest[-1]) else b""
+    search = re.compile(rb'(?:(?<=[">])|(?<=\\n|: ))' + pattern + ends if is_whole else pattern).finditer
     source, longest = Source(path), max(first, *rest[1::2], b"", key=len)
     if longest and not source.head().startswith(SQLITE_MAGIC):
         with source.open() as file:

@@ -48,6 +48,8 @@ class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.line_number = 0
+        self.is_midway = False
+        """Whether `line_number` is that of the record in hand."""
         self.skipped_lines = 0
         self.first_skipped_line = 0
         self.skipped_usage = 0
@@ -108,6 +110,7 @@ class Source:
             small = file.seekable() and self.status.st_size < limits.MAX_LINE_BYTES
             lines = file if small else iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")
             most = limits.most_lines(self.status.st_size)
+            self.is_midway = True
             for self.line_number, line in enumerate(islice(lines, most), 1):
                 try:
                     record = decode(line)
@@ -120,6 +123,7 @@ class Source:
                         yield from self._recover(line, decode, matters)
                 else:
                     yield record
+            self.is_midway = False
             if self.line_number == most and file.read(1):
                 raise self._too_many("lines", self.line_number)
 

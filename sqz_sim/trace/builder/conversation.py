@@ -24,6 +24,7 @@ _encode = msgspec.json.Encoder().encode
 class Log(Protocol):
     path: Path
     line_number: int
+    is_midway: bool
 
 
 being_read: ContextVar[Log | None] = ContextVar("being_read", default=None)
@@ -50,7 +51,7 @@ class Item(Struct, gc=False, eq=False):
     """Its text, a result's body, or a call's arguments. Kept only while the log is read."""
     log: Log | None = None
     line: int = 0
-    """How far its log had been read when a call or result was made; 0 in a document."""
+    """That of a call or result, if its reader goes line by line."""
 
 
 def utf8_size(text: str) -> int:
@@ -68,7 +69,7 @@ def call_item(use: ToolUse, arguments: Any) -> Item:
 
 def _placed(item: Item) -> Item:
     if log := being_read.get():
-        item.log, item.line = log, log.line_number
+        item.log, item.line = log, log.line_number * log.is_midway
     return item
 
 
