@@ -17,7 +17,7 @@ inputs:
   config:
     description: A TOML file of settings.
   layers:
-    description: all, none, or names with commas between.
+    description: all, none, or names and file.py:name with commas between.
   cache:
     description: The cache modes of a replay, with commas between.
   prices:

@@ -39,6 +39,7 @@ def advise(
       squeezy-sim advise logs/ --since 30d
     """
     from sqz_sim.analyses.advise.config_file import config_text, refuse_unless_ours
+    from sqz_sim.engine.config import every_choice
 
     outputs = Outputs({"config": None if no_config else write_config, "json": json, "markdown": markdown})
     if not no_config and write_config != STANDARD_OUTPUT:
@@ -47,7 +48,7 @@ def advise(
     select = sqz_sim.Selection(session, branch, since, until)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, False, reread, pool)
+        transcripts = load_paths(paths, model, False, reread, pool, only_for=every_choice(settings))
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
         advice = sqz_sim.advise(transcripts, settings=settings, select=select, workers=pool)
     outputs.write(advice, config="" if no_config else config_text(advice, settings))

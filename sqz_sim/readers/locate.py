@@ -38,10 +38,12 @@ def locate(item: Item, items: Sequence[Item], paths: Sequence[Path]) -> Place:
     own = item.log.path if item.log else paths[0]
     if head := _head(item):
         for path in dict.fromkeys([own, *paths]):
-            if found := list(_places(head, path, is_whole=item.kind is Kind.TOOL_RESULT)):
-                if (own, item.line) in (place[:2] for place in found):
-                    break
-                return _ranked(found, *_rank(item, items, head))
+            found = list(_places(head, path, is_whole=item.kind is Kind.TOOL_RESULT))
+            if any(place[:2] == (own, item.line) for place, _ in found):
+                break
+            if found:
+                own_strings = [place for place, starts_string in found if starts_string]
+                return _ranked(own_strings or [place for place, _ in found], *_rank(item, items, head))
     return Place(own, item.line or None)
 
 
@@ -61,11 +63,13 @@ def _rank(item: Item, items: Sequence[Item], head: bytes) -> tuple[int, int]:
 def _ranked(found: list[Place], number: int, alike: int) -> Place:
     """Equal texts stand in the order in which they were read. Many more of them mean that lines repeat the history."""
     lines = (list(places) for _, places in groupby(found, attrgetter("line")) if len(found) > 2 * alike)
-    return next((places[number] for places in lines if number < len(places)), found[min(number, len(found) - 1)])
+    times_logged = 1 if len(found) % alike else len(found) // alike
+    in_order = found[min(number * times_logged, len(found) - 1)]
+    return next((places[number] for places in lines if number < len(places)), in_order)
 
 
-def _places(head: bytes, path: Path, is_whole: bool) -> Iterator[Place]:
-    """`is_whole` if the text starts a string or a line of one, and so is no mere part of a command."""
+def _places(head: bytes, path: Path, is_whole: bool) -> Iterator[tuple[Place, bool]]:
+    """Each with whether a string starts there. Text that `is_whole` is no mere part of a command."""
     first, *rest = _MAY_BE_ESCAPED.split(head)
     pattern = re.escape(first) + b"".join(
         rb"(?>.{%d,%d}?%s)" % (len(gap), len(gap) * _LONGEST_ESCAPE, re.escape(word))
@@ -78,4 +82,5 @@ def _places(head: bytes, path: Path, is_whole: bool) -> Iterator[Place]:
     if longest and not source.head().startswith(SQLITE_MAGIC):
         with source.open() as file:
             for number, line in enumerate(file, 1):
-                yield from (Place(path, number, found.start() + 1) for found in search(line)) if longest in line else ()
+                for found in search(line) if longest in line else ():
+                    yield Place(path, number, found.start() + 1), line.endswith(b'"', 0, found.start())

@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+from made_up import Chat, shell, text
 from own_code import HALVE, write_plugins
 from storing import contents, figures, run, write_sessions
 
@@ -98,6 +99,19 @@ def test_users_code_from_a_file_and_from_a_notebook_runs_on_the_cluster(address,
         found = sqz.replay(logs, workers=cluster, **asked)
     assert found.scenarios == sqz.replay(logs, workers=1, **asked).scenarios
     assert [row.alone.net_tokens > 0 for row in found.attributions[0].layers] == [True, False]
+
+
+def test_text_transforms_run_on_the_workers(address, tmp_path):
+    for session in "abc":
+        Chat(session=session).ask().reply(shell("make", text(1000))).reply().save(tmp_path / "logs")
+    (tmp_path / "filters.py").write_text("def half(text, call):\n    return text[: len(text) // 2]\n")
+    program = {"command": [sys.executable, "-S", "-c", "print(input()[:800])"]}
+    layers = [f"{tmp_path / 'filters.py'}:half", "short", lambda text, call: text[:400]]
+    asked = {"layers": layers, "cache": "auto", "settings": {"layers": {"short": program}}, "prices": "recorded"}
+    with Cluster(address) as cluster:
+        found = sqz.replay(tmp_path / "logs", workers=cluster, **asked)
+    assert found.scenarios == sqz.replay(tmp_path / "logs", workers=1, **asked).scenarios
+    assert [row.alone.net_tokens > 0 for row in found.attributions[0].layers] == [True] * 3
 
 
 def test_traces_stay_on_the_cluster_and_can_be_fetched(address, logs):

@@ -117,3 +117,28 @@ def test_a_program_that_fails_is_named_with_the_log_and_the_line(logs, tmp_path,
 def test_no_shell_reads_the_command(logs, tmp_path):
     with pytest.raises(sqz.InputError, match=r"cannot start `cat \| cat`"):
         saving(logs, settings=config(tmp_path / "own", 'command = ["cat | cat"]'))
+
+
+def test_a_sweep_runs_the_function_with_each_value(logs, tmp_path):
+    settings = config(tmp_path / "own", 'function = "filters.py:quiet"', filters=FILTERS.format(parts=9))
+    swept = sqz.sweep(logs, {"layers.quiet.parts": [1, 2]}, settings=settings, layers="quiet", workers=1)
+    whole, cut = (json.loads(sqz.render(swept, "json"))["points"][number] for number in (0, 1))
+    assert whole["cache_write_short_tokens"] - cut["cache_write_short_tokens"] == halved(logs)
+
+
+def test_advice_tries_each_transform(tmp_path):
+    seen = set()
+    for day in range(12):
+        chat = Chat(session=f"s{day}")
+        chat.ask().reply(shell("make", text(9000))).reply().turns(9).save(tmp_path)
+
+    def first(text, call):
+        return text[:18_000]
+
+    def second(text, call):
+        seen.add(len(text))
+        return text[:9000]
+
+    advice = sqz.advise(tmp_path, layers=[first, second], workers=1)
+    assert "Run `second` on tool results" in sqz.render(advice, "json")
+    assert seen == {36_000, 18_000}

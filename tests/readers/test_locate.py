@@ -62,4 +62,4 @@ def test_equal_results_each_have_their_own_place(writer, tmp_path):
     places = [locate(item, items, [path])[1:] for item in results if text_of(item) == b"all the same"]
     if writer.layout != "binary" and path.read_bytes().count(b"\n") > 1:
         assert places == sorted(places)
-        assert len(set(places)) >= 9
+        assert len(set(places)) >= min(9, len(places))

@@ -8,7 +8,7 @@ from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.replay import driver_for
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.config import SettingsLike, as_settings, with_values
+from sqz_sim.engine.config import SettingsLike, as_settings, every_choice, with_values
 from sqz_sim.engine.result import LIST_PRICES
 from sqz_sim.layers.choice import Wanted
 from sqz_sim.pricing.own_prices import own_prices
@@ -36,7 +36,7 @@ def advise(
     """
     settings = as_settings(settings, layers)
     with using(workers) as pool:
-        transcripts = loaded(transcripts, model, workers=pool)
+        transcripts = loaded(transcripts, model, only_for=every_choice(settings), workers=pool)
         return _advice(driver_for(transcripts, transcripts.index(select, needs_requests=True), pool), settings)
 
 
