@@ -17,6 +17,7 @@ from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, priced_lines
 from sqz_sim.engine.billing import Biller
 from sqz_sim.engine.cache_replay import CacheReplay, Tokens
 from sqz_sim.engine.causes import explain
+from sqz_sim.engine.changes import largest_changes
 from sqz_sim.engine.charges import Sending, charges
 from sqz_sim.engine.layer_notes import LayerNotes
 from sqz_sim.engine.modes import Modes
@@ -74,6 +75,7 @@ class _Replay:
         self.rows: dict[str, list[tuple[int, Table]]] = defaultdict(list)
         """For some of the tables, each scenario's rows."""
         self.charges: list[pl.DataFrame] = []
+        self.changes: list[pl.DataFrame] = []
         self.layers = LayerNotes(self.trace, self.billed)
 
     def tables(self) -> Tables:
@@ -93,6 +95,7 @@ class _Replay:
             **{name: _stacked(self.rows[name]) for name in ("misses", "new_content", "switches", "splits")},
             requests=census.requests(own.recording, self.slice_of) if described else pl.DataFrame(),
             charges=pl.concat(self.charges or [pl.DataFrame()]),
+            changes=pl.concat(self.changes or [pl.DataFrame()]),
         )
 
     def _dearest(self, slices: pl.DataFrame) -> Array:
@@ -140,6 +143,7 @@ class _Replay:
         return self._as_one(specs, biller.recorded(split))
 
     def _replay_plans(self, specs: list[Spec], cache: CacheReplay, biller: Biller) -> list[tuple[int, Ints]]:
+        self.changes += [largest_changes(cache, spec, self.billed) for spec in specs if spec.largest_changes]
         plans = {spec: cache.plan(spec.layers, spec.settings.gate) for spec in specs}
         lines = []
         for alike in _grouped(specs, plans.__getitem__):

@@ -86,11 +86,11 @@ class Prompt:
         self._bring_back(block, self.blocks.whole_tokens[block], is_whole=True)
         self.fetched.ask(self.request)
 
-    def transformed(self, block: int, tokens: int, returned_share: float) -> None:
+    def transformed(self, block: int, tokens: int, comes_back: bool) -> None:
         """A text transform added these tokens to a new result. The block's own size has them already."""
         self._edit(block, tokens, self.blocks.end[block])
-        if tokens < 0 and returned_share:
-            self._bring_back(block, int(-tokens * returned_share), is_whole=returned_share == 1)
+        if tokens < 0 and comes_back:
+            self._bring_back(block, -tokens, is_whole=True)
             self.fetched.ask(self.request)
 
     def growth(self, request: int) -> int:

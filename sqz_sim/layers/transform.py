@@ -20,13 +20,14 @@ from sqz_sim.core.plugins import Code, Program
 from sqz_sim.core.settings import Share
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.prompt import Prompt
-from sqz_sim.trace import Mask, Trace
+from sqz_sim.trace import Mask, Table, Trace
 from sqz_sim.trace.trace import Stages
 from sqz_sim.trace.transformed import added_column
 
 _TYPES = {"enabled": bool, "tools": Annotated[list[str], Meta(min_length=1)], "returned_share": Share}
 _DEFAULTS = {"enabled": True, "tools": ("*",), "returned_share": 0.0}
 _TIME_LIMIT_S = 30
+_LOTS = 10_000
 
 
 @dataclass(eq=False)
@@ -64,7 +65,9 @@ class Transform(Layer):
 
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
-        return [f"The model fetches {share:.0%} of what is removed at once, and all of a result that it later quotes."]
+        return [
+            f"The model fetches what is removed at once in {share:.0%} of steps, and any result that it later quotes."
+        ]
 
     def may_remove(self, trace: Trace) -> Mask:
         is_applied = added_column(self.key) in trace.blocks.columns
@@ -72,9 +75,12 @@ class Transform(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         if len(rows := np.flatnonzero(self.may_remove(trace))):
-            changes = trace.blocks.select("first", added_column(self.key))[rows].tolist()
-            for block, (request, tokens) in zip(rows.tolist(), changes, strict=True):
-                yield Proposal(request, Prompt.transformed, (block, tokens, self.returned_share))
+            requests = trace.blocks["first"][rows]
+            # A fetch takes a whole request, so the share is of steps. A request's key is a lot that never changes.
+            comes_back = trace.requests["key"][requests] % _LOTS < self.returned_share * _LOTS
+            changes = Table(block=rows, tokens=trace.blocks[added_column(self.key)][rows], comes_back=comes_back)
+            for request, change in zip(requests.tolist(), changes.tolist(), strict=True):
+                yield Proposal(request, Prompt.transformed, change)
 
 
 def checked_transform(code: Code, given: Mapping[str, Any], where: str, section: str) -> Keys:

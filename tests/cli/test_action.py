@@ -7,7 +7,7 @@ import threading
 from functools import partial
 
 import pytest
-from made_up import Chat, text
+from made_up import Chat, shell, text
 from mock_github import ACTION, BOT, REPORT_URL, ROOT, GitHub, run_action
 
 MARKER = "<!-- squeezy-sim: squeezy-sim -->"
@@ -61,6 +61,17 @@ def test_a_replay_is_uploaded_summarised_and_commented(run, github):
     assert "$0.039" in job.summary
     assert REPORT_URL in job.summary
     assert [comment["body"] for comment in github.comments] == [f"{MARKER}\n{job.summary}"]
+
+
+def test_a_change_to_a_filter_is_judged(run, workspace):
+    Chat().ask().reply(shell("make", text(1000))).reply().save(workspace / "bench")
+    for folder, kept in ((workspace / "base", 400), (workspace, 2000)):
+        folder.mkdir(exist_ok=True)
+        (folder / "squeezy.toml").write_text('[layers.quiet]\nfunction = "filters.py:quiet"\n')
+        (folder / "filters.py").write_text(f"def quiet(text, call):\n    return text[:{kept}]\n")
+    job = run({"paths": "bench", "base": "base/squeezy.toml", "head": "squeezy.toml", "fail-over": "1%"})
+    assert (job.code, result(job)["fail_over"]["outcome"]) == (1, "over"), job.log
+    assert "layers.quiet.function" in job.summary
 
 
 def test_only_its_own_comment_is_updated_on_any_page(run, github):
@@ -152,7 +163,7 @@ def test_the_manual_names_every_input():
 def test_the_manuals_workflows_pass_actionlint(tmp_path):
     need("actionlint")
     workflows = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
-    assert len(workflows) == 2
+    assert len(workflows) == 3
     # As a local action in a repository, so that actionlint checks action.yml and the inputs given to it.
     shutil.copy(ROOT / "action.yml", tmp_path)
     (tmp_path / ".git").mkdir()

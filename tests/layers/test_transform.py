@@ -79,6 +79,13 @@ def test_the_range_runs_from_nothing_coming_back_to_everything():
     assert everything.requests == 5
 
 
+def test_a_share_of_the_steps_fetch_the_removed_text():
+    chat = Chat().ask()
+    for _ in range(200):
+        chat.reply(shell("make", text(50)))
+    assert 35 < saved(chat.reply(), half, half={"returned_share": 0.25})[1] < 65
+
+
 def test_the_call_says_what_ran():
     calls = []
     chat = Chat().ask().reply(shell("make all", "broken", failed=True), read("src/a.py", "a = 1")).reply()
