@@ -29,13 +29,15 @@ def priced_lines(lines: list[tuple[int, Ints]], table: RateTable) -> pl.LazyFram
     rates = {part: pl.lit(rate) for part, rate in table.of(columns.pop("card"))._asdict().items()}
     # Without a price, or at a price of nothing, a cache changes no token's weight.
     weighted = pl.when(rates["uncached"] > 0).then(INPUT_COST / rates["uncached"]).otherwise(_PROMPT)
+    otherwise = rates["uncached"] * (pl.col("item") != LineKind.PING)
     return (
         pl.LazyFrame(columns | {"replay": replay})
         .with_columns(
             *((pl.col(part) * rate).alias(f"{part}_cost") for part, rate in rates.items()),
             priced=pl.col("priced") * pl.col("count"),
-            no_cache_cost=_PROMPT * rates["uncached"],
-            read_discount=pl.col("read") * (rates["uncached"] - rates["read"]),
+            # With no cache there would be no ping, so one earns no discount and comes off that of the others.
+            no_cache_cost=_PROMPT * otherwise,
+            read_discount=pl.col("read") * (otherwise - rates["read"]),
         )
         .with_columns(weighted=(weighted * 1000).round().cast(pl.Int64))
         .filter(pl.col("slice") >= 0)

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sqz_sim.cache import keep_alive
 from sqz_sim.cache.observed import still_warm
@@ -64,11 +65,12 @@ class Biller:
     def __init__(self, provider: Provider, slices: Ints) -> None:
         """`slices` has each request's slice, or -1 if it is not billed."""
         self._provider, self._slices, self._rates = provider, slices, provider.rates
+        self._pings = np.flatnonzero(provider.recording.trace.requests["ping"])
         self._usual_runs = self._find_runs(self._rates.smallest_cards)
         self._oversize = self._too_long(provider.scaled(provider.chain.prompts.tokens))
 
     def recorded(self, split: Split) -> Iterator[Ints]:
-        yield self._requests(split, self._rates.cards(split.prompt))
+        yield from self._requests(split, self._rates.cards(split.prompt))
 
     def replayed(self, cache: CacheReplay, plan: Plan, tokens: Tokens, extra_output: int) -> Iterator[Ints]:
         """`extra_output` is the output of each extra request."""
@@ -81,13 +83,10 @@ class Biller:
             split = Split(*(part * count for part in repeated(chain, sizes, cache.windows, at, warm)))
             return self._lines(item, at, cards, count, split, output * count)
 
-        yield self._requests(tokens.split, cards)
+        yield from self._requests(tokens.split, cards, tokens.unsent)
         yield self._too_long(sizes.prompt) if self._rates.moved.any() else self._oversize
         if self._provider.summariser or self._rates.moved.any():
             yield self._moved(plan, tokens.split, cards)
-        if len(at := tokens.unsent):
-            taken_back = Split(*(-part[at] for part in tokens.split))
-            yield self._lines(LineKind.REQUEST, at, cards, -1, taken_back, -self._provider.output[at])
         if len(at := plan.extra_requests):
             yield sent_again(LineKind.EXTRA_REQUEST, at, extra_output)
         if len(plan.summary_calls):
@@ -139,8 +138,13 @@ class Biller:
         context = self._rates.context_tokens
         return self._counted(LineKind.OVERSIZE, np.flatnonzero((prompts > context) & (context > 0)))
 
-    def _requests(self, split: Split, cards: Ints) -> Ints:
-        return self._of_runs(LineKind.REQUEST, self._runs(cards), cards, split)
+    def _requests(self, split: Split, cards: Ints, unsent: ArrayLike = ()) -> Iterator[Ints]:
+        """A log's pings are taken out of its requests, and billed as pings unless they are `unsent`."""
+        yield self._of_runs(LineKind.REQUEST, self._runs(cards), cards, split)
+        if len(pings := self._pings):
+            for item, at, sign in ((LineKind.REQUEST, pings, -1), (LineKind.PING, np.setdiff1d(pings, unsent), 1)):
+                tokens = Split(*(sign * part[at] for part in split))
+                yield self._lines(item, at, cards, sign, tokens, sign * self._provider.output[at])
 
     def _runs(self, cards: Ints) -> _Runs:
         return self._usual_runs if cards is self._rates.smallest_cards else self._find_runs(cards)

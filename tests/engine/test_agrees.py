@@ -51,9 +51,21 @@ def test_every_mode_without_layers(tmp_path):
     wanted = {
         "expired", "under the minimum", "higher tier", "fell back inside the lookback", "entry beyond the lookback",
         "read the last long entry", "short entry void", "return to a model", "observed miss", "observed hit",
-        "warm opening", "prefix ends inside the history", "ping",
+        "warm opening", "prefix ends inside the history", "ping", "usual miss",
     }  # fmt: skip
     assert wanted - set(+seen) == set()
+
+
+def test_threads_that_share_their_opening(tmp_path, monkeypatch):
+    monkeypatch.setattr("reference_simulator.stories.FAMILIES", [("claude-sonnet-4-5", "claude-sonnet-4-6")])
+    seen = Counter()
+
+    def check(seed):
+        case = Case(seed, tmp_path, (6, 12), (2,), seen, openings=(20_000, 20_000, 30_000))
+        compare(case, ["short", "long", "mixed"], "none", detail=False)
+
+    for_seeds(24, check)
+    assert seen["shared opening"]
 
 
 @pytest.mark.parametrize(

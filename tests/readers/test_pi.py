@@ -144,6 +144,10 @@ def test_warming_is_sent_only_as_a_mode_needs_it(tmp_path, mode, own_minutes, re
     assert (result.recorded.requests, result.scenario(mode).requests) == (22, requests)
     assert result.scenario(mode).prompt_tokens == pytest.approx(requests * 50_000, abs=300)
     assert result.scenario(mode).cache_read_tokens == pytest.approx(prompts_read * 50_000, abs=200)
+    no_cache_usd = (50_000 + 50_100) * 3 / 1e6
+    assert result.scenario(mode).cache_effect.net_usd == pytest.approx(
+        no_cache_usd - result.scenario(mode).input_usd, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(("dollars", "model"), [(0.0006, "claude-sonnet-4-6"), (0.0002, "pi-unnamed-model")])

@@ -66,11 +66,14 @@ def mixed(number):
 
 
 class Case:
-    def __init__(self, number, folder, requests=(6, 24), stories=(1, 1, 2), seen=None, **cache):
+    def __init__(self, number, folder, requests=(6, 24), stories=(1, 1, 2), seen=None, openings=(), **cache):
+        """Given `openings`, the stories are siblings."""
         self.random = random = randomness.Random(number)
         shutil.rmtree(folder / "s0", ignore_errors=True)
-        parents = [None, random.choice((None, "s0", "s0"))][: random.choice(stories)]
-        self.stories = [Story(random, f"s{at}", random.randint(*requests), parent) for at, parent in enumerate(parents)]
+        parents = [None, None if openings else random.choice((None, "s0", "s0"))][: random.choice(stories)]
+        self.stories = [
+            Story(random, f"s{at}", random.randint(*requests), parent, openings) for at, parent in enumerate(parents)
+        ]
         self.paths = [story.save(folder) for story in self.stories]
         self.traces = list(map(read_file, self.paths))
         (folder / "tools.json").write_text(json.dumps({"tools": TOOLS, "skills": SKILLS}))

@@ -60,7 +60,8 @@ class Client:
                 fallback = cache.find(changed, now_s, long, marks_history=False)
                 sent.if_changed[piece.source] = size(fallback)
             as_observed = event.miss is not None or bool(self._observed_hit(request))
-            offered = self._as_usual(request, self.table.scaled(model, self._offered(request, places, hit)), prompt)
+            offered = self.table.scaled(model, self._offered(request, places, hit))
+            offered = self._less_usual_misses(request, offered, cacheable)
             sent.read = self._served(request, offered, cacheable + tail, as_observed)
             cache.store(prompt, hit, now_s, long, _pieces_kept(request, places, event.miss))
         sent.bill = self._bill(request, cacheable, tail, sent.read, self.table.scaled(model, 100), writes=True)
@@ -89,22 +90,11 @@ class Client:
         self.seen["observed miss"] += 1
         return min(tokens, moved(event.miss, recorded, prompt))
 
-    def _as_usual(self, request, offered, prompt):
-        """A log with no cache use has its agent's usual misses at a user's turn, and hits where thinking is dropped."""
-        event, model = self.events[request.number], request.model
-        if model not in self.previous:
-            return offered
-        old = min(self.table.scaled(model, size(prompt)), self.cacheable[model])
-        upgraded = (self.windows[self.previous[model].number], self.windows[request.number]) == ("short", "long")
-        if not (upgraded or model in self.relisted) and self._pause_s(request) <= self.table.rules_of(model).short_s:
-            opening = self.table.scaled(model, size(opening_of(prompt)))
-            kept = min(int(event.dropped_thinking_share * old), opening if model in self.rewritten else old)
-            self.seen["read past dropped thinking"] += kept > offered
-            offered = max(offered, kept)
-        if not event.turn_miss_share:
-            return offered
-        self.seen["usual miss"] += 1
-        return min(offered, int((1 - event.turn_miss_share) * old))
+    def _less_usual_misses(self, request, offered, cacheable):
+        """A log with no cache use bears its agent's share of them at each user's turn."""
+        share = self.events[request.number].turn_miss_share
+        self.seen["usual miss"] += share > 0
+        return min(offered, int((1 - share) * min(cacheable, self.cacheable[request.model]))) if share else offered
 
     def _opening_kept(self, request):
         """Without breakpoints, the part of a changed opening that comes before the change is still read."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reference_simulator.stories import SKILLS, TOOLS, Front
 from sqz_sim.core.rules import ratios_for, rules_for
 from sqz_sim.layers.tool_menus import MAX_SHARE_OF_OPENING
-from sqz_sim.trace import Kind, PrefixChange
+from sqz_sim.trace import Kind
 
 MOVED_TOKENS = 200
 _KINDS = {"text": Kind.ASSISTANT, "thinking": Kind.THINKING, "tool_use": Kind.TOOL_CALL}
@@ -49,7 +49,6 @@ class Request:
     compacted: bool
     cut: bool
     """A compaction or a rewind took away part of the prompt before."""
-    dropped_thinking: bool = False
     opening: list = field(default_factory=list)
     catalogue: tuple = ()
     """The tools and skills whose definitions the opening holds."""
@@ -93,7 +92,6 @@ def requests_of(story, trace):
         usage, front = story.usage(number, reply), story.fronts[number]
         cut = any(block not in before for last in requests[-1:] for block in last.history)
         requests.append(Request(number, message["model"], time_s, usage, front, history, new, asked_by is None, cut))
-        requests[-1].dropped_thinking = trace.requests["history_change"][number] == PrefixChange.THINKING_DROPPED
     for request in requests:
         request.catalogue = tuple(each for each in TOOLS + SKILLS if not (story.chat.agent and each["name"] == "Task"))
         (_shown_opening if story.captured else _unseen_opening)(request, requests, trace)

@@ -18,7 +18,6 @@ class Observed:
     observed_hit: int | None = None
     long: bool = False
     turn_miss_share: float = 0
-    dropped_thinking_share: float = 0
 
 
 def recorded_windows(story, requests):
@@ -43,8 +42,6 @@ def assumed(requests, is_subagent, siblings):
         event.warm = min(usual.subagent_tokens if is_subagent else of_main, opening)
         if before and any(block.kind is Kind.USER for block in request.new):
             event.turn_miss_share = usual.turn_miss_share
-        if before and request.dropped_thinking:
-            event.dropped_thinking_share = usual.dropped_thinking_share
         earlier = [
             (request.time_s - other.time_s, size(other.opening))
             for other in siblings

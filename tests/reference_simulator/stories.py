@@ -43,13 +43,13 @@ class Front:
 
 
 class Story:
-    def __init__(self, random, name, requests, parent=None):
-        """`parent` is the session that it is a subagent of."""
+    def __init__(self, random, name, requests, parent=None, openings=()):
+        """`parent` is the session that it is a subagent of. Given `openings`, it is Claude Code's with one of them."""
         self.random = random
-        self.captured = random.random() < 0.4 and not parent
+        self.captured = random.random() < 0.4 and not (parent or openings)
         """Logged as raw API calls, not by Claude Code."""
         self.models = random.choice(FAMILIES)
-        opening = 3300 if self.captured else random.choice((1500, 3900, 9000, 20_000, 97_000, 197_000))
+        opening = 3300 if self.captured else random.choice(openings or (1500, 3900, 9000, 20_000, 97_000, 197_000))
         window = random.choice((None, None, "short", "long"))
         self.chat = Chat(
             random.choice(self.models), opening, window, parent or name, FOLDER, agent=name if parent else ""
@@ -60,7 +60,7 @@ class Story:
         self._serial = 0
         self._unrest = random.choice((0.3, 1, 2))
         self._rewindable = False
-        self.chat.ask(f"Start {name}.")
+        self.chat.pause(random.choice((0, 1, 100, 400)) if openings else 0).ask(f"Start {name}.")
         for _ in range(requests):
             self._request()
 
