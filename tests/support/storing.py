@@ -1,4 +1,4 @@
-"""Made-up logs and ways to look at a store. `python tests/storing.py` writes the column reference of docs/store.md."""
+"""Made-up logs and ways to look at a store. Run this file to write the column reference of docs/store.md again."""
 
 import json
 import subprocess
@@ -16,7 +16,7 @@ from sqz_sim.trace import Trace
 from sqz_sim.trace.arrow import ROW_NUMBERS, arrow_name, to_arrow
 from sqz_sim.trace.schema import TABLES, columns
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 DOC = ROOT / "docs" / "store.md"
 REFERENCE_HEADING = "## Columns\n"
 REQUESTS = len(conversation().requests)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 ALL_DRAWN = """[...document.querySelectorAll('.chart')]
     .every(chart => !chart.checkVisibility() || chart.querySelector('.main-svg'))"""
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
