@@ -33,6 +33,14 @@ def _agents_own_stubs(trace: Trace) -> ByThread:
     return stubs
 
 
+def _apart(proposed: Sequence[Proposals]) -> list[tuple[Proposals, ...]]:
+    """Stacks that cannot affect one another."""
+    parts = dict.fromkeys(each.layer.confined_to for each in proposed)
+    if "" in parts:
+        return [tuple(proposed)]
+    return [tuple(each for each in proposed if each.layer.confined_to == part) for part in parts]
+
+
 class _ThreadStack:
     """One thread with the layers that propose anything for it, and how it has come out under each forecast so far."""
 
@@ -79,15 +87,16 @@ class Planner:
 
     def _plan(self, layers: Sequence[Layer], models: Models, forecast: Forecast | None) -> Plan:
         proposed = [found for layer in layers if (found := self._proposed(layer, models)).by_thread]
-        stack = tuple(proposed)
-        if stack not in self._stacks:
-            self._stacks[stack] = self._sort_threads(proposed)
-        fixed, clearing = self._stacks[stack]
-        outcomes = [self._outcome(each, forecast) for each in clearing]
-        key = (stack, *map(id, outcomes))
-        if key not in self._plans:
-            self._plans[key] = Plan.of(self._trace, [fixed, *outcomes])
+        outcomes = [each for stack in _apart(proposed) for each in self._outcomes(stack, forecast)]
+        if (key := tuple(map(id, outcomes))) not in self._plans:
+            self._plans[key] = Plan.of(self._trace, outcomes)
         return self._plans[key]
+
+    def _outcomes(self, stack: tuple[Proposals, ...], forecast: Forecast | None) -> list[Outcome]:
+        if stack not in self._stacks:
+            self._stacks[stack] = self._sort_threads(stack)
+        fixed, clearing = self._stacks[stack]
+        return [fixed, *(self._outcome(each, forecast) for each in clearing)]
 
     def _proposed(self, layer: Layer, models: Models) -> Proposals:
         """Price tables share a layer's proposals if they agree on all that it looked at."""
@@ -97,7 +106,7 @@ class Planner:
             known.append(found := proposals_of(layer, self._without_needs, models))
         return found
 
-    def _sort_threads(self, proposed: list[Proposals]) -> tuple[Outcome, list[_ThreadStack]]:
+    def _sort_threads(self, proposed: Sequence[Proposals]) -> tuple[Outcome, list[_ThreadStack]]:
         """The joined outcome of the threads in which nothing is cleared, and the other threads."""
         active: dict[int, list[Proposals]] = defaultdict(list)
         for layer in proposed:
@@ -106,7 +115,9 @@ class Planner:
         stacks = []
         for thread, layers in active.items():
             if (key := (thread, *layers)) not in self._thread_stacks:
-                self._thread_stacks[key] = _ThreadStack(thread, (self._need_checks(layers), self._stubs), layers)
+                leaves_results = all(each.layer.confined_to == "opening" for each in layers)
+                recorded = () if leaves_results else (self._need_checks(layers), self._stubs)
+                self._thread_stacks[key] = _ThreadStack(thread, recorded, layers)
             stacks.append(self._thread_stacks[key])
         fixed = [self._outcome(stack, None) for stack in stacks if not stack.gated]
         return Outcome.joined(fixed), [stack for stack in stacks if stack.gated]

@@ -1,6 +1,7 @@
 """Which assumption moves the difference between two bills most, and the value at which they are equal."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from sqz_sim.engine.ranges import Assumption, Ranges, Values
@@ -30,8 +31,9 @@ class Difference:
         Those need not be the ends of either side's own range, as when each side has another lossy layer.
         """
         lowering, raising, alone = {}, {}, []
-        for name, (_, plausible) in self._assumptions.items():
-            alone += (found := self._at(self._alone(name)))
+        for name, found in self._moved.items():
+            plausible = self._assumptions[name].plausible
+            alone += found
             if found[0] != found[1]:
                 lowering[name], raising[name] = plausible[:2] if found[0] < found[1] else plausible[1::-1]
         # One that does nothing alone may do so beside others, so it is tried both ways.
@@ -45,7 +47,7 @@ class Difference:
 
     def main_assumption(self) -> MainAssumption | None:
         """None if no assumption moves the difference."""
-        moved = {name: self._at([{}, *self._alone(name)]) for name in self._assumptions}
+        moved = {name: [*self._at([{}]), *found] for name, found in self._moved.items()}
         name = max(moved, key=lambda name: max(moved[name]) - min(moved[name]), default=None)
         if name is None or len(set(moved[name])) == 1:
             return None
@@ -80,6 +82,12 @@ class Difference:
         points = zip(ordered, self._at([{name: each} for each in ordered]), strict=True)
         pairs = [(low, high) for (low, one), (high, other) in pairwise(points) if one * other <= 0 and one != other]
         return min(pairs, key=lambda pair: min(abs(each - near) for each in pair), default=None)
+
+    @cached_property
+    def _moved(self) -> dict[str, list[int]]:
+        """By assumption, the difference at its best and worst. All in one pass."""
+        self._ranges.costs(self.probes())
+        return {name: self._at(self._alone(name)) for name in self._assumptions}
 
     def _alone(self, name: str) -> list[Values]:
         return [{name: value} for value in self._assumptions[name].plausible[:2]]
