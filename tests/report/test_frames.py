@@ -5,6 +5,8 @@ import shutil
 import polars as pl
 import pytest
 from conftest import ROOT
+from headless import HAIKU, SONNET, init, reply, save
+from headless import result as result_line
 from made_up import Chat
 from plotly.graph_objects import Figure
 
@@ -52,6 +54,17 @@ def test_the_transcripts_add_up_to_the_report(logs, select):
     assert dict(by_project.rows()) == dict(sqz.frames.groups(result)["name", "recorded_requests"].rows())
     by_kind = blocks.filter(pl.col("sent_tokens") > 0).group_by("kind").agg(pl.col("sent_tokens").sum())
     assert dict(by_kind.rows()) == dict(sqz.frames.tokens(result)["kind", "tokens"].rows())
+
+
+@pytest.mark.parametrize("select", [None, sqz.Selection(session="run")])
+def test_they_add_up_with_what_no_request_explains(select, tmp_path):
+    stated = result_line({SONNET: (0, 0, 21_000, 900), HAIKU: (400, 0, 0, 20)}, webSearchRequests=1)
+    save(tmp_path / "run.jsonl", init(), reply("a", (0, 0, 20_000, 1)), stated)
+    logs = sqz.load([tmp_path, *(FIXTURES / "formats").glob("*.json*")], model=SONNET)
+    requests, recorded = logs.frame("requests", select).filter("billed"), sqz.replay(logs, select=select).recorded
+    assert requests.select(COUNTS).sum().row(0) == tuple(getattr(recorded, name) for name in COUNTS)
+    assert requests["usd"].sum() == pytest.approx(recorded.usd, abs=1e-9)
+    assert requests["request"].count() == len(requests.filter(~pl.col("unitemised"))) == recorded.requests
 
 
 def test_a_requests_cost_and_pause(tmp_path):
