@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Raw, Struct, field
 
 from sqz_sim.readers.api_log.content import BlockMaker
 from sqz_sim.readers.messages.conversations import Conversations
-from sqz_sim.readers.messages.records import Record
+from sqz_sim.readers.messages.records import Record, with_responses
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.responses_items import ItemMaker, parsed_arguments, text_and_opaque
 from sqz_sim.readers.source import Source
@@ -95,31 +94,12 @@ def read(source: Source) -> list[Step]:
     host = "openrouter" if "openrouter" in (config.model_type or "") else None
     header = Record(model=(config.model.model_name or "").lstrip("@") or None, provider=host)
     conversations = Conversations(source, maker, Origin(NAME, run.info.mini_version or ""))
-    conversations.add(header, list(_as_tool_calls(_with_usage(source.each(run.messages, Record), source))))
+    messages = with_responses(source.each(run.messages, Record), source)
+    conversations.add(header, list(_as_tool_calls(messages)))
     steps, stated = conversations.steps(), run.info.model_stats.api_calls
     if steps and isinstance(stated, int):
         steps[-1].unlogged_calls += min(max(0, stated - len(steps)), len(run.messages))
     return steps
-
-
-def _with_usage(messages: Iterator[Record], source: Source) -> Iterator[Record]:
-    for message in messages:
-        extra = message.extra if isinstance(message.extra, dict) else {}
-        message.timestamp, message.provider = message.timestamp or extra.get("timestamp"), None
-        if isinstance(logged := extra.get("response"), dict):
-            try:
-                response = msgspec.convert(logged, Record, strict=False)
-            except msgspec.ValidationError:
-                source.skip()
-                response = Record()
-            # A reply that the agent could not parse was paid for, but only the complaint about it is kept.
-            reply = message if message.by_model else Record(role="assistant")
-            for name in ("id", "model", "usage", "created", "service_tier"):
-                setattr(reply, name, getattr(response, name))
-            if reply is not message:
-                yield reply
-        if message.role != "exit":
-            yield message
 
 
 def _as_tool_calls(messages: Iterator[Record]) -> Iterator[Record]:
@@ -128,7 +108,7 @@ def _as_tool_calls(messages: Iterator[Record]) -> Iterator[Record]:
     for number, message in enumerate(messages):
         if waiting and message.role == "user":
             message.role, message.tool_call_id = "tool", waiting
-        waiting = None
+        waiting, message.provider = None, None
         if message.role == "assistant" and not message.tool_calls:
             parts = _COMMAND.split(text_and_opaque(message.content)[0])
             if len(parts) == 3:

@@ -58,7 +58,7 @@ def test_a_turn_that_never_ended_makes_the_bill_a_lower_bound(tmp_path):
     assert replay(tmp_path / "a", cut, model=MODEL).at_least
     unfinished = b"".join(output(conversation(1, 0.02)).splitlines(keepends=True)[:3])
     assert replay(tmp_path / "b", PRINTED, unfinished, model=MODEL).at_least
-    with pytest.raises(InputError, match="no model request"):
+    with pytest.raises(InputError, match="ended before it logged any usage"):
         replay(tmp_path / "c", unfinished)
 
 

@@ -141,3 +141,9 @@ def test_an_earlier_line_may_name_the_model(first, tmp_path):
 def test_the_older_function_call_and_a_result_that_is_an_object_have_their_sizes(read):
     talk = [said("assistant", None, function_call=CALL["function"]), said("function", {"lines": 7}), TALK[-1]]
     assert prompt(read(as_lines([ASKED, *talk])), 1) == [("USER", 11), ("TOOL_CALL", 26), ("TOOL_RESULT", 11)]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_response_that_is_kept_in_extra_gives_its_usage(listed, tmp_path):
+    talk = [ASKED, said("assistant", "Here.", extra={"response": {"model": "claude-sonnet-4-6", "usage": COUNTS}})]
+    assert bill_of(tmp_path, *([{"messages": talk}] if listed else talk)).usd == pytest.approx(0.0045)

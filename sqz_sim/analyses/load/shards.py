@@ -88,6 +88,8 @@ def nothing_found(roots: Sequence[Path], shards: Sequence[Shard] = ()) -> InputE
     for found in (shard.outline for shard in shards):
         for cause in found.files["source"][found.files["status"] == FileStatus.UNREADABLE].tolist():
             return InputError(f"{where}: no model request was found, and a file is unreadable: {found.names[cause]}.")
+    if any(shard.outline.files["unlogged_calls"].any() for shard in shards):
+        return InputError(f"{where}: the run ended before it logged any usage. Give the agent's own log of it.")
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 

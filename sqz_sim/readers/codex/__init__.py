@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
 
 from sqz_sim.readers.codex.lines import Line, matters
@@ -29,15 +30,25 @@ def usual_folders() -> list[Path]:
 
 
 def read(source: Source) -> list[Step | Total]:
-    rollout = Rollout(source.path, estimate=False)
-    steps = rollout.read(source.records(Line, matters))
-    if not steps and rollout.unlogged_calls:
+    records, unlogged_calls = _rollouts(source, estimate=False)
+    if not records and unlogged_calls:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
-        steps = Rollout(source.path, estimate=True).read(Source(source.path).records(Line, matters))
-    source.refers_to_others = rollout.has_base
+        records, _ = _rollouts(Source(source.path), estimate=True)
     # A fork that has made no request of its own holds only a copy of its parent's counts.
-    source.billed_elsewhere = not steps and _FORK.search(source.head()) is not None
-    return [*steps, *rollout.gaps]
+    source.billed_elsewhere = not records and _FORK.search(source.head()) is not None
+    return records
+
+
+def _rollouts(source: Source, estimate: bool) -> tuple[list[Step | Total], int]:
+    """With the calls of the last one that logged no usage."""
+    records: list[Step | Total] = []
+    lines, start = source.records(Line, matters), None
+    while True:
+        rollout = Rollout(source.path, estimate)
+        records += [*rollout.read(chain([start], lines) if start else lines), *rollout.gaps]
+        source.refers_to_others |= rollout.has_base
+        if (start := rollout.next_start) is None:
+            return records, rollout.unlogged_calls
 
 
 READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

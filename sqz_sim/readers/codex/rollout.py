@@ -25,6 +25,8 @@ class Rollout:
     def __init__(self, path: Path, estimate: bool) -> None:
         self.unlogged_calls = 0
         self.gaps: list[Total] = []
+        self.next_start: Line | None = None
+        """The first line of another rollout, where several were joined into one file."""
         self._path = path
         self._estimate = estimate
         self._maker = ItemMaker()
@@ -55,6 +57,9 @@ class Rollout:
 
     def read(self, lines: Iterable[Line]) -> list[Step]:
         for line in without_repeats(lines):
+            if line.type == "session_meta" and self._starts_another(line):
+                self.next_start = line
+                break
             if self._copied and line.payload and self._copied.ends_at(line, line.payload):
                 self._end_copy()
             self._add(line)
@@ -62,6 +67,10 @@ class Rollout:
         if self._steps:
             self._steps[-1].unlogged_calls += self.unlogged_calls
         return self._steps
+
+    def _starts_another(self, line: Line) -> bool:
+        """A fork's copy of its parent starts with such a line too, but comes before any request of its own."""
+        return bool(self._steps and line.payload and str(line.payload.id) != self._thread_id)
 
     def _add(self, line: Line) -> None:
         kind, payload = line.type, line.payload

@@ -28,10 +28,12 @@ def usual_folders() -> list[Path]:
 
 
 def read(source: Source) -> list[Step]:
-    chat = Chat(source)
+    chats = [Chat(source)]
     for record in source.records(Record) if _FIRST_LINE_IS_WHOLE.match(source.head()) else [source.document(Record)]:
-        chat.add(record)
-    return chat.steps()
+        if chats[-1].ends_at(record):
+            chats.append(Chat(source))
+        chats[-1].add(record)
+    return [step for chat in chats for step in chat.steps()]
 
 
 READER = Reader(name=NAME, recognises=recognises, read=read, usual_folders=usual_folders)

@@ -25,6 +25,11 @@ class Chat:
         self._history: list[str | list[str] | Record] = []
         """In order: a new message's id, the ids of a whole new history, or a rewind or removal."""
 
+    def ends_at(self, record: Record) -> bool:
+        """Several chats may have been joined into one file."""
+        own = self._origin.subagent or self._origin.session
+        return bool(own and record.session and record.session != own)
+
     def add(self, record: Record) -> None:
         origin = self._origin
         if record.session and not origin.session:

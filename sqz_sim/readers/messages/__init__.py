@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from sqz_sim.readers.messages.conversations import Conversations
-from sqz_sim.readers.messages.records import Record, matters
+from sqz_sim.readers.messages.records import Record, matters, with_responses
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import HEAD_BYTES, Source
 from sqz_sim.trace.builder.conversation import Step
@@ -40,13 +40,13 @@ def read(source: Source) -> list[Step]:
     conversations = Conversations(source)
     loose: dict[str, list[list[Record]]] = {}
     model = None
-    for record in source.records(Record, matters):
+    for record in with_responses(source.records(Record, matters), source):
         if record.model and not (record.by_model or record.is_response() or record.messages):
             # A header or a user's message may name the model for the replies that follow.
             model = record.model
         record.model = record.model or model
         if record.messages is not None:
-            conversations.add(record, list(source.each(record.messages, Record)))
+            conversations.add(record, list(with_responses(source.each(record.messages, Record), source)))
         elif record.is_message():
             runs = loose.setdefault(record.session(), [[]])
             if len(runs[-1]) > 1 and record.role == "system" and record.content == runs[-1][0].content:

@@ -1,5 +1,6 @@
 """A message of any of the three APIs, with what people log beside it."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from sqz_sim.readers.anthropic_usage import Refusal
 from sqz_sim.readers.api_log.content import Message
 from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.openai_usage import AnyUsage
-from sqz_sim.readers.source import epoch_ms
+from sqz_sim.readers.source import Source, epoch_ms
 
 _ITEM_ENDINGS = ("_call", "_call_output", "reasoning")
 _ROLES = frozenset({"system", "developer", "user", "assistant", "tool"})
@@ -82,6 +83,27 @@ class Record(Message):
         for name in ("id", "model", "usage", "service_tier", "stop_reason", "stop_details"):
             setattr(records[-1], name, getattr(response, name))
         return records
+
+
+def with_responses(messages: Iterable[Record], source: Source) -> Iterator[Record]:
+    """mini-swe-agent keeps each response, with its usage, in the `extra` of a message."""
+    for message in messages:
+        extra = message.extra if isinstance(message.extra, dict) else {}
+        message.timestamp = message.timestamp or extra.get("timestamp")
+        if isinstance(logged := extra.get("response"), dict):
+            try:
+                response = msgspec.convert(logged, Record, strict=False)
+            except msgspec.ValidationError:
+                source.skip()
+                response = Record()
+            # A reply that the agent could not parse was paid for, but only the complaint about it is kept.
+            reply = message if message.by_model else Record(role="assistant")
+            for name in ("id", "model", "usage", "created", "service_tier"):
+                setattr(reply, name, getattr(response, name))
+            if reply is not message:
+                yield reply
+        if message.role != "exit":
+            yield message
 
 
 def matters(record: dict[str, Any]) -> bool:

@@ -17,15 +17,17 @@ _STUB_CHARACTERS = 1000
 
 
 def chat_steps(source: Source) -> list[Step]:
-    chat = None
+    chats: dict[str, _Chat] = {}
     for line in source.records(Line, matters):
         if line.is_sidechain:
             # A subagent's own file. Its calls are events in its parent's chat.
             source.billed_elsewhere = True
         else:
-            chat = chat or _Chat(Origin("qwen-code", line.version, line.session_id, line.cwd))
-            chat.add(line)
-    return chat.steps() if chat else []
+            # A line that has a parent goes on with that chat, whatever session it names.
+            if not chats or (line.parent_uuid is None and line.session_id not in chats):
+                chat = chats[line.session_id] = _Chat(Origin("qwen-code", line.version, line.session_id, line.cwd))
+            chats.get(line.session_id, chat).add(line)
+    return [step for chat in chats.values() for step in chat.steps()]
 
 
 class _Chat:
