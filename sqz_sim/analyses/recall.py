@@ -23,10 +23,10 @@ def recalled_or(
     is_own = job.policies or not is_self_contained(job.settings) or any(map(is_table_file, prices))
     if is_own or not transcripts.remembered:
         return replay()
-    memory, content = transcripts.remembered
+    memory, paths, content, _ = transcripts.remembered
     asked = (job.settings, job.mode, job.modes, job.by, job.detail, prices, vars(select or Selection()))
     # There is one entry for each question, which the next answer replaces.
-    key = key_of("result", transcripts.paths, asked)
+    key = key_of("result", paths, asked)
     version = key_of(content, transcripts.inputs, _utc_offsets(transcripts))
     result: Result | None = memory.get(key, version)
     if result is None:

@@ -88,7 +88,8 @@ def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "D
     """The engine is imported only now, since it brings polars, after which no process can be forked."""
     from sqz_sim.engine.driver import Driver
 
-    return Driver([shard.handle for shard in transcripts.shards], index, transcripts.inputs, workers)
+    shards = [shard.handle for shard in transcripts.shards]
+    return Driver(shards, index, transcripts.inputs, workers, transcripts.remembered)
 
 
 def check_request(

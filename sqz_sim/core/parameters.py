@@ -73,7 +73,8 @@ def made(found: Any, values: Mapping[str, Any]) -> Any:
 
 
 def as_arguments(takes: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _as_declared(value, parameters(takes).get(key)) for key, value in values.items()}
+    declared = parameters(takes) if values else {}
+    return {key: _as_declared(value, declared.get(key)) for key, value in values.items()}
 
 
 def _as_declared(value: Any, parameter: inspect.Parameter | None) -> Any:

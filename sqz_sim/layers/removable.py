@@ -8,7 +8,7 @@ import numpy as np
 from sqz_sim.core.settings import Settings
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.registry import LAYERS
-from sqz_sim.layers.sections import enabled_layers
+from sqz_sim.layers.sections import described, enabled_layers
 from sqz_sim.layers.transform import Transform
 from sqz_sim.trace import Mask, Trace
 from sqz_sim.trace.needs.table import Removable, every_result
@@ -33,6 +33,4 @@ def removable_by(layers: Sequence[Layer], trace: Trace) -> Mask:
 
 def searched_by(removable: Removable) -> list[str] | None:
     """Equal for two results of `removable_under` only if they give the same blocks. None stands for every result."""
-    if not isinstance(removable, partial):
-        return None
-    return sorted({repr((type(layer), vars(layer))) for layer in removable.args[0]})
+    return sorted(set(map(described, removable.args[0]))) if isinstance(removable, partial) else None

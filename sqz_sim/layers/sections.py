@@ -114,3 +114,8 @@ def make_layer(name: str, section: Mapping[str, Any]) -> Layer:
     if share != found.returned_share:
         vars(layer).update(returned_share=share)
     return layer
+
+
+def described(layer: Layer) -> str:
+    """Equal in two runs only if a built-in layer does the same in both."""
+    return repr((type(layer), {name: value for name, value in vars(layer).items() if not name.startswith("_")}))

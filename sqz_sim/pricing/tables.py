@@ -55,7 +55,7 @@ class _TableFile(Struct, forbid_unknown_fields=True, kw_only=True):
 def recorded_table(models: Iterable[tuple[str, str]]) -> PriceTable:
     from sqz_sim.pricing.catalogue import schedule_for
 
-    return PriceTable(RECORDED, None, {(model, variant): schedule_for(model, variant) for model, variant in models})
+    return PriceTable(RECORDED, None, {served: schedule_for(*served) for served in sorted(models)})
 
 
 def unpriced_name(model: str, variant: str) -> str:

@@ -9,12 +9,15 @@ import pickle
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from platformdirs import user_cache_path
 from xxhash import xxh3_128, xxh3_128_hexdigest
+
+from sqz_sim.trace import Array
 
 MAX_BYTES = 500 * 2**20
 MAX_UNUSED_S = 30 * 24 * 3600
@@ -104,6 +107,18 @@ class Memory:
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}{_SUFFIX}"
+
+
+class Remembered(NamedTuple):
+    """Some transcripts, as the memory knows them."""
+
+    memory: Memory
+    paths: Sequence[Path]
+    """What was asked for."""
+    content: str
+    """A checksum of all their tables."""
+    threads: Array | None
+    """One of each thread's, unless some came from a store."""
 
 
 def _checksum(key: str, version: str, data: bytes) -> bytes:

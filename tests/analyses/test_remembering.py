@@ -11,12 +11,13 @@ from formats import all_writers, as_lines, claude_code
 from formats.conversation import conversation
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from storing import REQUESTS, contents, write_sessions
 from storing import command as command_line
-from storing import contents, write_sessions
 
 import sqz_sim
 from sqz_sim.analyses import replay as replaying
 from sqz_sim.analyses.load import files
+from sqz_sim.engine import dealing
 from sqz_sim.engine.config import as_settings
 from sqz_sim.report import encoded
 from sqz_sim.store.memory import memory_folder
@@ -31,6 +32,9 @@ QUICK = ("--cache", "auto", "--prices", "recorded", "--workers", "1")
 def _small_logs_count_as_large(monkeypatch):
     monkeypatch.setattr("sqz_sim.analyses.load.remembered.LARGE_BYTES", 0)
     monkeypatch.setattr(files, "BATCH_BYTES", 7 * SESSION_BYTES // 2)
+    monkeypatch.setattr("sqz_sim.engine.driver.PARTITION_REQUESTS", 3 * REQUESTS)
+    monkeypatch.setattr("sqz_sim.engine.kept.LATEST_REQUESTS", 1)
+    monkeypatch.setattr("sqz_sim.engine.kept.LEAST_KEPT_REQUESTS", 2 * REQUESTS)
     monkeypatch.setattr("sqz_sim.analyses.load.stamps._TICK_NS", 5_000_000)
 
 
@@ -187,6 +191,37 @@ def test_only_new_and_changed_files_are_read_and_what_they_outdate_goes(logs, op
     tables(logs, True)
     assert len(opened) == 2
     assert len(contents(memory_folder())) == len(loaded.shards) + len(["catalogue"])
+
+
+def test_only_the_partitions_that_a_change_bears_on_are_replayed(command, logs, tmp_path, monkeypatch):
+    def documents(*options):
+        threads.clear()
+        assert command("replay", logs, *QUICK, "--json", "r.json", *options).code == 0
+        return [(tmp_path / name).read_bytes() for name in ("r.json", "squeezy-report.html")]
+
+    def counted(partition, *rest):
+        threads.update(partition.trace.threads["path"].tolist())
+        return replay_partition(partition, *rest)
+
+    threads, replay_partition = set(), dealing.replay_partition
+    monkeypatch.setattr(dealing, "replay_partition", counted)
+    whole = (latest := logs / "session-6.jsonl").read_bytes()
+    cut(logs, latest, 60)
+    documents()
+    latest.write_bytes(whole)
+    # It comes first, so every other thread has a new number.
+    latest.rename(logs / "first.jsonl")
+    again = documents()
+    assert len(threads) == 1
+    assert again == documents("--reread")
+
+
+def test_a_thread_is_replayed_again_when_another_file_changes_what_it_costs(logs):
+    """The first session pauses, which `auto` learns from, and another file now bills the third's requests."""
+    outcome(logs, True, OPTIONS[0])
+    for change, name in (delete, "session-0.jsonl"), (copy, "session-2.jsonl"):
+        change(logs, logs / name, 0)
+        assert outcome(logs, True, OPTIONS[0]) == outcome(logs, False, OPTIONS[0])
 
 
 def test_a_file_that_was_unreadable_is_tried_again(logs, monkeypatch):

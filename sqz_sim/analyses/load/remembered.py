@@ -6,6 +6,7 @@ changed is put together from the files of old shards and those just read, so the
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from sqz_sim.core.workers import Workers
 from sqz_sim.layers.removable import searched_by
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.registry import recorder_of
-from sqz_sim.store.memory import Memory, key_of, memory_folder
-from sqz_sim.trace import Trace
+from sqz_sim.store.memory import Memory, Remembered, key_of, memory_folder
+from sqz_sim.trace import Array, Trace
+from sqz_sim.trace.checksums import thread_checksums
 from sqz_sim.trace.ipc import Parcel
 from sqz_sim.trace.outline import outline
 from sqz_sim.trace.schema import TABLES, columns
@@ -28,11 +30,10 @@ LARGE_BYTES = 16 * 2**20
 """Less is read in under a tenth of a second."""
 
 
-class Remembered(NamedTuple):
-    """Where the results of some transcripts may be kept, and a digest of all their tables."""
-
-    memory: Memory
-    content: str
+class _Kept(NamedTuple):
+    shard: Shard
+    threads: Array
+    """A checksum of each."""
 
 
 class _Log(NamedTuple):
@@ -57,7 +58,7 @@ class Recall:
         self._stamper = Stamper(reading, version="")
         self._catalogue: dict[int, tuple[str, str]] = memory.get(self._key) or {}
         """By the digest of a unit's first path: its stamp when it was read, and the key of its shard."""
-        self._shards: dict[str | None, Shard | None] = {None: None}
+        self._shards: dict[str | None, _Kept | None] = {None: None}
         self._keys: list[str] = []
 
     def read_logs(self, units: Sequence[Unit], workers: Workers, meanwhile: Callable[[], object]) -> list[Shard]:
@@ -70,16 +71,21 @@ class Recall:
         else:
             workers.start()
         before = dict(self._catalogue)
-        for logs, (key, shard) in zip(changed, made, strict=True):
-            self._keep(logs, key, shard)
+        for logs, (key, kept) in zip(changed, made, strict=True):
+            self._keep(logs, key, kept)
         if changed:
             self._save(before)
         self._keys = [self._catalogue[logs[0].paths[0]][1] for logs in dealt]
-        return list(filter(None, map(self._shards.get, self._keys)))
+        return [kept.shard for kept in self._in_order()]
 
-    def remembered(self, stored: Sequence[StoredShard]) -> Remembered:
+    def remembered(self, paths: Sequence[Path], stored: Sequence[StoredShard]) -> Remembered:
         """For the logs that were read, with these parts of stores."""
-        return Remembered(self._memory, key_of(self._keys, self._reading, [each.entry.checksums for each in stored]))
+        content = key_of(self._keys, self._reading, [each.entry.checksums for each in stored])
+        threads = None if stored else np.concatenate([kept.threads for kept in self._in_order()])
+        return Remembered(self._memory, paths, content, threads)
+
+    def _in_order(self) -> Iterator[_Kept]:
+        return filter(None, map(self._shards.get, self._keys))
 
     def _log(self, unit: Unit) -> _Log:
         paths = list(map(path_digest, unit.paths))
@@ -93,18 +99,18 @@ class Recall:
         return _Log(unit, paths, stamp, key if self._shards[key] else None)
 
     def _is_whole(self, logs: Sequence[_Log]) -> bool:
-        shard = self._shards[logs[0].shard]
-        if shard is None or any(log.shard != logs[0].shard for log in logs):
+        kept = self._shards[logs[0].shard]
+        if kept is None or any(log.shard != logs[0].shard for log in logs):
             return False
-        return bool(shard.outline.files["path"].tolist() == [path for log in logs for path in log.paths])
+        return bool(kept.shard.outline.files["path"].tolist() == [path for log in logs for path in log.paths])
 
     def _parcels(self, logs: Sequence[_Log]) -> dict[str | None, Parcel]:
-        return {log.shard: shard.handle.result() for log in logs if (shard := self._shards[log.shard])}
+        return {log.shard: kept.shard.handle.result() for log in logs if (kept := self._shards[log.shard])}
 
-    def _keep(self, logs: Sequence[_Log], key: str, shard: Shard) -> None:
-        self._shards[key] = shard
-        self._memory.put(key, shard)
-        retried = set(to_retry(shard.outline.files))
+    def _keep(self, logs: Sequence[_Log], key: str, kept: _Kept) -> None:
+        self._shards[key] = kept
+        self._memory.put(key, kept)
+        retried = set(to_retry(kept.shard.outline.files))
         self._catalogue |= {log.paths[0]: (log.stamp if retried.isdisjoint(log.paths) else RETRY, key) for log in logs}
 
     def _save(self, before: dict[int, tuple[str, str]]) -> None:
@@ -117,13 +123,13 @@ class Recall:
 
 def _put_together(
     logs: Sequence[_Log], parcels: dict[str | None, Parcel], reading: Reading, work: TextWork
-) -> tuple[str, Shard]:
+) -> tuple[str, _Kept]:
     trace = read_batch([log.unit for log in logs if log.shard is None], reading, work)
     if parcels:
         sources = {None: trace} | {key: parcel.open() for key, parcel in parcels.items()}
         trace = Trace.concat([_only_files(sources[key], paths) for key, paths in _runs(logs, sources)])
     trace.names = _names_in_use(trace)
-    return trace.checksum(), Shard(Parcel(trace), outline(trace, recorder_of))
+    return trace.checksum(), _Kept(Shard(Parcel(trace), outline(trace, recorder_of)), thread_checksums(trace))
 
 
 def _runs(logs: Sequence[_Log], sources: dict[str | None, Trace]) -> Iterator[tuple[str | None, list[int]]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqz_sim.analyses.load.files import Unit, usual_folders
 from sqz_sim.analyses.load.inputs import input_names
-from sqz_sim.analyses.load.remembered import Remembered, recall_for
+from sqz_sim.analyses.load.remembered import recall_for
 from sqz_sim.analyses.load.shards import Shard, find_for, nothing_found, read_logs, read_stores
 from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.datafiles import PathLike, as_path
@@ -19,6 +19,7 @@ from sqz_sim.core.workers import Workers, using
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.hints import hints
 from sqz_sim.store.layout import MANIFEST, part_files
+from sqz_sim.store.memory import Remembered
 from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.ipc import joined
@@ -119,7 +120,7 @@ def load(
     files = _not_ignored(units, logged) + [store / MANIFEST for store in stores]
     files += [path for store, entry, _ in stored for path in part_files(store, entry.name).values()]
     inputs = input_names(roots, units, stored, logged, show_paths)
-    remembered = recall.remembered(stored) if recall else None
+    remembered = recall.remembered(roots, stored) if recall else None
     return Transcripts(shards, roots, list(map(str, files)), inputs, reading, work, remembered)
 
 
