@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from sqz_sim.layers.base import Layer, Models, Proposal
     from sqz_sim.layers.context import Context
     from sqz_sim.layers.plausible import Plausible
-    from sqz_sim.layers.transforming import Call
+    from sqz_sim.readers.calls import Call
     from sqz_sim.report import charts, frames, render
     from sqz_sim.trace import Action, Kind, LinkKind, ThreadKind, Trace
     from sqz_sim.trace.selection import Selection
@@ -104,7 +104,7 @@ _NAMES = {
     "analyses.ingest": ("ingest",),
     "layers.base": ("Layer", "Models", "Proposal"),
     "layers.context": ("Context",),
-    "layers.transforming": ("Call",),
+    "readers.calls": ("Call",),
     "layers.plausible": ("Plausible",),
     "analyses.replay": ("replay",),
     "analyses.sweep": ("sweep",),

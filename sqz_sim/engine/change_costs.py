@@ -20,6 +20,9 @@ from sqz_sim.pricing.rates import input_cost
 from sqz_sim.trace import Mask
 from sqz_sim.trace.places import HISTORY
 
+# Once the recording has moved a block, it counts as read if this much of the prompt before is.
+_NEARLY_ALL = 0.9
+
 
 @dataclass
 class Change:
@@ -41,6 +44,8 @@ class ChangeCosts:
         bare, layered = cache.tokens(Plan.of(self._trace)).split, cache.tokens(plan)
         rates, unread = provider.rates.at(bare.prompt), bare.prompt - bare.read
         self._read, self._read_rate = bare.read, rates.read * self._priced
+        self._last_change = np.asarray(self._places.last_change)
+        self._reads_history = bare.read > _NEARLY_ALL * np.roll(bare.prompt, 1)
         unread_cost = input_cost(bare, rates) - bare.read * rates.read
         self._unread_rate = np.where(unread > 0, unread_cost / np.maximum(unread, 1), rates.uncached) * self._priced
         self._rebill = np.zeros(len(billed))
@@ -78,13 +83,14 @@ class ChangeCosts:
 
     def _cost(self, edit: Edit) -> float:
         request, until, tokens, place, _ = edit
+        lives = slice(request, until)
+        is_read = self._read[lives] > place
         if place >= HISTORY:
             block = int(place - HISTORY)
-            place = self._places.offset(request, block) + self._trace.blocks["tokens"][block] / 2
-        lives = slice(request, until)
-        return tokens * float(
-            np.where(self._read[lives] > place, self._read_rate[lives], self._unread_rate[lives]).sum()
-        )
+            middle = self._places.offset(request, block) + self._trace.blocks["tokens"][block] / 2
+            has_moved = self._last_change[lives] > request
+            is_read = (self._read[lives] > middle) | (has_moved & self._reads_history[lives])
+        return tokens * float(np.where(is_read, self._read_rate[lives], self._unread_rate[lives]).sum())
 
     def _overheads(self, context: Context) -> list[tuple[int, float, bool]]:
         """Each request that costs more, by how much, and whether that is for a fetch."""

@@ -76,7 +76,7 @@ def _sizes(trace: Trace, change: Change, block: int, context: Context) -> dict[s
         "tool": trace.name(own["tool"]) or None,
         "bytes_before": size,
         # A layer may count in tokens alone.
-        "bytes_after": size + (growth or size * change.tokens // max(before, 1)),
+        "bytes_after": size + growth if growth or not change.tokens else None if row["tokens_after"] else 0,
         "removed_at": min(context.removed(block), default=(0, 0))[0],
     }
 

@@ -28,7 +28,7 @@ def _lines(number: int, row: dict[str, Any]) -> Iterator[str]:
     sizes = [
         f"{row[f'{unit}_before']:,} -> {row[f'{unit}_after']:,} {unit}"
         for unit in ("bytes", "tokens")
-        if row[f"{unit}_before"] is not None
+        if row[f"{unit}_after"] is not None
     ]
     what = row["tool"] if row["kind"] == "tool_result" else row["kind"].replace("_", " ")
     by = f"line {row['needed_by_line']}, " * bool(row["needed_by_line"]) + _call(

@@ -7,7 +7,7 @@ from formats import all_writers
 from formats.conversation import conversation
 
 from sqz_sim.analyses.load.files import Reading, find, read_with_text
-from sqz_sim.layers.transforming import call_of
+from sqz_sim.readers.calls import call_of
 from sqz_sim.readers.locate import locate
 from sqz_sim.trace import Kind
 from sqz_sim.trace.needs.table import text_of

@@ -50,4 +50,4 @@ def explain(
 
 
 def each_alone(settings: Settings) -> list[Settings]:
-    return [with_layers(settings, [name]) for name, section in settings.layers.items() if section["enabled"]]
+    return [with_layers(settings, [layer.name]) for layer in enabled_layers(settings)]

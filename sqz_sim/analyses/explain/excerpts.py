@@ -12,7 +12,8 @@ from sqz_sim.core.programs import Sharing
 from sqz_sim.engine.changes import new_blocks
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.transform import Transform
-from sqz_sim.layers.transforming import Transforming, call_of
+from sqz_sim.layers.transforming import Transforming
+from sqz_sim.readers.calls import call_of
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.locate import locate
 from sqz_sim.trace import digest
