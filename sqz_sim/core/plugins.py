@@ -130,7 +130,7 @@ def found_from(folder: Path, reference: object) -> object:
     if isinstance(reference, list):
         return _program(reference, folder)
     file, _, name = str(reference).rpartition(":")
-    return f"{folder / Path(file).expanduser()}:{name}" if file.endswith(".py") else reference
+    return f"{folder / Path(file).expanduser()}:{name}" if file.lower().endswith(".py") else reference
 
 
 def program_of(value: object, where: str) -> Program:
@@ -159,7 +159,7 @@ def code_of(value: object, where: str) -> Code:
     if not is_reference(value):
         raise InputError(f"{where}: `{value}` does not name code. Write it as `file.py:name` or `module:name`.")
     file, _, name = value.rpartition(":")
-    if not file.endswith(".py"):
+    if not file.lower().endswith(".py"):
         return Installed(value)
     try:
         return InFile(as_path(file).absolute(), name, read_text(as_path(file)))
