@@ -19,6 +19,9 @@ from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import Kind, PrefixChange, Trace
 
+_REFILL_REQUESTS = 3
+_NO_ROOM = "Some threads open so large that they would compact again at once. Give their projects a higher threshold."
+
 _Cuts = list[tuple[int, int]]
 """Each request that starts a context or rewinds one, with the latest request that it still extends."""
 
@@ -35,6 +38,8 @@ class Compact(Layer):
     """What the agent puts back beside the summary, such as recent files and messages."""
     reread_tokens: Size = 5300
     reread_requests: Annotated[int, Meta(ge=0, le=100)] = 2
+    stop_after_refills: Annotated[int, Meta(ge=0, le=100)] = 0
+    """It gives up on a context that has refilled within three requests so many times in a row. 0 is never."""
 
     def worth_trying(self) -> dict[str, dict[str, float]]:
         # The real compactions that the layer is fitted on came at 98,000 tokens or more.
@@ -51,7 +56,8 @@ class Compact(Layer):
         }
 
     def assumptions(self, trace: Trace) -> list[str]:
-        return [
+        has_no_room = trace.requests["opening_tokens"] + self.summary_tokens + self._read_back() >= self.at_tokens
+        return [_NO_ROOM] * bool(has_no_room.any()) + [
             f"A summary of {self.summary_tokens:,} tokens, with {self._read_back():,} more carried over or read "
             "again, is all that the model needs of its history, apart from what it later quotes."
         ]
@@ -85,10 +91,17 @@ class Compact(Layer):
         request = context.request
         if last_prompt + context.growth(request - 1) < self.at_tokens:
             return
+        last, refills = context.notes.get((self.name, history.start), (-_REFILL_REQUESTS - 1, 0))
+        if not 0 < self.stop_after_refills <= refills:
+            refills = refills + 1 if request - last <= _REFILL_REQUESTS else 0
+        if 0 < self.stop_after_refills <= refills:
+            context.notes[self.name, history.start] = last, refills
+            return
         later = islice(cuts, bisect_right(cuts, (request, 0)), None)
         until = next((at for at, extends in later if extends < request - 1), context.end)
         reread = self.reread_tokens, self.reread_requests
         if context.compact(history, self.summary_tokens + self._read_back(), until, self.carried_tokens, reread):
+            context.notes[self.name, history.start] = request, refills
             context.summary_calls.append((request, self.summary_tokens))
             for _ in range(self.reread_requests):
                 context.extra_request()

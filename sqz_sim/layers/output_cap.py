@@ -22,6 +22,8 @@ class OutputCap(Layer):
     """0 is no cap, here and in `by_tool`."""
     by_tool: dict[str, Count] = field(default_factory=dict)
     """Caps for single tools, or for patterns such as `mcp__*`. A tool's own name wins, and then the first match."""
+    preview_bytes: Count = 0
+    """If set, a result over its cap keeps only this much of its start, as where the rest is saved to a file."""
     head_share: Share = 0.5
     note_bytes: Count = 100
     returned_share: Share = 0.32
@@ -43,9 +45,10 @@ class OutputCap(Layer):
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         results = trace.blocks.select("first", "body_bytes", cap=self._caps(trace), block=np.arange(len(trace.blocks)))
         for request, size, cap, block in results[self.may_remove(trace)].tolist():
-            head = int(cap * self.head_share)
-            middle = (head, size - (cap - head))
-            yield Proposal(request, Context.shrink, (block, cap + self.note_bytes, False, [middle]))
+            kept = min(self.preview_bytes or cap, cap)
+            head = kept if self.preview_bytes else int(kept * self.head_share)
+            middle = (head, size - (kept - head))
+            yield Proposal(request, Context.shrink, (block, kept + self.note_bytes, False, [middle]))
 
     def _caps(self, trace: Trace) -> Ints:
         """For each block."""

@@ -41,6 +41,15 @@ def test_a_compaction_pays_for_its_call_the_break_and_reading_again(tmp_path):
     assert saving.net_usd < 0
 
 
+@pytest.mark.parametrize(("limit", "compactions"), [(0, 7), (3, 3)])
+def test_a_context_that_refills_at_once_may_be_given_up_on(tmp_path, limit, compactions):
+    chat = Chat(opening=29_000).turns(1, 1).turns(1, 2999).turns(7, 2999)
+    own = {"at_tokens": 30_000, **SMALL, "reread_requests": 0, "stop_after_refills": limit}
+    found = run(chat, tmp_path, compact=own).attribution("short")
+    assert found.total.extra_requests == compactions
+    assert any("compact again at once" in text for text in found.layers[0].assumptions)
+
+
 def test_after_a_pause_the_summarising_call_finds_no_cache(tmp_path):
     saving = run(grown().pause(600).turns(1), tmp_path).attribution("short").total
     expected = 30_000 * INPUT + 1000 * OUTPUT + 12_100 * READ + 100 * OUTPUT

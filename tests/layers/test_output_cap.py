@@ -19,6 +19,7 @@ def test_a_result_is_cut_once_that_makes_it_smaller(tokens, saved):
     [
         ({"by_tool": {"Bash": 4000}}, 4975 + 3475),
         ({"by_tool": {"Bash": 0}}, 3475),
+        ({"by_tool": {"Bash": 24_000}, "preview_bytes": 2000}, 5475),
         ({"max_bytes": 0, "by_tool": {"mcp__*": 8000}}, 3975),
         ({"by_tool": {"*": 0, "Bash": 4000}}, 4975),
     ],
