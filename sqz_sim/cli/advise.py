@@ -13,13 +13,21 @@ from sqz_sim.cli.outputs import STANDARD_OUTPUT, Outputs
 
 def advise(
     paths: options.Paths = None,
+    target: Annotated[
+        str | None, Option(metavar="N%", help="Give the least risky plan that saves this share of the bill.")
+    ] = None,
     write_config: Annotated[
         str, Option(metavar="FILE|-", help="Where to write the advised settings.")
     ] = "squeezy-advice.toml",
     no_config: Annotated[bool, Option("--no-write-config", help="Write no file of settings.")] = False,
+    layers: Annotated[
+        str | None, Option(metavar="FILE.py:NAME,...", help="Layers of your own to try beside the agent's settings.")
+    ] = None,
     config: options.Config = None,
     tools: options.Tools = None,
     model: options.Model = None,
+    html: options.Html = "squeezy-advice.html",
+    no_html: options.NoHtml = False,
     json: options.Json = None,
     markdown: options.Markdown = None,
     session: options.Session = None,
@@ -30,25 +38,28 @@ def advise(
     workers: options.WorkerCount = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Say which few changes would save most on work like this. No agent's settings are touched.
+    """Say which of your agent's settings would cut the bill, in order of risk. No agent's files are touched.
 
-    Changes are chosen on the earlier sessions and measured on the later ones. --config gives only the assumptions.
+    Without --target, the written config holds only changes that risk nothing. --config gives the assumptions.
 
     \b
     Example:
-      squeezy-sim advise logs/ --since 30d
+      squeezy-sim advise logs/ --since 30d --target 20%
     """
+    from sqz_sim.analyses.advise import target_share
     from sqz_sim.analyses.advise.config_file import config_text, refuse_unless_ours
-    from sqz_sim.engine.config import every_choice
+    from sqz_sim.engine.config import every_choice, with_layers
 
-    outputs = Outputs({"config": None if no_config else write_config, "json": json, "markdown": markdown})
+    target_share(target)
+    files = {"config": None if no_config else write_config, "html": None if no_html else html}
+    outputs = Outputs(files | {"json": json, "markdown": markdown})
     if not no_config and write_config != STANDARD_OUTPUT:
         refuse_unless_ours(Path(write_config))
-    settings = options.settings_from(config, tools)
+    settings = with_layers(options.settings_from(config, tools), layers)
     select = sqz_sim.Selection(session, branch, since, until)
     with workers_for(workers, scheduler) as pool:
         pool.when_idle = outputs.prepare
         transcripts = load_paths(paths, model, False, reread, pool, only_for=every_choice(settings))
         outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
-        advice = sqz_sim.advise(transcripts, settings=settings, select=select, workers=pool)
+        advice = sqz_sim.advise(transcripts, target=target, settings=settings, select=select, workers=pool)
     outputs.write(advice, config="" if no_config else config_text(advice, settings))

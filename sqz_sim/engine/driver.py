@@ -1,7 +1,9 @@
 """The one way to replay: any number of specs over the loaded shards, partition by partition, into tidy tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,7 @@ from sqz_sim.cache.siblings import siblings_of
 from sqz_sim.core.rules import rules_for
 from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.engine.agents import agents_specs
+from sqz_sim.engine.billing import run_starts
 from sqz_sim.engine.census import local_days
 from sqz_sim.engine.dealing import Facts, in_shards, partitions, replay_dealt, together
 from sqz_sim.engine.kept import KeptTables
@@ -20,8 +23,11 @@ from sqz_sim.engine.tables import Tables
 from sqz_sim.engine.unitemised import unitemised_tables
 from sqz_sim.pricing.tables import recorded_table
 from sqz_sim.store.memory import Remembered
-from sqz_sim.trace import Ints, Mask, digest
+from sqz_sim.trace import Ints, Mask, Trace, digest
 from sqz_sim.trace.index import Index
+from sqz_sim.trace.ipc import Parcel, joined
+
+T = TypeVar("T")
 
 # Large enough to spread numpy's cost per call, small enough for a scenario's arrays to stay in the CPU's cache.
 PARTITION_REQUESTS = 20_000
@@ -65,6 +71,13 @@ class Driver:
             found.append(unitemised_tables(index, self.recorded, specs))
         return self._with_inputs(Tables.concat(found))
 
+    def of_shards(self, function: Callable[[Trace], T]) -> Iterator[tuple[int, T]]:
+        """What a function makes of each run of shards, with the number of that run's first request."""
+        starts = self.index.request_starts[:-1]
+        runs = list(pairwise([*run_starts(starts // PARTITION_REQUESTS).tolist(), len(starts)]))
+        found = self._workers.map("Replaying", _applied, [(self._shards[first:end], function) for first, end in runs])
+        return zip((int(starts[first]) for first, _ in runs), found, strict=True)
+
     def _replayed(self, specs: Sequence[Spec], facts: Facts) -> list[tuple[Ints, Tables]]:
         """Each partition's threads and tables. Threads with nothing billed are left out."""
         index, kept = self.index, KeptTables(self._remembered, specs, self._only, facts, self.index)
@@ -107,3 +120,7 @@ class Driver:
         shards = self.index.request_starts.searchsorted(tables.slices["slice"].to_numpy(), "right") - 1
         names = [self._inputs[shard].get(path) for shard, path in zip(shards, tables.slices["path"], strict=True)]
         return tables._replace(slices=tables.slices.with_columns(input=pl.Series(names, dtype=pl.String)))
+
+
+def _applied(shards: Sequence[Parcel], function: Callable[[Trace], T]) -> T:
+    return function(joined(shards))

@@ -27,11 +27,12 @@ def on_own_models(settings: Settings) -> Settings:
 
 def model_change(models: Iterable[tuple[str, str]], own: "Amounts", other: "Amounts") -> ModelChange:
     """`own` and `other` are one scenario's amounts without the change and with it."""
-    saved, moved = own.cost - other.cost, other.moved_requests
+    saved, added = own.cost - other.cost, other - own
+    moved = added.moved_requests
     return ModelChange(
         models=dict(models),
         saved_usd=own.dollars(saved),
         requests=moved,
-        erased_by_requests=-(-saved * moved // other.moved_cost) if saved > 0 < other.moved_cost else None,
-        oversize_requests=max(0, other.oversize_requests - own.oversize_requests),
+        erased_by_requests=-(-saved * moved // added.moved_cost) if saved > 0 < added.moved_cost else None,
+        oversize_requests=max(0, added.oversize_requests),
     )

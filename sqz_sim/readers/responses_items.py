@@ -16,6 +16,7 @@ from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 _CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"})
 _MEDIA = re.compile(r"(image)|video|audio|file|document|media")
 _CUT = "…truncated…".encode()
+_INSTRUCTIONS = re.compile(r"<user_instructions>|# AGENTS\.md instructions|<system-reminder>\n.{0,200}\n# claudeMd\n")
 _CONTEXT_STARTS = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<system-reminder>")
 _SUMMARY_STARTS = ("Another language model started to solve", "This session is being continued from")
 _AGENT_ID = re.compile(r'"agent_id":\s*"([^"]+)"')
@@ -71,7 +72,7 @@ class ItemMaker:
             return self.result(item.call_id, item.output, limit_bytes)
         if kind == "message" or kind == "agent_message":
             text, opaque = text_and_opaque(item.content)
-            return [text_item(message_kind(item.role, text), text), *opaque]
+            return [message_item(item.role, text), *opaque]
         if kind.endswith("_call"):
             # The provider ran this tool, and what it found is in later prompts but not in the log.
             return [call_item(ToolUse(kind.removesuffix("_call"), Action.OTHER), item.action)]
@@ -141,7 +142,13 @@ def _as_text(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def message_kind(role: str | None, text: str) -> Kind:
+def message_item(role: str | None, text: str) -> Item:
+    item = text_item(_message_kind(role, text), text)
+    item.instructions = item.kind is Kind.REMINDER and bool(_INSTRUCTIONS.match(text))
+    return item
+
+
+def _message_kind(role: str | None, text: str) -> Kind:
     if role == "assistant":
         return Kind.ASSISTANT
     if text.startswith(_SUMMARY_STARTS):

@@ -67,6 +67,12 @@ class Note(Struct):
     text: str
 
 
+class Code(Struct):
+    """Lines to copy, which are never wrapped. They hold nothing from a log."""
+
+    text: str
+
+
 class Bullets(Struct):
     items: Sequence[str]
 
@@ -155,7 +161,7 @@ class View(Struct):
     blocks: Sequence["Block"]
 
 
-_EveryForm: TypeAlias = str | Headline | Table | Note | Bullets | Terms | Cards | Section
+_EveryForm: TypeAlias = str | Headline | Table | Note | Code | Bullets | Terms | Cards | Section
 Block: TypeAlias = _EveryForm | Sketch | Legend | Chart | Drawn | Data | Columns | Switch | View
 
 

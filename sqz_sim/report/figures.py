@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
+from itertools import accumulate
 from typing import Any
 
 from sqz_sim.engine.result import Group
@@ -63,6 +64,24 @@ def waterfall(steps: Sequence[tuple[str, float]], write: Callable[..., str] = do
     }
     title = {"text": "Dollars saved" if write is dollars else "Tokens saved", "standoff": 6}
     return {"data": [trace], "layout": rows_layout(len(steps), title=title)}
+
+
+def bill_waterfall(bill: float, steps: Sequence[tuple[str, float, str]]) -> Figure:
+    """A bill, each saving with its risk, and what is left. Plotly's own waterfall has one colour for all falls."""
+    left = [bill - saved for saved in accumulate(saved for _, saved, _ in steps)]
+    rows = [("Today", bill, 0.0, "bill")]
+    rows += [(title, saved, base, risk) for (title, saved, risk), base in zip(steps, left, strict=True)]
+    rows.append(("With the plan", left[-1], 0.0, "bill"))
+    titles = [f"{plain(title)}  <b>{dollars(size if kind == 'bill' else -size)}</b>" for title, size, _, kind in rows]
+    traces = []
+    for kind, colour in {"bill": SLATE, "none": GREEN, "lossy": ORANGE, "other-model": VERMILION}.items():
+        if own := [(title, row[1], row[2]) for title, row in zip(titles, rows, strict=True) if row[3] == kind]:
+            bars = dict(zip(("y", "x", "base"), zip(*own, strict=True), strict=True))
+            look = {"name": f"risk: {kind}", "showlegend": kind != "bill", "marker": {"color": colour}}
+            traces.append({"type": "bar", "orientation": "h", "hoverinfo": "skip", **bars, **look})
+    shape: dict[str, Any] = rows_layout(len(rows), tickprefix="$") | {"barmode": "overlay", "showlegend": True}
+    shape["yaxis"] |= {"categoryorder": "array", "categoryarray": titles}
+    return {"data": traces, "layout": shape}
 
 
 def weekly_trend(weeks: Sequence[Group], replayed: tuple[str, Sequence[float | None]] | None) -> Figure:

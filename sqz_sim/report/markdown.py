@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Headline, Note, Row, Section, Sketch, Table, Terms
+from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Code, Headline, Note, Row, Section, Sketch, Table, Terms
 from sqz_sim.report.text import label, spans
 
 MAX_BYTES = 8000
@@ -50,6 +50,8 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
                 yield f"**{inline(block.text)}**"
             case Note() if block.text:
                 yield f"<sub>{inline(block.text)}</sub>"
+            case Code():
+                yield f"```\n{block.text}\n```"
             case Terms():
                 meanings = (f"**{inline(term)}:** {inline(text)}" for term, text in block.meanings.items())
                 yield f"<sub>{' '.join(meanings)}</sub>"

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Headline, Note, Section, Table, Terms
+from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Code, Headline, Note, Section, Table, Terms
 from sqz_sim.report.text import spans
 
 MAX_WIDTH = 100
@@ -40,6 +40,8 @@ def _lines(blocks: Iterable[Block], console: Console) -> Iterator[Text]:
                 yield from wrapped(_text(block.text, "bold"))
             case Note() if block.text:
                 yield from wrapped(_text(block.text, "dim"))
+            case Code():
+                yield from (Text(line) for line in ("", *block.text.splitlines(), ""))
             case Terms():
                 yield from wrapped(_text(" ".join(f"{term}: {text}" for term, text in block.meanings.items()), "dim"))
             case Bullets():

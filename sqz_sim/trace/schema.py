@@ -223,6 +223,7 @@ class BlockRow(Struct, gc=False):
     carried: Annotated[bool, _flag("Sent again after a compaction or a change of history")] = False
     needs_known: Annotated[bool, _flag("The needs that only this result can meet were looked for")] = False
     command: Annotated[int, _label("What a shell ran, such as `git diff`, if it is well known, and else `other`")] = 0
+    instructions: Annotated[bool, _flag("It is known to hold the user's instruction files")] = False
 
 
 class ToolRow(Struct, gc=False):

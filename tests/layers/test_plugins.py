@@ -86,7 +86,7 @@ def test_advice_tries_the_users_layer_and_policy_and_writes_a_config_that_finds_
     config = '[cache]\npolicy = "mine.py:Mine"\n' + HALVE
     write_plugins(tmp_path / "config", config, code=MINE.replace('name = "halve"', "lossless = True"))
     advice = json.loads(command("advise", "logs", "--config", "config/squeezy.toml", "--json", "-").out)
-    assert "cut" in [change["name"] for change in advice["changes"]]
+    assert "cut" in [change["name"] for change in advice["plan"]]
     assert "main-policy" in [each["name"] for each in advice["passed_over"]]
     assert sqz.compare("logs", "as-recorded", "squeezy-advice.toml").head.usd == pytest.approx(advice["advised_usd"])
 

@@ -10,7 +10,7 @@ from conftest import ROOT
 from made_up import Chat, shell, text
 
 import sqz_sim as sqz
-from sqz_sim.analyses.advise.options import layer_knobs
+from sqz_sim.analyses.advise.options import layer_knob
 from sqz_sim.core.settings import Share
 from sqz_sim.engine.config import as_settings, with_values
 from sqz_sim.layers.registry import LAYERS
@@ -64,8 +64,10 @@ def test_a_registered_layer_is_replayed_and_reported(log):
 
 
 def test_advice_tries_a_registered_layers_values(log):
-    knob = layer_knobs(as_settings(), lossless=False)[-1]
-    assert knob.options == [("Squash results flat", {"layers.squash.enabled": True, "layers.squash.kept_share": 0})]
+    knob = layer_knob("squash", as_settings())
+    assert [each[:2] for each in knob.options] == [
+        ("Squash results flat", {"layers.squash.enabled": True, "layers.squash.kept_share": 0})
+    ]
 
 
 @pytest.mark.parametrize("name", LAYERS)

@@ -1,77 +1,48 @@
-"""`advise`: what to change, starting from the recorded cache windows and no layers."""
+"""`advise`: which of the agent's own settings to change, starting from the recorded cache windows and no layers."""
 
-from typing import TYPE_CHECKING
+import re
 
-from sqz_sim.analyses.advise import options
 from sqz_sim.analyses.advise.result import Advice
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.replay import driver_for
-from sqz_sim.core.settings import Settings
+from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.config import SettingsLike, as_settings, every_choice, with_values
-from sqz_sim.engine.result import LIST_PRICES
+from sqz_sim.engine.config import SettingsLike, as_settings, every_choice
 from sqz_sim.layers.choice import Wanted
-from sqz_sim.pricing.own_prices import own_prices
-from sqz_sim.pricing.schedule import usd
-from sqz_sim.pricing.tables import price_source
 from sqz_sim.trace.selection import Selection
-
-if TYPE_CHECKING:
-    from sqz_sim.engine.driver import Driver
 
 
 def advise(
     transcripts: Transcripts | Paths = None,
     *,
+    target: str | float | None = None,
     layers: Wanted | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
     model: str | None = None,
     workers: Workers | int | None = None,
 ) -> Advice:
-    """Choose changes on the earlier half of the sessions, and measure what they save on the later half.
+    """Find the changes to each agent's settings that would have saved most, in order of risk.
 
+    With a `target` such as `"30%"` or `0.3`, the plan is the least risky that saves so much, or else the best there is.
     `settings` gives the assumptions, such as the share of a capped result that comes back. Nothing is written.
     Your own layers and policy are tried too, whether `settings` or `layers` gives them.
     """
-    settings = as_settings(settings, layers)
+    wanted, settings = target_share(target), as_settings(settings, layers)
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, only_for=every_choice(settings), workers=pool)
-        return _advice(driver_for(transcripts, transcripts.index(select, needs_requests=True), pool), settings)
+        driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
+        from sqz_sim.analyses.advise.search import search
+
+        return search(driver, settings, wanted)
 
 
-def _advice(driver: "Driver", settings: Settings) -> Advice:
-    from sqz_sim.analyses.advise.bills import Bills
-    from sqz_sim.analyses.advise.halves import Halves
-    from sqz_sim.analyses.advise.search import Search, cache_candidates
-    from sqz_sim.engine.inputs import inputs_of, unpriced_models
-
-    today, index = with_values(settings, options.today(settings)), driver.index
-    bills = Bills(driver, cache_candidates(today))
-    before = bills.of(today)
-    halves = Halves(bills.threads, before)
-    search = Search(bills, halves, today)
-    if halves.enough:
-        search.run()
-    after = bills.of(search.settings)
-    inputs = inputs_of(bills.slices, index)
-    priced = inputs.unpriced_requests < index.billed.sum()
-    return Advice(
-        verdict="too little data" if not halves.enough else "change" if search.changes else "keep",
-        earlier=halves.earlier.sample,
-        later=halves.later.sample,
-        changes=search.changes,
-        total=halves.estimate(before - after) if search.changes else None,
-        lossy=search.lossy,
-        passed_over=search.passed_over,
-        settings=options.today(settings) | search.taken,
-        today_usd=usd(sum(before.tolist())) if priced else None,
-        advised_usd=usd(sum(after.tolist())) if priced else None,
-        unjudged_threads=bills.threads["thread"].count() - halves.earlier.sample.threads - halves.later.sample.threads,
-        skipped_lines=index.skipped_lines(),
-        unpriced_models=unpriced_models(bills.slices),
-        inputs=inputs,
-        assumptions=[LIST_PRICES, "The agent would have acted the same after each change."],
-        price_source=price_source(),
-        price_date=own_prices().checked.isoformat(),
-    )
+def target_share(target: str | float | None) -> float | None:
+    """Text needs its percent sign, since a bare number could be a share, a percentage or dollars."""
+    if target is None:
+        return None
+    percent = re.fullmatch(r"\s*(\d{1,3}(?:\.\d*)?|\.\d+) ?%\s*", str(target))
+    share = float(percent[1]) / 100 if percent else target
+    if not (isinstance(share, float) and 0 < share <= 1):
+        raise InputError(f"--target `{target}`: not a share of the bill. Write it as 30%, above 0 and up to 100%.")
+    return share

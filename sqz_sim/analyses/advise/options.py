@@ -1,80 +1,142 @@
 """The changes that advice tries. Only choices are searched: no setting that stands for an assumption is touched."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import polars as pl
+
+from sqz_sim.analyses.advise.controls import Control, Value, controls_of
+from sqz_sim.analyses.advise.result import Risk
+from sqz_sim.analyses.advise.work import Work
 from sqz_sim.cache.own_policy import policy_name
 from sqz_sim.core.settings import Settings
-from sqz_sim.layers.base import Layer
-from sqz_sim.layers.sections import declared, make_layer
+from sqz_sim.layers.sections import declared, is_own, make_layer
 
 Keys = dict[str, Any]
 """Settings by their dotted names, such as `cache.mode`."""
 
-KEEP_ALIVE_MINUTES = (15, 30, 60, 120, 240, 480)
-
-_WINDOWS = {"short": "the short cache window", "long": "the long cache window", "off": "no prompt cache"}
+_CHANGES = {
+    "window": "Use the {} cache window",
+    "main-window": "Use the {} cache window for main threads",
+    "subagent-window": "Use the {} cache window for subagents",
+    "keep-alive": "Keep the cache alive for up to {} minutes of a pause",
+    "deferral": "Load tool definitions only when they are needed",
+    "compaction": "Compact the context at {:,} tokens",
+    "result-cap": "Cap each tool result at {:,} bytes",
+    "shell-cap": "Cap each command's output at {:,} bytes",
+    "mcp-cap": "Cap each MCP result at {:,} bytes",
+    "subagent-model": "Run subagents on {}",
+    "main-model": "Run main threads on {}",
+}
 
 
 class Option(NamedTuple):
-    title: str
+    change: str
     keys: Keys
+    control: Control | None = None
+    setting: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Knob(NamedTuple):
-    """At most one of its options is advised. A tie goes to the first."""
+    """At most one of its options is advised. A tie goes to the first, which is the mildest."""
 
     name: str
     options: list[Option]
+    """None, if the agent has the setting but it would not work on these models."""
+    risk: Risk = "none"
+    layer: str = ""
+    needs_version: str = ""
+    """Set if the agent is too old for it."""
 
 
-def today(settings: Settings) -> Keys:
-    """What the user has now: the recorded windows and no layers."""
-    cache = {"cache.mode": "as-recorded", "cache.subagent_mode": "as-recorded", "cache.keep_alive_minutes": 0}
-    return cache | {f"layers.{name}.enabled": False for name in settings.layers}
+def today_keys(settings: Settings) -> Keys:
+    """What the user has now: the recorded windows and models, and no layers."""
+    keys: Keys = {"cache.mode": "as-recorded", "cache.subagent_mode": "as-recorded", "cache.keep_alive_minutes": 0}
+    keys |= {f"models.{role}": "" for role in settings.models.__struct_fields__} | {"agents": {}}
+    # Agents' caps are put in one tool at a time, so the config's own would come on with them.
+    keys |= {
+        f"layers.{name}.by_tool": {} for name, own in settings.layers.items() if "by_tool" in own and not is_own(own)
+    }
+    return keys | {f"layers.{name}.enabled": False for name in settings.layers}
 
 
-def window_knobs(subagents: bool) -> list[Knob]:
-    """Fixed windows come first, since agents have settings for those. `auto` then has to do better."""
-    sides = [("main", "main threads", "cache.mode"), *[("subagent", "subagents", "cache.subagent_mode")] * subagents]
-    fixed = [
-        Knob(f"{side}-window", [Option(f"Use {words} for {who}", {key: mode}) for mode, words in _WINDOWS.items()])
-        for side, who, key in sides
+def agents_knobs(work: Work, settings: Settings) -> list[Knob]:
+    """The agent's own settings, and then the user's policy and layers."""
+    by_name = defaultdict(list)
+    for control in controls_of(work.agent).settings:
+        if not is_own(settings.layers.get(_layer_of(control), {})):
+            by_name[control.name].append(control)
+    knobs = []
+    for name, controls in by_name.items():
+        now = [each for each in controls if each.is_in(work.version)]
+        newest = [each for each in controls if each.is_newer_than(work.version) and not each.until]
+        if usable := now or newest:
+            options = [option for each in usable for option in _options(each, work)]
+            layer, key = _layer_of(usable[0]), usable[0].keys[0]
+            risk = "other-model" if key.startswith("models.") else _risk(layer, settings)
+            knobs.append(Knob(name, options, risk, layer, "" if now else usable[0].since))
+    if settings.cache.policy:
+        name = policy_name(settings.cache.policy)
+        knobs.append(Knob("main-policy", [Option(f"Let {name} pick main threads' windows", {"cache.mode": name})]))
+    return knobs + [layer_knob(name, settings) for name, section in settings.layers.items() if is_own(section)]
+
+
+def builders_knobs(settings: Settings, own: list[Knob]) -> list[Knob]:
+    """What the agent's `own` knobs do not cover."""
+    covered = {each for knob in own if knob.options for each in (knob.layer, *knob.options[0].keys)}
+    windows = [Option(_CHANGES["window"].format(mode), _everywhere(mode)) for mode in ("short", "long")]
+    pings = [
+        Option(
+            f"{_CHANGES['keep-alive'].format(minutes)}, on the {mode} window",
+            {"cache.keep_alive_minutes": minutes, "cache.mode": mode},
+        )
+        for mode, minutes in (("short", 15), ("short", 45), ("long", 120))
     ]
-    return fixed + [
-        Knob(f"{side}-auto", [Option(f"Let `auto` pick each request's cache window for {who}", {key: "auto"})])
-        for side, who, key in sides
-    ]
+    knobs = [Knob("auto", [Option("Pick each request's cache window from the pauses so far", _everywhere("auto"))])]
+    knobs += [Knob("window", windows)] * ("cache.mode" not in covered)
+    knobs += [Knob("keep-alive", pings)] * ("cache.keep_alive_minutes" not in covered)
+    return knobs + [layer_knob(name, settings) for name in settings.layers if name not in covered]
 
 
-def policy_knobs(settings: Settings) -> list[Knob]:
-    names = [policy_name(settings.cache.policy)] if settings.cache.policy else []
-    return [
-        Knob("main-policy", [Option(f"Let `{name}` pick main threads' windows", {"cache.mode": name})])
-        for name in names
-    ]
-
-
-def keep_alive_knob(mode: str) -> Knob:
-    """Pings can make the other window the cheaper one, so the window is chosen again with them."""
-    options = []
-    for window in dict.fromkeys((mode, "short", "long")):
-        for minutes in KEEP_ALIVE_MINUTES:
-            title = f"Keep main threads' cache alive for up to {minutes} minutes of each pause"
-            keys: Keys = {"cache.keep_alive_minutes": minutes}
-            if window != mode:
-                title, keys = f"{title}, and move them to {_WINDOWS[window]}", keys | {"cache.mode": window}
-            options.append(Option(title, keys))
-    return Knob("keep-alive", options)
-
-
-def layer_knobs(settings: Settings, lossless: bool) -> list[Knob]:
-    names = [name for name in settings.layers if declared(name, settings).lossless == lossless]
-    return [_layer_knob(make_layer(name, settings.layers[name])) for name in names]
-
-
-def _layer_knob(layer: Layer) -> Knob:
+def layer_knob(name: str, settings: Settings) -> Knob:
     options = [
-        Option(title, {f"layers.{layer.name}.{key}": value for key, value in {"enabled": True, **own}.items()})
-        for title, own in layer.worth_trying().items()
+        Option(change, {f"layers.{name}.{key}": value for key, value in {"enabled": True, **own}.items()})
+        for change, own in make_layer(name, settings.layers[name]).worth_trying().items()
     ]
-    return Knob(layer.name, options)
+    return Knob(name, options, _risk(name, settings), name)
+
+
+def _options(control: Control, work: Work) -> Iterator[Option]:
+    # No choice of window turns on a cache that a gateway has turned off.
+    needs_cache = control.keys[0].startswith("cache.")
+    if not work.is_mostly_on(control.models) or (needs_cache and not work.is_mostly(pl.col("cached"))):
+        return
+    window, notes = work.window_tokens() if control.below_window else 0, [control.note]
+    if control.below_window:
+        notes.append(f"That is a context window of {window:,} tokens less the threshold. Check your model's.")
+    if control.since and not work.version:
+        notes.append(f"It needs version {control.since} or later.")
+    for value in control.values:
+        if not control.below_window or int(value) < window:
+            change, line = _CHANGES[control.name].format(value), control.line_for(value, window)
+            yield Option(change, _keys(control, value), control, line, tuple(filter(None, notes)))
+
+
+def _keys(control: Control, value: Value) -> Keys:
+    enabled = {f"layers.{layer}.enabled": True} if (layer := _layer_of(control)) else {}
+    return enabled | dict.fromkeys(control.keys, value) | control.also
+
+
+def _layer_of(control: Control) -> str:
+    section, name, *_ = control.keys[0].split(".")
+    return name if section == "layers" else ""
+
+
+def _risk(layer: str, settings: Settings) -> Risk:
+    return "lossy" if layer and not declared(layer, settings).lossless else "none"
+
+
+def _everywhere(mode: str) -> Keys:
+    return {"cache.mode": mode, "cache.subagent_mode": mode}

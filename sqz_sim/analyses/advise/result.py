@@ -1,85 +1,146 @@
-"""The value that `advise` gives. Dollars are unrounded, and a saving is positive when the bill falls."""
+"""The value that `advise` gives. Dollars are unrounded, a saving is positive, and shares are of today's whole bill."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from sqz_sim.engine.result import SCHEMA_VERSION, Inputs
+from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, ModelChange, Range, Unitemised
 
-Reason = Literal["no saving", "too small", "within the noise", "unavailable"]
+Risk = Literal["none", "lossy", "other-model"]
+RISKS: tuple[Risk, ...] = get_args(Risk)
+Reason = Literal[
+    "no saving",
+    "too small",
+    "not on recent work",
+    "may cost more",
+    "does not fit",
+    "not for these models",
+    "unavailable",
+]
 
 
-class Sample(Struct, kw_only=True):
-    sessions: int
-    threads: int
-    start: str | None
-    usd: float
-    """Today's bill: the recorded windows, and no layers."""
+class Step(Struct, kw_only=True):
+    name: str
+    change: str
+    agent: str
+    setting: str | None
+    """The line to paste. None where the agent has no setting for it."""
+    risk: Risk
+    saved_usd: float
+    """On all the logs, on top of that agent's steps before it."""
+    share: float
+    saved_usd_range: Range | None
+    """For a layer, over the plausible values of its assumptions."""
+    refetches: int
+    model_change: ModelChange | None
+    settings: dict[str, Any]
+    """Ours, by dotted name."""
+    notes: list[str]
+    assumptions: list[str]
+    source: str
+    written: bool = False
+    """It is in the written config."""
 
 
 class Estimate(Struct, kw_only=True):
-    """A saving on the later threads, with a 95% interval. Shares are of today's bill for those threads."""
+    """The share saved on sessions that had no part in the choice, with a 95% interval."""
 
-    usd: float
     share: float
-    low_usd: float
-    high_usd: float
     low_share: float
     high_share: float
-    earlier_usd: float
-    """On the threads that it was chosen on, so it runs high."""
 
 
-class AgentSetting(Struct, kw_only=True):
+class Rung(Struct, kw_only=True):
+    """The plan's steps of one risk."""
+
+    risk: Risk
+    saved_usd: float
+    total_usd: float
+    total_share: float
+    held_out: Estimate | None
+    """These three count the rungs before it too. With one or two sessions there is no estimate."""
+
+
+class Snippet(Struct, kw_only=True):
     agent: str
-    setting: str
-    where: str
-    note: str
-    source: str
-    checked: str
+    risk: Risk
+    """The highest among its lines. Without a target, it changes no model."""
+    file: str
+    text: str
+    """To merge into that file."""
+    environment: list[str]
 
 
-class Suggestion(Struct, kw_only=True):
+class AgentWork(Struct, kw_only=True):
+    agent: str
+    version: str
+    """The newest in the logs."""
+    sessions: int
+    older_sessions: int
+    """Those that count for less, since the agent or its context window has changed."""
+    usd: float
+    has_settings: bool
+
+
+class Overhead(Struct, kw_only=True):
+    """Text that is sent with every request."""
+
+    agent: str
+    kind: Literal["mcp-server", "instructions"]
     name: str
-    title: str
-    settings: dict[str, Any]
-    saving: Estimate
-    """On top of the changes listed before it. A lossy one comes on top of all that are not lossy, and no other."""
-    assumptions: list[str]
-    agent_settings: list[AgentSetting]
+    tokens: int
+    """In the mean thread that carries it."""
+    threads: int
+    using_threads: int | None
+    """Those that called the server. No log shows whether instructions were used."""
+    usd: float
+    """For a server, only in the threads that never called it."""
+    assumed: bool
+    """The log names the tools, and does not show their definitions."""
 
 
 class PassedOver(Struct, kw_only=True):
     name: str
+    agent: str
     reason: Reason
-    earlier_share: float
-    later_share: float
-    """What the option that did best on the earlier threads saved on each half."""
+    saved_usd: float | None
+    """What its best value would have saved."""
 
 
 class Advice(Struct, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     kind: Literal["advise"] = "advise"
     verdict: Literal["change", "keep", "too little data"]
-    earlier: Sample
-    later: Sample
-    changes: list[Suggestion]
-    total: Estimate | None
-    lossy: list[Suggestion]
+    target: float | None
+    reached: bool | None
+    plan: list[Step]
+    """In order of risk. Without a target, it is the whole ladder."""
+    rungs: list[Rung]
+    snippets: list[Snippet]
+    agents: list[AgentWork]
+    sessions: int
+    after_upgrade: list[Step]
+    """Settings that only a newer version of the agent has."""
+    overheads: list[Overhead]
+    for_builders: list[Step]
+    """What no setting gives. Each is priced alone, against today."""
     passed_over: list[PassedOver]
     settings: dict[str, Any]
-    """By dotted name: today's settings with every change that is not lossy."""
+    """By dotted name: today's settings with the written steps."""
     today_usd: float | None
     advised_usd: float | None
-    """Both over all threads, as `compare` gives them."""
+    """Today's bill and that with the written steps, as `compare` gives them."""
+    planned_usd: float | None
+    """With every step of the plan."""
     unjudged_threads: int
-    """With no usage, times or price, and so in neither half."""
+    """With no usage, times or price, and so with no say in the choice."""
     skipped_lines: int
     unpriced_models: list[str]
     inputs: Inputs
+    unitemised: Unitemised | None
     assumptions: list[str]
     price_source: str
     price_date: str
 
     def __repr__(self) -> str:
-        return f"<Advice: {self.verdict}; changes {', '.join(change.name for change in self.changes) or 'none'}>"
+        return f"<Advice: {self.verdict}; plan {', '.join(step.name for step in self.plan) or 'empty'}>"

@@ -11,7 +11,6 @@ from sqz_sim.core.plugins import Given, Program
 from sqz_sim.core.programs import Sharing
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers
-from sqz_sim.engine.config import for_each_agent
 from sqz_sim.layers.removable import removable_under
 from sqz_sim.layers.sections import enabled_layers
 from sqz_sim.layers.transform import Transform, stacks_of
@@ -33,7 +32,10 @@ class TextWork(NamedTuple):
         if only_for is None:
             return cls()
         settings = list(only_for)
-        settings = [own for each in settings for own in for_each_agent(each)]
+        if any(each.agents for each in settings):
+            from sqz_sim.engine.config import for_each_agent
+
+            settings = [own for each in settings for own in for_each_agent(each)]
         stacks = {stages: stack for each in settings for stages, stack in stacks_of(enabled_layers(each)).items()}
         return cls(removable_under(settings), stacks)
 

@@ -13,13 +13,13 @@ from sqz_sim.readers.responses_items import (
     ItemMaker,
     ResponseItem,
     media_kind,
-    message_kind,
+    message_item,
     parsed_arguments,
     text_and_opaque,
     with_server,
 )
 from sqz_sim.trace import Action, Kind
-from sqz_sim.trace.builder.conversation import Item, text_item, utf8_size
+from sqz_sim.trace.builder.conversation import Item, utf8_size
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
 
 MALFORMED = (msgspec.DecodeError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
@@ -93,7 +93,7 @@ class BlockMaker:
     def _part(self, role: str | None, part: dict[str, Any]) -> list[Block]:
         kind = part.get("type", "")
         if (text := part.get("text")) is not None:
-            item = text_item(message_kind(role, text), text)
+            item = message_item(role, text)
             if item.kind is Kind.REMINDER:
                 self.note_folder(text)
             return _blocks([item] if text else [], role, text)

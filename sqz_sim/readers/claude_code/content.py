@@ -70,9 +70,11 @@ def attachment_items(attachment: Attachment, line: Line) -> list[Item]:
     else:
         text = _text(
             attachment.content or attachment.text or attachment.snippet or attachment.prompt or attachment.skills
-            or attachment.added_lines or attachment.added_blocks
+            or attachment.added_lines or attachment.added_blocks or attachment.files
         )  # fmt: skip
-    return [text_item(Kind.REMINDER, text)] if text else []
+    item = text_item(Kind.REMINDER, text)
+    item.instructions = attachment.type in ("instructions", "nested_memory")
+    return [item] if text else []
 
 
 def _text(value: Any) -> str:

@@ -87,6 +87,7 @@ class Attachment(Struct, gc=False, rename="camel"):
     skills: Any = None
     added_lines: Any = None
     added_blocks: Any = None
+    files: Any = None
     rendered: Any = None
 
 

@@ -49,6 +49,8 @@ class Item(Struct, gc=False, eq=False):
     """The size of hidden thinking, where the log counts it."""
     content: Any = ""
     """Its text, a result's body, or a call's arguments. Kept only while the log is read."""
+    instructions: bool = False
+    """It holds the user's standing instructions, such as a project's file for agents."""
     log: Log | None = None
     line: int = 0
     """That of a call or result, if its reader goes line by line."""

@@ -155,6 +155,7 @@ class ThreadBuilder:
             use, kind = item.use, item.kind
             if use is None:
                 block = BlockRow(0, request, OPEN, kind, item.size, count)
+                block.instructions = item.instructions
                 positions += 1
             else:
                 block = BlockRow(
