@@ -14,10 +14,10 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-Verdict = Literal["saves", "costs", "inconclusive"]
-Floats = NDArray[np.float64]
+from sqz_sim.trace.places import Floats
+
+OtherWork = Literal["saves", "costs", "inconclusive"]
 
 MIN_SESSIONS = 3
 RESAMPLED_FROM_SESSIONS = 20
@@ -48,7 +48,7 @@ class Interval(Struct, frozen=True, kw_only=True):
     method: Literal["bootstrap", "jackknife"] | None = None
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> OtherWork:
         if self.high is not None and self.high < 0:
             return "saves"
         return "costs" if self.low is not None and self.low > 0 else "inconclusive"

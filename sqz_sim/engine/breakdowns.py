@@ -7,23 +7,22 @@ import polars as pl
 from sqz_sim.cache.misses import Cause
 from sqz_sim.engine.amounts import WHOLE, Amounts
 from sqz_sim.engine.billing import LineKind
+from sqz_sim.engine.causes import CAUSE_LABEL
 from sqz_sim.engine.job import Key
 from sqz_sim.engine.result import Breakdown, Cost
 from sqz_sim.engine.tables import Tables
 
-_LABELS = {cause.value: cause.label for cause in Cause}
-_ROWS = dict.fromkeys(_LABELS, "cache breaks") | {Cause.COLD_START.value: "cold starts", Cause.EXPIRY.value: "expiries"}
+_ROW = pl.col("cause").replace_strict(
+    {Cause.COLD_START.value: "cold starts", Cause.EXPIRY.value: "expiries"}, default="cache breaks"
+)
 
 
 def breakdowns(tables: Tables, scenarios: dict[Key, int], totals: dict[Key, Amounts]) -> list[Breakdown]:
     sums = pl.col("tokens", "cost").cast(WHOLE).sum()
     misses = tables.misses.group_by("scenario", "cause").agg(pl.len(), sums).sort("cause")
-    by_cause = misses.with_columns(pl.col("cause").replace_strict(_LABELS)).rows_by_key("scenario")
-    rows = misses.group_by("scenario", pl.col("cause").replace_strict(_ROWS), maintain_order=True).sum()
-    by_row, new = (
-        rows.rows_by_key("scenario"),
-        tables.new_content.group_by("scenario").agg(sums).rows_by_key("scenario"),
-    )
+    by_cause = misses.with_columns(CAUSE_LABEL).rows_by_key("scenario")
+    by_row = misses.group_by("scenario", _ROW, maintain_order=True).sum().rows_by_key("scenario")
+    new = tables.new_content.group_by("scenario").agg(sums).rows_by_key("scenario")
     unitemised, amounts = tables.totals(pl.col("item") == LineKind.UNITEMISED), tables.slices["thread"].null_count()
     found = []
     for key, number in scenarios.items():

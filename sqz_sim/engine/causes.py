@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.misses import Cause, find_misses, reusable_tokens
@@ -10,6 +11,8 @@ from sqz_sim.cache.reads import Split
 from sqz_sim.engine.provider import Provider
 from sqz_sim.pricing.rates import input_cost
 from sqz_sim.trace import Mask, Table
+
+CAUSE_LABEL = pl.col("cause").replace_strict({cause.value: cause.label for cause in Cause}, return_dtype=pl.String)
 
 
 class Explained(NamedTuple):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sqz_sim.cache.misses import Cause
+from sqz_sim.engine.causes import CAUSE_LABEL
 from sqz_sim.engine.job import RECORDED_BILL, Key
 from sqz_sim.engine.result import Detail, ThreadBills, ThreadContext, ThreadMisses
 from sqz_sim.engine.tables import Tables
@@ -11,7 +11,6 @@ from sqz_sim.pricing.tables import RECORDED
 
 MAX_MISSES = 50_000
 """Past this, a replay of several modes or tables keeps only the misses at recorded prices."""
-_CAUSES = {int(cause): cause.label for cause in Cause}
 
 
 def detail(tables: Tables, threads: pl.DataFrame, numbers: dict[Key, int], billed: list[Key]) -> Detail:
@@ -56,7 +55,7 @@ def _misses(tables: Tables, requests: pl.DataFrame, numbers: dict[Key, int]) -> 
         columns = by_scenario.get((number,), rows.clear()).select(
             thread="place",
             request="number",
-            cause=pl.col("cause").replace_strict(_CAUSES, return_dtype=pl.String),
+            cause=CAUSE_LABEL,
             gap_s=pl.col("gap_ms") / 1000,
             tokens="tokens",
             usd=_dollars("cost", key),

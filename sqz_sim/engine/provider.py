@@ -80,7 +80,7 @@ class Recording:
         same_provider = self.chain.rule("provider") == chain.rule("provider")
         # An assumed warm opening is no more one provider's than another's.
         observed = self.observed.only(same_provider | ~self.windows.cached)
-        scale = np.array([_scale(each, own) for each, own in caches])[prompts.model]
+        scale = np.array([token_scale(each, own) for each, own in caches])[prompts.model]
         if summariser := self.provider(others["summaries"]) if "summaries" in others else None:
             rates.take_in(summariser.rates)
         return Provider(
@@ -94,7 +94,7 @@ class Recording:
         )
 
 
-def _scale(table: PriceTable, own: Rules) -> float:
+def token_scale(table: PriceTable, own: Rules) -> float:
     other = table.rules if table.rules and table.rescales else own
     return ratios_for(own.tokenizer).overall / ratios_for(other.tokenizer).overall
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from sqz_sim.cache.misses import Cause
 from sqz_sim.engine.amounts import usd_of
+from sqz_sim.engine.causes import CAUSE_LABEL
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
 from sqz_sim.engine.partition import DRAWN_THREADS, dearest_first
 from sqz_sim.engine.result import Miss, Series, Switch, Thread, Timeline, structs
@@ -118,7 +118,7 @@ def _misses(rows: pl.DataFrame) -> list[Miss]:
         thread=rows["thread_id"],
         request=rows["number"],
         time=map(iso_time, rows["time_ms"]),
-        cause=[Cause(cause).label for cause in rows["cause"]],
+        cause=rows.select(CAUSE_LABEL).to_series(),
         gap_s=[gap_ms / 1000 for gap_ms in rows["gap_ms"]],
         tokens=rows["tokens"],
         usd=usd_of(rows, "cost"),

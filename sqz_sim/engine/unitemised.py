@@ -7,16 +7,18 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from sqz_sim.core.rules import ratios_for, rules_for
+from sqz_sim.core.rules import rules_for
 from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, priced_lines
 from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.census import local_days, named, private_name, unpriced_models
+from sqz_sim.engine.provider import token_scale
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Trace
 from sqz_sim.trace.index import Index
+from sqz_sim.trace.places import Floats
 from sqz_sim.trace.stated import COUNT_COLUMNS
 
 _SEARCH = "web_search"
@@ -66,9 +68,6 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
     return Tables(slices=facts, items=items.drop("slice"), bills=bills)
 
 
-def _scale(trace: Trace, table: PriceTable) -> list[float] | float:
-    if table.rules is None or not table.rescales:
-        return 1.0
+def _scale(trace: Trace, table: PriceTable) -> Floats:
     served, numbers = trace.served
-    own = [ratios_for(rules_for(*pair).tokenizer).overall for pair in served]
-    return [own[number] / ratios_for(table.rules.tokenizer).overall for number in numbers]
+    return np.array([token_scale(table, rules_for(*pair)) for pair in served]).take(numbers)

@@ -57,12 +57,6 @@ def schedule_for(model: str, variant: str = "") -> Schedule | None:
     return Schedule(tariffs, periods, slots, context_tokens, own.source if own else SOURCE, listing.fees())
 
 
-def fee_for(model: str, variant: str, use: str) -> int | None:
-    """Picodollars for one `web_search` or `file_search`; None if it is unknown."""
-    schedule = schedule_for(model, variant)
-    return schedule.fees.get(use) if schedule else None
-
-
 @dataclass
 class _Listing:
     entries: list[ModelInfo]

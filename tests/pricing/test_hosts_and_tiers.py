@@ -7,7 +7,7 @@ from made_up import Chat
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.rules import rules_for
 from sqz_sim.core.serving import variant_of
-from sqz_sim.pricing.catalogue import fee_for, schedule_for
+from sqz_sim.pricing.catalogue import schedule_for
 from sqz_sim.pricing.tables import ANY_MODEL, named_table, unpriced_name
 
 
@@ -101,7 +101,8 @@ def test_claude_through_copilot_replays_at_its_recorded_bill(tmp_path):
 
 
 def test_a_web_search_costs_a_cent_on_claude_and_is_unknown_elsewhere():
-    assert [fee_for(model, "", "web_search") for model in ("claude-opus-4.6", "glm-5.1")] == [10**10, None]
+    schedules = [schedule_for(model, "") for model in ("claude-opus-4.6", "glm-5.1")]
+    assert [each.fees.get("web_search") for each in schedules] == [10**10, None]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from filelock import FileLock
 from storing import REQUESTS, assert_tidy, billed, command, contents, figures, run, write_sessions
 
 from sqz_sim.analyses.ingest import ingest
-from sqz_sim.analyses.load import parts
+from sqz_sim.analyses.load import shards
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.core.errors import InputError
 
@@ -130,12 +130,12 @@ def test_an_ingest_waits_for_the_lock_and_a_replay_does_not(logs, store):
 
 def test_a_reader_whose_parts_are_replaced_under_it_gets_the_new_store(logs, store, monkeypatch):
     def after_an_ingest(*arguments):
-        monkeypatch.setattr(parts, "_from_store", read)
+        monkeypatch.setattr(shards, "_from_store", read)
         ingest(logs, store=store)
         return read(*arguments)
 
-    read = parts._from_store
-    monkeypatch.setattr(parts, "_from_store", after_an_ingest)
+    read = shards._from_store
+    monkeypatch.setattr(shards, "_from_store", after_an_ingest)
     assert held(store) == 2 * REQUESTS
 
 

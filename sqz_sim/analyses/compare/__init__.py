@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
 
 from sqz_sim.analyses.compare.sessions import ThreadChange, changed_sessions, paired_threads
 from sqz_sim.analyses.compare.sides import Side, both_sides
-from sqz_sim.analyses.intervals import Interval, interval_over_work
+from sqz_sim.analyses.intervals import Interval, OtherWork, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
 from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings
@@ -20,7 +19,8 @@ from sqz_sim.core.datafiles import PathLike
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
-from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, MainAssumption, ModelChange, Range, Result, Unitemised, brief
+from sqz_sim.engine.result import MainAssumption, ModelChange, Range, Result, brief
+from sqz_sim.engine.result.trust import Provenance, provenance_of
 from sqz_sim.layers.choice import Wanted
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
@@ -38,12 +38,11 @@ class SideBill(ItemisedBill, kw_only=True):
     layered: Layered
 
 
-class Comparison(Struct, kw_only=True):
-    schema_version: int = SCHEMA_VERSION
+class Comparison(Provenance, kw_only=True):
     kind: Literal["compare"] = "compare"
     verdict: Verdict
     """On these transcripts. It is `saves` or `costs` only if all of `change_range` is."""
-    other_work: Literal["saves", "costs", "inconclusive"]
+    other_work: OtherWork
     """What the interval says of other work like them."""
     change: Change
     change_range: Range | None
@@ -63,14 +62,6 @@ class Comparison(Struct, kw_only=True):
     """Every one whose bill moved, largest change first."""
     priced_sessions: int
     changed_sessions: list[SessionChange]
-    at_least: bool
-    skipped_lines: int
-    unpriced_models: list[str]
-    inputs: Inputs
-    unitemised: Unitemised | None
-    assumptions: list[str]
-    price_source: str
-    price_date: str
 
     def __repr__(self) -> str:
         bills = f"{self.base.name} {brief(self.base.usd)}, {self.head.name} {brief(self.head.usd)}"
@@ -137,14 +128,7 @@ def compare(
         ),
         priced_sessions=len({each.session for each in threads}),
         changed_sessions=changed_sessions(before, after, table),
-        at_least=before.at_least,
-        skipped_lines=before.skipped_lines,
-        unpriced_models=before.unpriced_models,
-        inputs=before.inputs,
-        unitemised=before.unitemised,
-        assumptions=_assumptions(sides, (before, after)),
-        price_source=before.price_source,
-        price_date=before.price_date,
+        **provenance_of(before, _assumptions(sides, (before, after))),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from sqz_sim.analyses.layered import ItemisedBill, Layered, layered
+from sqz_sim.analyses.layered import ItemisedBill, LayerBill, Layered, layered
 from sqz_sim.core.datafiles import read_text
 from sqz_sim.core.errors import InputError
 from sqz_sim.engine.result import SCHEMA_VERSION, Bill
@@ -46,19 +46,11 @@ class SavedThread(Struct):
     recorded_usd: Annotated[float, Meta(ge=0, le=_MAX_FIGURE)] | None = None
 
 
-class SavedLayer(Struct):
-    layer: str
-    summary: str = ""
-    basis: str = ""
-    lossy: bool | None = None
-    gated: bool | None = None
-
-
 class SavedAttribution(Struct):
     cache: str
     prices: str
-    layers: list[SavedLayer] = []
-    cache_layers: list[SavedLayer] = []
+    layers: list[LayerBill] = []
+    cache_layers: list[LayerBill] = []
 
 
 class Saved(Struct, kw_only=True):

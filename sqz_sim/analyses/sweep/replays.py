@@ -19,6 +19,7 @@ from sqz_sim.engine.job import Job, Key
 from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.ranges import Ranges
 from sqz_sim.engine.result import ModelChange
+from sqz_sim.engine.result.trust import provenance_of
 from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.summary import result_of, results_of
@@ -65,6 +66,8 @@ def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
     has_change = points[best].change_usd is not None and every[best][1:] != grid.configured[1:]
     gain = Difference(ranges, specs[-1], specs[best])
     low, high = gain.range() if has_change else (0, 0)
+    estimates = [_ESTIMATES] * any(spec.prices.rules or named_models(spec.settings) for spec in specs)
+    notes = _notes({layer.name: facts[best, layer.name] for layer in specs[best].layers})
     return Sweep(
         points=points,
         best=best,
@@ -84,16 +87,7 @@ def replay_grid(driver: Driver, grid: Grid, show_paths: bool) -> Sweep:
         prices=specs[-1].prices.name,
         turned_on=grid.turned_on,
         recorded=logs.recorded,
-        at_least=logs.at_least,
-        skipped_lines=logs.skipped_lines,
-        unpriced_models=logs.unpriced_models,
-        inputs=logs.inputs,
-        unitemised=logs.unitemised,
-        assumptions=logs.assumptions
-        + [_ESTIMATES] * any(spec.prices.rules or named_models(spec.settings) for spec in specs)
-        + _notes({layer.name: facts[best, layer.name] for layer in specs[best].layers}),
-        price_source=logs.price_source,
-        price_date=logs.price_date,
+        **provenance_of(logs, logs.assumptions + estimates + notes),
     )
 
 

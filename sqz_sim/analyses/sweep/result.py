@@ -3,18 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
-
-from sqz_sim.engine.result import (
-    SCHEMA_VERSION,
-    Inputs,
-    MainAssumption,
-    ModelChange,
-    PricedBill,
-    Range,
-    Unitemised,
-    brief,
-)
+from sqz_sim.engine.result import MainAssumption, ModelChange, PricedBill, Provenance, Range, brief
 
 
 class Point(PricedBill, kw_only=True):
@@ -27,8 +16,7 @@ class Point(PricedBill, kw_only=True):
     change_share: float | None
 
 
-class Sweep(Struct, kw_only=True):
-    schema_version: int = SCHEMA_VERSION
+class Sweep(Provenance, kw_only=True):
     kind: Literal["sweep"] = "sweep"
     points: list[Point]
     """In the order of the values given, with the last key changing fastest."""
@@ -52,14 +40,6 @@ class Sweep(Struct, kw_only=True):
     turned_on: list[str]
     """Layers that are off as configured, and on at every point."""
     recorded: PricedBill
-    at_least: bool
-    skipped_lines: int
-    unpriced_models: list[str]
-    inputs: Inputs
-    unitemised: Unitemised | None
-    assumptions: list[str]
-    price_source: str
-    price_date: str
 
     def __repr__(self) -> str:
         best = self.points[self.best]

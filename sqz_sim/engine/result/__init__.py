@@ -34,44 +34,23 @@ from sqz_sim.engine.result.threads import (
     ThreadMisses,
     Timeline,
 )
-from sqz_sim.engine.result.trust import Backtest, Errors, Inputs, PriceTableInfo, SkippedFile
+from sqz_sim.engine.result.trust import (
+    SCHEMA_VERSION,
+    Backtest,
+    Errors,
+    Inputs,
+    PriceTableInfo,
+    Provenance,
+    SkippedFile,
+)
 
 __all__ = [
-    "Attribution",
-    "Backtest",
-    "Bill",
-    "Breakdown",
-    "CacheEffect",
-    "CacheVerdict",
-    "Cost",
-    "Detail",
-    "Errors",
-    "GateOutcome",
-    "Group",
-    "Inputs",
-    "LayerSaving",
-    "MainAssumption",
-    "Miss",
-    "ModelChange",
-    "PriceTableInfo",
-    "PricedBill",
-    "Range",
-    "Result",
-    "Saving",
-    "ScenarioBill",
-    "Series",
-    "Share",
-    "SkippedFile",
-    "Switch",
-    "Thread",
-    "ThreadBills",
-    "ThreadContext",
-    "ThreadMisses",
-    "Timeline",
-    "Unitemised",
+    "SCHEMA_VERSION", "Attribution", "Backtest", "Bill", "Breakdown", "CacheEffect", "CacheVerdict", "Cost", "Detail",
+    "Errors", "GateOutcome", "Group", "Inputs", "LayerSaving", "MainAssumption", "Miss", "ModelChange",
+    "PriceTableInfo", "PricedBill", "Provenance", "Range", "Result", "Saving", "ScenarioBill", "Series", "Share",
+    "SkippedFile", "Switch", "Thread", "ThreadBills", "ThreadContext", "ThreadMisses", "Timeline", "Unitemised",
 ]  # fmt: skip
 
-SCHEMA_VERSION = 1
 LIST_PRICES = "Dollars are API list prices, whatever plan the work ran on."
 
 S = TypeVar("S", bound=Struct)
@@ -86,13 +65,8 @@ def structs(shape: type[S], **columns: Iterable[Any]) -> list[S]:
     return [shape(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
 
 
-class Result(Struct, kw_only=True):
-    schema_version: int = SCHEMA_VERSION
+class Result(Provenance, Struct, kw_only=True):
     recorded: PricedBill
-    at_least: bool
-    """The logs leave some usage out, so the true bill is higher."""
-    skipped_lines: int
-    unpriced_models: list[str]
     mode: str
     """The headline mode."""
     modes: list[str]
@@ -122,13 +96,7 @@ class Result(Struct, kw_only=True):
     groups: list[Group]
     spending: dict[str, list[Group]] = {}
     """The bill by each of `kind`, `tool`, `server`, `command`, `file`, `week` and `model`."""
-    inputs: Inputs
-    assumptions: list[str]
     settings: dict[str, Any]
-    price_source: str
-    price_date: str
-    unitemised: Unitemised | None = None
-    """At recorded prices."""
     model_change: ModelChange | None = None
     """Under the headline mode with all layers. Every scenario has it."""
     replayable: bool = True

@@ -1,6 +1,12 @@
 """What the figures rest on: the input, the price tables and the back-test."""
 
+from typing import Any
+
 from msgspec import Struct
+
+from sqz_sim.engine.result.bills import Unitemised
+
+SCHEMA_VERSION = 1
 
 
 class Errors(Struct, kw_only=True):
@@ -77,3 +83,24 @@ class Inputs(Struct, kw_only=True):
     """Their logs do not show which request each follows, so they keep their recorded use of the cache."""
     hints: list[str] = []
     """Which files to give for a replay, where a session has only totals."""
+
+
+class Provenance(Struct, kw_only=True):
+    """What every analysis of some logs says of them, and of its prices."""
+
+    schema_version: int = SCHEMA_VERSION
+    at_least: bool
+    """The logs leave some usage out, so the true bill is higher."""
+    skipped_lines: int
+    unpriced_models: list[str]
+    inputs: Inputs
+    unitemised: Unitemised | None = None
+    """At recorded prices."""
+    assumptions: list[str]
+    price_source: str
+    price_date: str
+
+
+def provenance_of(source: Provenance, assumptions: list[str]) -> dict[str, Any]:
+    """As keywords for another analysis of the same logs."""
+    return {name: getattr(source, name) for name in Provenance.__struct_fields__} | {"assumptions": assumptions}
