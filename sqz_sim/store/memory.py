@@ -19,7 +19,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from sqz_sim.trace import Array
 
-MAX_BYTES = 500 * 2**20
+MAX_BYTES = 10**9
 MAX_UNUSED_S = 30 * 24 * 3600
 
 _SUFFIX = ".entry"

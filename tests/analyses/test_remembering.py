@@ -224,6 +224,13 @@ def test_a_thread_is_replayed_again_when_another_file_changes_what_it_costs(logs
         assert outcome(logs, True, OPTIONS[0]) == outcome(logs, False, OPTIONS[0])
 
 
+def test_a_store_beside_the_logs_may_change_too(logs, tmp_path):
+    for number in (20, 21):
+        sqz_sim.ingest(write_sessions(tmp_path / "others", [number]), store=tmp_path / "store", workers=1)
+        paths = [logs, tmp_path / "store"]
+        assert outcome(paths, True, OPTIONS[0]) == outcome(paths, False, OPTIONS[0])
+
+
 def test_a_file_that_was_unreadable_is_tried_again(logs, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("sqz_sim.readers.limits.MAX_SKIPPED_LINES", 0)
