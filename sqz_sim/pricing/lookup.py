@@ -21,7 +21,8 @@ def entries_for(model: str, host: str) -> list[ModelInfo]:
     dotted = re.sub(r"(?<=\d)-(?=\d(?!\d))", ".", plain)
     # Bedrock's own ids say whether the endpoint is regional, and so dearer. The maker's do not.
     endpoint_unknown = host == "aws" and re.match(r"claude|gpt-\d", routed[-1])
-    hosts = _first([*at_host, plain, dotted], host) if host and not endpoint_unknown else None
+    listed_as = own_prices().priced_as.get(host, host)
+    hosts = _first([*at_host, plain, dotted], listed_as) if host and not endpoint_unknown else None
     if host and host not in own_prices().resellers:
         return [hosts] if hosts else []
     # With no host logged, a route that is no host's, as in `qwen/qwen3-coder`, is OpenRouter's way of naming a maker.

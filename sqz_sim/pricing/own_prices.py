@@ -80,6 +80,7 @@ class OwnPrices(Struct, frozen=True, forbid_unknown_fields=True):
     checked: date
     default_tables: list[str]
     resellers: list[str]
+    priced_as: dict[str, str]
     models: list[OwnModel]
     corrections: list[Correction]
 

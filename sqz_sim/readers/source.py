@@ -33,7 +33,10 @@ Tokens = Annotated[int, Meta(ge=0, le=100_000_000)]
 TokenSum = Annotated[int, Meta(ge=0, le=20_000_000_000)]
 """The same for a total over many requests."""
 
-_HOLDS_USAGE = re.compile(rb'"(?:\w{0,20}(?:[uU]sage|[tT]okens)\w{0,20}|token_count|assistant)"')
+# A count's key, or the start of a record that ends in counts.
+_HOLDS_USAGE = re.compile(
+    rb'[".](?:\w{0,20}(?:[uU]sage|[tT]okens)\w{0,20}|token_count|assistant|request|call_type|resourceSpans)"'
+)
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LATEST_MS = 4_102_444_800_000
 # Python writes NaN, which JSON lacks. As text it spoils only a record that needs the number.

@@ -52,6 +52,8 @@ def test_a_hosts_spelling_has_the_models_rates_and_rules(spelled, own):
         ("deepseek-v4-flash-free", "", [0] * 5),
         ("qwen/qwen3-coder:free", variant_of("openrouter"), [0] * 5),
         ("deepseek-v4-flash", variant_of("lmstudio"), [0] * 5),
+        ("glm-5.1", variant_of("opencode"), [1.4, 0.26, 1.4, 1.4, 4.4]),
+        ("claude-sonnet-4-6", variant_of("opencode"), [3, 0.3, 3.75, 6, 15]),
         ("glm-4.7-flash", variant_of("zai"), [0] * 5),
         ("gpt-oss:20b", "", [0] * 5),
         ("claude-opus-5", "billed=no", [0] * 5),

@@ -38,3 +38,12 @@ def test_one_odd_value_never_crashes_a_reader(writer, read, data):
         assert "damaged" in str(error)
     else:
         assert (trace.blocks["tokens"] >= 0).all()
+
+
+@pytest.mark.parametrize("name", ["claude-trace.jsonl", "otel.jsonl", "api-chat-streamed.jsonl", "litellm-spend.jsonl"])
+@pytest.mark.parametrize("kept", [0.3, 0.99])
+def test_a_torn_call_is_lost_usage_however_it_spells_its_counts(name, kept, read):
+    (writer,) = (writer for writer in all_writers() if writer.file_name == name)
+    *lines, last = writer.write(conversation(scale=0.02)).splitlines()
+    torn = b"\n".join([*lines, last[: int(len(last) * kept)]])
+    assert read(torn).files["skipped_usage"].tolist() == [1]

@@ -16,3 +16,10 @@ def test_each_session_keeps_its_requests_and_its_name(writer, read):
     assert sorted(bill(joined)) == sorted(row for trace in apart for row in bill(trace))
     assert sorted(joined.requests["key"]) == sorted(key for trace in apart for key in trace.requests["key"])
     assert set(joined.threads["session"]) == {session for trace in apart for session in trace.threads["session"]}
+
+
+def test_rollouts_whose_thread_ids_were_scrubbed_keep_their_requests_apart(read):
+    (codex,) = (writer for writer in WRITERS if writer.file_name == "codex.jsonl")
+    talks = [conversation(number, 0.02) for number in (0, 1)]
+    first, second = (read(codex.write(talk).replace(talk.session.encode(), b"REDACTED")) for talk in talks)
+    assert set(first.requests["key"]).isdisjoint(second.requests["key"])

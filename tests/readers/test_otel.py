@@ -91,7 +91,9 @@ def test_so_do_spans_side_by_side_with_one_reply(reply, billed, read):
 
 
 def test_spans_whose_ids_were_scrubbed_are_all_billed(read):
-    assert prompts(read, span("REDACTED", used(70)), span("REDACTED", used(80))) == [70, 80]
+    agent = used(150, 20) | {"gen_ai.operation.name": "invoke_agent"}
+    spans = (span("REDACTED", each, "REDACTED") for each in (used(70), used(70), used(80), agent))
+    assert prompts(read, *spans) == [70, 80]
 
 
 def test_messages_of_an_unknown_shape_leave_the_call_on_the_bill(read):

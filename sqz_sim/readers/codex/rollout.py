@@ -99,7 +99,8 @@ class Rollout:
             self._start(line, payload)
 
     def _start(self, line: Line, meta: Payload) -> None:
-        self._thread_id, self._origin, self._opening = str(meta.id), origin_of(meta), opening_of(meta)
+        self._thread_id = unless_scrubbed(str(meta.id)) or str(line.timestamp)
+        self._origin, self._opening = origin_of(meta), opening_of(meta)
         self._branch = (meta.git and meta.git.branch) or ""
         if meta.history_base:
             self._copied, self.has_base = CopiedHistory(line, meta), True

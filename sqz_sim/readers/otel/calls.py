@@ -11,9 +11,8 @@ from sqz_sim.readers.dialogue import counted
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.otel.spans import Span, spans_of
 from sqz_sim.readers.source import Source
-from sqz_sim.trace import digest
 from sqz_sim.trace.builder.conversation import Usage
-from sqz_sim.trace.ids import looks_random, unless_scrubbed
+from sqz_sim.trace.ids import is_scrubbed, looks_random, unless_scrubbed
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content")
 _NOT_CHAT = ("embeddings", "embedding", "rerank", "retrieval")
@@ -32,6 +31,8 @@ _COUNTS = {
         "input_tokens.cache_write", "details.cache_write_tokens", "details.cache_creation_input_tokens",
     ),
 }  # fmt: skip
+
+_MAIN_COUNTS = {f"gen_ai.usage.{name}" for name in (*_COUNTS["prompt_tokens"], *_COUNTS["completion_tokens"])}
 
 SpanKey = tuple[str, str]
 
@@ -83,7 +84,8 @@ class SpanTree:
 
     def add(self, source: Source) -> None:
         for span in spans_of(source):
-            span.id = unless_scrubbed(span.id) or f"{span.time_ms}/{digest(repr((span.name, span.attributes)))}"
+            if is_scrubbed(span.id):
+                _rename(span)
             self._parents[key := (span.trace, span.id)] = span.trace, span.parent
             if _operation(span) in _AROUND_CALLS:
                 self._fences.add(key)
@@ -101,6 +103,13 @@ class SpanTree:
             key = (call.reply_id, counts.prompt, counts.output) if looks_random(call.reply_id or "") else call.name
             found[key] = _merged(call, [found[key]])[0] if key in found else call
         return list(found.values())
+
+
+def _rename(span: Span) -> None:
+    """With no ids, a call is known by its counts and its second, and is taken to be inside the trace's agent."""
+    counts = [value for key, value in sorted(span.attributes.items()) if key in _MAIN_COUNTS]
+    is_agent = _operation(span) in _AROUND_CALLS
+    span.id, span.parent = ("agent", "") if is_agent else (f"{(span.time_ms or 0) // 1000}/{counts}", "agent")
 
 
 def _operation(span: Span) -> str:
