@@ -8,7 +8,7 @@ from typer import Option
 import sqz_sim
 from sqz_sim.cli import options
 from sqz_sim.cli.loading import load_paths, workers_for
-from sqz_sim.cli.outputs import STANDARD_OUTPUT, Outputs
+from sqz_sim.cli.outputs import STANDARD_OUTPUT, OutputFiles
 
 
 def advise(
@@ -52,7 +52,7 @@ def advise(
 
     target_share(target)
     files = {"config": None if no_config else write_config, "html": None if no_html else html}
-    outputs = Outputs(files | {"json": json, "markdown": markdown})
+    outputs = OutputFiles(files | {"json": json, "markdown": markdown})
     if not no_config and write_config != STANDARD_OUTPUT:
         refuse_unless_ours(Path(write_config))
     settings = with_layers(options.settings_from(config, tools), layers)

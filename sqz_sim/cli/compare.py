@@ -8,7 +8,7 @@ import sqz_sim
 from sqz_sim.cli import options
 from sqz_sim.cli.limit import FailOver, enforce
 from sqz_sim.cli.loading import load_paths, workers_for
-from sqz_sim.cli.outputs import Outputs
+from sqz_sim.cli.outputs import OutputFiles
 
 
 def compare(
@@ -49,7 +49,7 @@ def compare(
     from sqz_sim.analyses.compare.sides import both_sides
     from sqz_sim.analyses.threshold import Threshold
 
-    outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
+    outputs = OutputFiles({"html": None if no_html else html, "json": json, "markdown": markdown})
     select = sqz_sim.Selection(session, branch, since, until)
     # Mistakes in these are reported before the transcripts are read, which can take a while.
     if fail_over is not None:

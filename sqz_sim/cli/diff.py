@@ -8,7 +8,7 @@ from typer import Argument
 import sqz_sim
 from sqz_sim.cli import options
 from sqz_sim.cli.limit import FailOver, enforce
-from sqz_sim.cli.outputs import Outputs
+from sqz_sim.cli.outputs import OutputFiles
 
 
 def diff(
@@ -26,7 +26,7 @@ def diff(
     Example:
       squeezy-sim diff base.json head.json --fail-over 5%
     """
-    outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
+    outputs = OutputFiles({"html": None if no_html else html, "json": json, "markdown": markdown})
     outputs.protect([base, head])
     found = sqz_sim.diff(base, head, fail_over=fail_over)
     outputs.write(found)

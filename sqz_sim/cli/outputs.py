@@ -12,7 +12,7 @@ from sqz_sim.core.errors import InputError
 STANDARD_OUTPUT = "-"
 
 
-class Outputs:
+class OutputFiles:
     """`targets` maps each form, such as `html`, to a file, `-` or None."""
 
     def __init__(self, targets: Mapping[str, str | None]) -> None:

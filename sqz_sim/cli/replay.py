@@ -7,7 +7,7 @@ from typer import Option
 import sqz_sim
 from sqz_sim.cli import options
 from sqz_sim.cli.loading import load_paths, workers_for
-from sqz_sim.cli.outputs import Outputs
+from sqz_sim.cli.outputs import OutputFiles
 
 _BY = (
     "Group the bill by any of session, project, input, source, day, week, month, model, branch, "
@@ -52,7 +52,7 @@ def replay(
     """
     from sqz_sim.analyses.replay import check_request
 
-    outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown, "csv": csv})
+    outputs = OutputFiles({"html": None if no_html else html, "json": json, "markdown": markdown, "csv": csv})
     settings = options.settings_from(config, tools)
     select = sqz_sim.Selection(session, branch, since, until)
     asked: dict[str, Any] = {"cache": cache, "layers": layers, "prices": prices, "by": by or (csv and "session")}

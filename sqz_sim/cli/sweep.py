@@ -7,7 +7,7 @@ from typer import Option
 import sqz_sim
 from sqz_sim.cli import options
 from sqz_sim.cli.loading import load_paths, workers_for
-from sqz_sim.cli.outputs import Outputs
+from sqz_sim.cli.outputs import OutputFiles
 
 _SET = "A setting, named as in the config file, and its values. `prices` takes price tables. Repeat it for a grid."
 
@@ -45,7 +45,7 @@ def sweep(
     """
     from sqz_sim.analyses.sweep.grid import Grid, assignments
 
-    outputs = Outputs({"html": None if no_html else html, "json": json, "markdown": markdown})
+    outputs = OutputFiles({"html": None if no_html else html, "json": json, "markdown": markdown})
     select = sqz_sim.Selection(session, branch, since, until)
     settings = options.settings_from(config, tools, layers)
     # Mistakes are reported before the transcripts are read, which can take a while.

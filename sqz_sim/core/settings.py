@@ -17,11 +17,11 @@ PromptTokens = Annotated[int, Meta(ge=1, le=100_000_000)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class SettingsSection(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     pass
 
 
-class AutoSettings(Section, frozen=True, kw_only=True):
+class AutoSettings(SettingsSection, frozen=True, kw_only=True):
     use_earlier_threads: bool = True
     margin: Annotated[float, Meta(ge=0, le=1000)] = 1.0
     """How many times over the pauses seen must have repaid the long window's premium."""
@@ -34,7 +34,7 @@ class AutoSettings(Section, frozen=True, kw_only=True):
     unread_expiries: Annotated[int, Meta(ge=1, le=1_000_000)] = 2
 
 
-class CacheSettings(Section, frozen=True, kw_only=True):
+class CacheSettings(SettingsSection, frozen=True, kw_only=True):
     mode: str = "auto"
     """One of `MODES`, or the name of `policy`."""
     subagent_mode: str | None = None
@@ -47,22 +47,22 @@ class CacheSettings(Section, frozen=True, kw_only=True):
     """The policy's. In a file they are the section's other keys."""
 
 
-class GateSettings(Section, frozen=True, kw_only=True):
+class GateSettings(SettingsSection, frozen=True, kw_only=True):
     enabled: bool = True
     horizon: Annotated[float, Meta(ge=0, le=1000)] = 1.0
     """Requests still to come, as a multiple of those that this context has had."""
     rewrite_bound_thinking: bool = False
 
 
-class ExtraRequestSettings(Section, frozen=True, kw_only=True):
+class ExtraRequestSettings(SettingsSection, frozen=True, kw_only=True):
     output_tokens: Size = 100
 
 
-class PriceSettings(Section, frozen=True, kw_only=True):
+class PriceSettings(SettingsSection, frozen=True, kw_only=True):
     tables: tuple[str, ...] | None = None
 
 
-class ModelSettings(Section, frozen=True, kw_only=True):
+class ModelSettings(SettingsSection, frozen=True, kw_only=True):
     """The model that takes over each part of the work. The empty id leaves it on the logs' own."""
 
     main: str = ""
@@ -70,7 +70,7 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     summaries: str = ""
 
 
-class Settings(Section, frozen=True, kw_only=True):
+class Settings(SettingsSection, frozen=True, kw_only=True):
     cache: CacheSettings = field(default_factory=CacheSettings)
     layers: dict[str, dict[str, Any]] = field(default_factory=Keys)
     """Each layer's section, by its name. The layers declare their own keys."""

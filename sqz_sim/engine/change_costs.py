@@ -25,7 +25,7 @@ _NEARLY_ALL = 0.9
 
 
 @dataclass
-class Change:
+class BlockChange:
     tokens: int = 0
     """Added to the block itself."""
     gross: float = 0
@@ -54,9 +54,9 @@ class ChangeCosts:
         self._again = input_cost(repeated(cache.chain, layered.sizes, cache.windows, slice(None)), rates) * self._priced
         self._output_rate, self._extra_output = rates.output * self._priced, extra_output
 
-    def of(self, context: Context) -> dict[int, Change]:
+    def of(self, context: Context) -> dict[int, BlockChange]:
         """By block, or `OPENING`, for one thread."""
-        changes: dict[int, Change] = defaultdict(Change)
+        changes: dict[int, BlockChange] = defaultdict(BlockChange)
         edited: dict[int, list[int]] = defaultdict(list)
         fetched: dict[int, list[int]] = defaultdict(list)
         for block, edit in context.fetched.log:

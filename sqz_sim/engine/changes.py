@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from sqz_sim.engine.cache_replay import CacheReplay
-from sqz_sim.engine.change_costs import Change, ChangeCosts
+from sqz_sim.engine.change_costs import BlockChange, ChangeCosts
 from sqz_sim.engine.planner import Planner
 from sqz_sim.engine.spec import Spec
 from sqz_sim.layers.context import Context
@@ -49,7 +49,7 @@ def new_blocks(trace: Trace, request: int) -> list[int]:
     return rows
 
 
-def _weight(change: Change) -> float:
+def _weight(change: BlockChange) -> float:
     """A large cut whose text was needed again nets nothing, and is just what a reader is looking for."""
     return max(abs(change.gross), abs(change.gross - change.lost))
 
@@ -59,7 +59,7 @@ def _address(trace: Trace, block: int) -> tuple[int, int]:
     return int(trace.requests["key"][request]), new_blocks(trace, request).index(block)
 
 
-def _sizes(trace: Trace, change: Change, block: int, context: Context) -> dict[str, Any]:
+def _sizes(trace: Trace, change: BlockChange, block: int, context: Context) -> dict[str, Any]:
     first = trace.requests[context.start]
     row: dict[str, Any] = {"path": int(trace.threads["path"][first["thread"]]), "weight": _weight(change)}
     if change.is_priced:

@@ -16,7 +16,7 @@ from sqz_sim.core.errors import InputError
 from sqz_sim.core.parameters import Keys, frozen
 from sqz_sim.core.plugins import Code, Given, InFile, found_from
 from sqz_sim.core.settings import CacheSettings, Settings
-from sqz_sim.layers.choice import Choice, Wanted
+from sqz_sim.layers.choice import LayerChoice, LayersLike
 from sqz_sim.layers.sections import CODE_KEYS, checked_sections, declared, is_own
 from sqz_sim.layers.transform import Transform
 
@@ -28,11 +28,11 @@ Document = dict[str, Any]
 _CODE_KEYS = (*CODE_KEYS, "policy")
 
 
-def as_settings(given: SettingsLike = None, layers: Wanted | None = None) -> Settings:
+def as_settings(given: SettingsLike = None, layers: LayersLike | None = None) -> Settings:
     """With `layers`, just those are enabled. A `Settings` is checked too, since its constructor takes any value."""
     if layers is None:
         return laid_over(Settings(), given)
-    choice = Choice(layers)
+    choice = LayerChoice(layers)
     # So that a section can hold the settings of a layer that only `layers` gives.
     settings = laid_over(Settings(layers={} if isinstance(given, Settings) else choice.own), given)
     return _chosen(settings, choice)
@@ -154,12 +154,12 @@ def _put(table: Document, dotted: str, value: object) -> None:
         _put(table[key], dotted[len(key) + 1 :], value)
 
 
-def with_layers(settings: Settings, wanted: Wanted | None) -> Settings:
+def with_layers(settings: Settings, wanted: LayersLike | None) -> Settings:
     """With just these layers enabled. None changes nothing."""
-    return settings if wanted is None else _chosen(settings, Choice(wanted))
+    return settings if wanted is None else _chosen(settings, LayerChoice(wanted))
 
 
-def _chosen(settings: Settings, choice: Choice) -> Settings:
+def _chosen(settings: Settings, choice: LayerChoice) -> Settings:
     """The choice holds for every agent, with each one's own parameters."""
     agents = as_document(settings.agents)
     for own in agents.values():

@@ -21,7 +21,7 @@ from sqz_sim.trace.ipc import Parcel
 from sqz_sim.trace.reconcile import amend
 
 
-class Facts(NamedTuple):
+class ThreadFacts(NamedTuple):
     """All that a thread's figures depend on besides its own trace and the specs. All but the last are by request."""
 
     billed: Mask
@@ -30,10 +30,10 @@ class Facts(NamedTuple):
     siblings: Table
     earlier_pauses: EarlierPauses
 
-    def of(self, threads: Ints, index: Index) -> "Facts":
+    def of(self, threads: Ints, index: Index) -> "ThreadFacts":
         rows = requests_of(threads, index)
         pauses = {windows: found[threads] for windows, found in self.earlier_pauses.items()}
-        return Facts._make([*(each[rows] for each in self[:-1]), pauses])
+        return ThreadFacts._make([*(each[rows] for each in self[:-1]), pauses])
 
     def checksums(self, of_traces: Array, index: Index) -> Array:
         """For each thread, of its trace and these facts together."""
@@ -71,7 +71,7 @@ def requests_of(threads: Ints, index: Index) -> Ints:
 
 
 def replay_dealt(
-    shards: Sequence[Parcel], wanted: Sequence[Mask], facts: Facts, recorded: PriceTable, specs: Sequence[Spec]
+    shards: Sequence[Parcel], wanted: Sequence[Mask], facts: ThreadFacts, recorded: PriceTable, specs: Sequence[Spec]
 ) -> Tables:
     """Requests are numbered from the partition's start."""
     opened = ((shard.open(), own) for shard, own in zip(shards, wanted, strict=True))

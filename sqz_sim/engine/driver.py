@@ -15,7 +15,7 @@ from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.engine.agents import agents_specs
 from sqz_sim.engine.billing import run_starts
 from sqz_sim.engine.census import local_days
-from sqz_sim.engine.dealing import Facts, in_shards, partitions, replay_dealt, together
+from sqz_sim.engine.dealing import ThreadFacts, in_shards, partitions, replay_dealt, together
 from sqz_sim.engine.kept import KeptTables
 from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.spec import Spec
@@ -64,7 +64,7 @@ class Driver:
         rules = {table.rules_of(*served) for table in tables.values() for served in index.models}
         rules |= {rules_for(model) for spec in specs for model in named_models(spec.settings).values()}
         earlier_pauses = earlier_pauses_of(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
-        facts = Facts(index.billed, self._days, index.amendments, self._siblings, earlier_pauses)
+        facts = ThreadFacts(index.billed, self._days, index.amendments, self._siblings, earlier_pauses)
         replayed = self._replayed(specs, facts)
         found = [together(replayed, index)] if replayed else []
         if len(index.unitemised) and self._only is None:
@@ -78,7 +78,7 @@ class Driver:
         found = self._workers.map("Replaying", _applied, [(self._shards[first:end], function) for first, end in runs])
         return zip((int(starts[first]) for first, _ in runs), found, strict=True)
 
-    def _replayed(self, specs: Sequence[Spec], facts: Facts) -> list[tuple[Ints, Tables]]:
+    def _replayed(self, specs: Sequence[Spec], facts: ThreadFacts) -> list[tuple[Ints, Tables]]:
         """Each partition's threads and tables. Threads with nothing billed are left out."""
         index, kept = self.index, KeptTables(self._remembered, specs, self._only, facts, self.index)
         replayed, wanted = kept.unchanged()
@@ -100,7 +100,7 @@ class Driver:
         kept.save()
         return replayed
 
-    def _task(self, threads: Ints, facts: Facts, specs: Sequence[Spec]) -> tuple[object, ...]:
+    def _task(self, threads: Ints, facts: ThreadFacts, specs: Sequence[Spec]) -> tuple[object, ...]:
         wanted = in_shards(threads, self.index)
         shards = [self._shards[number] for number in wanted]
         return shards, list(wanted.values()), facts.of(threads, self.index), self.recorded, specs

@@ -6,7 +6,7 @@ import numpy as np
 
 from sqz_sim.cache.policies import Policy
 from sqz_sim.engine.config import is_self_contained
-from sqz_sim.engine.dealing import Facts
+from sqz_sim.engine.dealing import ThreadFacts
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
 from sqz_sim.layers.base import Layer
@@ -25,7 +25,7 @@ class KeptTables:
     """It keeps nothing for transcripts that are not remembered, or for what rests on users' own code or files."""
 
     def __init__(
-        self, remembered: Remembered | None, specs: Sequence[Spec], agent: str | None, facts: Facts, index: Index
+        self, remembered: Remembered | None, specs: Sequence[Spec], agent: str | None, facts: ThreadFacts, index: Index
     ) -> None:
         self._index, self._memory = index, None
         self._before: dict[str, list[int]] = {}

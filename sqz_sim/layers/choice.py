@@ -13,12 +13,12 @@ from sqz_sim.layers.sections import GROUPS, checked_sections, section_for
 
 Chosen = Layer | Callable[..., str]
 """A layer, or the function of a text transform."""
-Wanted = Iterable[str | Chosen] | Chosen
+LayersLike = Iterable[str | Chosen] | Chosen
 """A string is a comma-separated list."""
 
 
-class Choice:
-    def __init__(self, wanted: Wanted) -> None:
+class LayerChoice:
+    def __init__(self, wanted: LayersLike) -> None:
         if isinstance(wanted, str):
             wanted = [name.strip() for name in wanted.split(",") if name.strip()]
         self._names: list[str] = []

@@ -15,7 +15,7 @@ from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.layers.tool_catalogue import Entry, read_tools_file
-from sqz_sim.layers.tool_menus import SKILL, Menus, Opening, is_core, tool_key
+from sqz_sim.layers.tool_menus import SKILL, Menus, ToolOpening, is_core, tool_key
 from sqz_sim.readers.agents import agent_named
 from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
 
@@ -109,11 +109,11 @@ class DeferredTools(Layer):
                 loads = trace.derived(_loads, thread, self._menus.given)
                 yield from self._of_thread(openings, loads, start, inline)
 
-    def _openings(self, trace: Trace) -> dict[int, list[Opening]]:
+    def _openings(self, trace: Trace) -> dict[int, list[ToolOpening]]:
         return trace.derived(_openings, self._menus)
 
     def _of_thread(
-        self, openings: list[Opening], loads: dict[str, _Load], start: int, inline: Mask
+        self, openings: list[ToolOpening], loads: dict[str, _Load], start: int, inline: Mask
     ) -> Iterator[Proposal]:
         in_history: set[str] = set()
         first_uses = 0
@@ -146,7 +146,7 @@ class DeferredTools(Layer):
         return math.ceil(first_uses * self.loads_a_first_use)
 
 
-def _openings(trace: Trace, menus: Menus) -> dict[int, list[Opening]]:
+def _openings(trace: Trace, menus: Menus) -> dict[int, list[ToolOpening]]:
     called = {thread: [trace.name(tool) for tool, _, _ in some] for thread, some in trace.derived(_first_calls).items()}
     return menus.openings(
         trace, {thread: [name for name in names if not is_core(name)] for thread, names in called.items()}

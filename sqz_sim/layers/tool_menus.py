@@ -33,7 +33,7 @@ class Menu(NamedTuple):
     """The mean deferred tool's."""
 
 
-class Opening(NamedTuple):
+class ToolOpening(NamedTuple):
     first: int
     end: int
     menu: Menu
@@ -48,7 +48,7 @@ class Menus:
     given: tuple[Entry, ...]
     usual_opening_times: float
 
-    def openings(self, trace: Trace, called: Mapping[int, Iterable[str]]) -> dict[int, list[Opening]]:
+    def openings(self, trace: Trace, called: Mapping[int, Iterable[str]]) -> dict[int, list[ToolOpening]]:
         """By thread, for those that do not defer already. `called` has the tools that each used."""
         shown: dict[int, list[Entry]] = defaultdict(list)
         named: dict[int, list[str]] = defaultdict(list)
@@ -61,19 +61,19 @@ class Menus:
         threads, blocks = trace.threads[["agent", "version", "kind"]].tolist(), trace.blocks
         rows = np.flatnonzero((blocks["kind"] <= Kind.UNSEEN_OPENING) & (blocks["first"] < blocks["end"]))
         rows = rows[~trace.threads["defers_tools"][blocks["thread"][rows]]]
-        openings: dict[int, list[Opening]] = defaultdict(list)
+        openings: dict[int, list[ToolOpening]] = defaultdict(list)
         fields = blocks[["thread", "first", "end", "bytes", "tokens"]][rows].tolist()
         for block, (thread, first, end, size, tokens) in zip(rows.tolist(), fields, strict=True):
             agent, version, kind = threads[thread]
             if block in shown:
                 menu = _menu(tuple(shown[block]), self.core, self.loader_bytes)
-                openings[thread].append(Opening(first, end, menu, tokens / size, assumed=False))
+                openings[thread].append(ToolOpening(first, end, menu, tokens / size, assumed=False))
             elif thread not in shows_some and kind != ThreadKind.SIDE_CALL:
                 ratio, name = ratios_at(trace, first).definition, trace.name(agent)
                 known = _known(name, trace.name(version), tuple(named[thread]), kind, self.given)
                 found = self._assumed(name, known, named[thread], called.get(thread, ()), tokens * ratio)
                 if found:
-                    openings[thread].append(Opening(first, end, found[0], found[1] / ratio, assumed=True))
+                    openings[thread].append(ToolOpening(first, end, found[0], found[1] / ratio, assumed=True))
         return openings
 
     def _assumed(

@@ -9,7 +9,7 @@ from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.core.errors import InputError
 from sqz_sim.engine.result import Result
 
-# By the name of the value's type: the module that has its `TITLE` and `blocks(value, form)`.
+# By the name of the value's type: the module that has its `TITLE` and `elements(value, form)`.
 _REPORTS = {
     "Result": "sqz_sim.report.replay",
     "Comparison": "sqz_sim.report.changes.comparison",
@@ -17,7 +17,7 @@ _REPORTS = {
     "Advice": "sqz_sim.report.advice",
     "Diff": "sqz_sim.report.changes.diff",
 }
-# By form: the module that has `write(title, blocks)`. Each is imported only when used, as that is most of its time.
+# By form: the module that has `write(title, elements)`. Each is imported only when used, as that is most of its time.
 _WRITERS = {"html": "sqz_sim.report.page", "markdown": "sqz_sim.report.markdown", "terminal": "sqz_sim.report.terminal"}
 
 
@@ -44,5 +44,5 @@ def encoded(value: object, form: str) -> bytes:
         )
     with collector_paused():
         report = import_module(_REPORTS[type(value).__name__])
-        document: str | bytes = import_module(_WRITERS[form]).write(report.TITLE, report.blocks(value, form))
+        document: str | bytes = import_module(_WRITERS[form]).write(report.TITLE, report.elements(value, form))
     return document.encode() if isinstance(document, str) else document

@@ -10,9 +10,9 @@ from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.core.errors import InputError
 from sqz_sim.engine.result import Result
 from sqz_sim.pricing.tables import RECORDED
-from sqz_sim.report import figures, numbers
-from sqz_sim.report.figures import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, plain
+from sqz_sim.report import numbers, plots
 from sqz_sim.report.numbers import dollars, duration
+from sqz_sim.report.plots import BLUE, GREEN, GREY, ORANGE, SKY, VERMILION, plain
 
 _TOKEN_KINDS = {
     "cache_read_tokens": ("Read", SKY),
@@ -32,7 +32,7 @@ def bills(result: Result, *, prices: str | None = None) -> Figure:
     for title, layers, colour in [("Without layers", [], GREY), ("With layers", result.layers, BLUE)]:
         costs = [result.scenario(mode, layers, table).usd for mode in result.modes]
         data.append(_by_mode(result, title, costs, colour).update(text=list(map(dollars, costs)), hoverinfo="skip"))
-    layout = figures.rows_layout(len(result.modes), tickprefix="$")
+    layout = plots.rows_layout(len(result.modes), tickprefix="$")
     return _titled(data[: 2 if result.layers else 1], layout, f"The bill by cache mode, {_at(table)}")
 
 
@@ -44,7 +44,7 @@ def tokens(result: Result, *, prices: str | None = None) -> Figure:
         _by_mode(result, title, [getattr(bill, field) for bill in found], colour)
         for field, (title, colour) in _TOKEN_KINDS.items()
     ]
-    layout = figures.rows_layout(len(result.modes)) | {"barmode": "stack"}
+    layout = plots.rows_layout(len(result.modes)) | {"barmode": "stack"}
     return _titled(data, layout, f"Billed tokens by cache mode, {_at(table)}")
 
 
@@ -60,7 +60,7 @@ def savings(result: Result, *, cache: str | None = None, prices: str | None = No
     steps = [*(steps or [("the layers", *total)]), ("net saving", *total)]
     sizes = [(title, usd or 0 if priced else size) for title, usd, size in steps]
     title = f"The layers' saving under {mode}, {_at(table)} ({found.basis})"
-    return _titled(**figures.waterfall(sizes, dollars if priced else numbers.tokens), title=title)
+    return _titled(**plots.waterfall(sizes, dollars if priced else numbers.tokens), title=title)
 
 
 def timeline(result: Result, thread_id: str | None = None, *, cache: str = RECORDED) -> Figure:
@@ -83,8 +83,8 @@ def timeline(result: Result, thread_id: str | None = None, *, cache: str = RECOR
         "switch": [(each.request, f"to {each.window}: {each.reason}") for each in series.switches],
     }
     data += [_marks(title, found) for title, found in marks.items() if found]
-    layout = figures.timeline_layout() | {"height": 320, "barmode": "stack", "yaxis": figures.axis(domain=[0, 0.72])}
-    layout["yaxis2"] = figures.axis(domain=[0.76, 1], type="category", autorange="reversed")
+    layout = plots.timeline_layout() | {"height": 320, "barmode": "stack", "yaxis": plots.axis(domain=[0, 0.72])}
+    layout["yaxis2"] = plots.axis(domain=[0.76, 1], type="category", autorange="reversed")
     title = f"Prompt tokens of thread {chosen.thread}, {'as' if cache == RECORDED else 'under'} {cache}"
     return _titled(data, layout, title)
 

@@ -1,10 +1,23 @@
-"""Writes blocks as GitHub Markdown, short enough for a pull-request comment."""
+"""Writes elements as GitHub Markdown, short enough for a pull-request comment."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 
-from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Code, Headline, Note, Row, Section, Sketch, Table, Terms
+from sqz_sim.report.elements import (
+    Bullets,
+    Cards,
+    Cell,
+    Element,
+    Headline,
+    Listing,
+    Note,
+    Row,
+    Section,
+    Sketch,
+    Terms,
+    TextTable,
+)
 from sqz_sim.report.text import label, spans
 
 MAX_BYTES = 8000
@@ -20,11 +33,11 @@ _NOT_PLAIN = re.compile(r"[^A-Za-z0-9 .,()+-]")
 _CHART_STYLE = {"themeVariables": {"xyChart": {"plotColorPalette": "#1f83c3"}}}
 
 
-def write(title: str, blocks: Iterable[Block]) -> str:
-    """Blocks that would pass the limit are left out, and the document says so. Put the most important first."""
+def write(title: str, elements: Iterable[Element]) -> str:
+    """Elements that would pass the limit are left out, and the document says so. Put the most important first."""
     parts = [f"### {inline(title)}"]
     room = MAX_BYTES - len(parts[0].encode()) - len(_CUT_SHORT) - 4
-    for part in _parts(blocks):
+    for part in _parts(elements):
         room -= len(part.encode()) + 2
         if room < 0:
             parts.append(_CUT_SHORT)
@@ -41,41 +54,41 @@ def _escaped(text: str) -> str:
     return _LINK_STARTS.sub(_BROKEN_LINK, _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES))
 
 
-def _parts(blocks: Iterable[Block]) -> Iterator[str]:
-    for block in blocks:
-        match block:
-            case str() if block:
-                yield inline(block)
+def _parts(elements: Iterable[Element]) -> Iterator[str]:
+    for element in elements:
+        match element:
+            case str() if element:
+                yield inline(element)
             case Headline():
-                yield f"**{inline(block.text)}**"
-            case Note() if block.text:
-                yield f"<sub>{inline(block.text)}</sub>"
-            case Code():
-                yield f"```\n{block.text}\n```"
+                yield f"**{inline(element.text)}**"
+            case Note() if element.text:
+                yield f"<sub>{inline(element.text)}</sub>"
+            case Listing():
+                yield f"```\n{element.text}\n```"
             case Terms():
-                meanings = (f"**{inline(term)}:** {inline(text)}" for term, text in block.meanings.items())
+                meanings = (f"**{inline(term)}:** {inline(text)}" for term, text in element.meanings.items())
                 yield f"<sub>{' '.join(meanings)}</sub>"
-            case Bullets() if block.items:
-                yield "\n".join(f"- {inline(item)}" for item in block.items)
+            case Bullets() if element.items:
+                yield "\n".join(f"- {inline(item)}" for item in element.items)
             case Cards():
                 yield "\n".join(
                     f"- **{inline(f'{card.label}: {card.figure}')}**{inline(f' ({card.tag})') * bool(card.tag)}. "
                     + inline(card.sentence)
-                    for card in block.cards
+                    for card in element.cards
                 )
             case Sketch():
-                yield _mermaid(block)
-            case Table():
-                yield _table(block)
+                yield _mermaid(element)
+            case TextTable():
+                yield _table(element)
             case Section():
-                title, body = inline(block.title), "\n\n".join(_parts(block.blocks))
+                title, body = inline(element.title), "\n\n".join(_parts(element.elements))
                 # Code spans do not work in a summary, so names there are escaped like any other text.
-                summary = _LINK_STARTS.sub(_BROKEN_LINK, label(block.title, 200).translate(_ENTITIES))
+                summary = _LINK_STARTS.sub(_BROKEN_LINK, label(element.title, 200).translate(_ENTITIES))
                 folded = f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
-                yield folded if block.folded else f"#### {title}\n\n{body}"
+                yield folded if element.folded else f"#### {title}\n\n{body}"
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     def cells(row: Row) -> list[str]:
         texts = [inline(cell.text if isinstance(cell, Cell) else cell) for cell in row]
         for column in (0, -1) if table.explained else ():

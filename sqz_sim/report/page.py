@@ -1,4 +1,4 @@
-"""Writes blocks as one offline HTML file, with plotly inlined if there is a chart."""
+"""Writes elements as one offline HTML file, with plotly inlined if there is a chart."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import msgspec
 from jinja2 import Environment, Template
 from markupsafe import Markup
 
-from sqz_sim.report.blocks import Block, Data, Figure, Section, Switch, View
+from sqz_sim.report.elements import Data, Element, PageSwitch, Pane, Plot, Section
 from sqz_sim.report.page_tables import table_html, words
 
 MAX_BYTES = 7_950_000
@@ -21,21 +21,21 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("tables.js", "page.js", "sessions.js")
 
 
-def write(title: str, blocks: Sequence[Block]) -> bytes:
-    switches = [block for block in blocks if isinstance(block, Switch)]
-    data = next((block for block in blocks if isinstance(block, Data)), None)
+def write(title: str, elements: Sequence[Element]) -> bytes:
+    switches = [element for element in elements if isinstance(element, PageSwitch)]
+    data = next((element for element in elements if isinstance(element, Data)), None)
     figures: dict[bytes, int] = {}
     chosen = {switch.key: switch.chosen for switch in switches}
 
-    def figure_number(figure: Figure) -> int:
+    def figure_number(figure: Plot) -> int:
         return figures.setdefault(msgspec.json.encode(figure), len(figures))
 
-    def is_hidden(view: View) -> bool:
+    def is_hidden(view: Pane) -> bool:
         return any(chosen[key] != option for key, option in view.when.items())
 
     macros: Any = template().make_module({"figure_number": figure_number, "is_hidden": is_hidden})
-    links = [block.link for block in blocks if isinstance(block, Section) and block.link]
-    body = macros.body(blocks, links, switches)
+    links = [element.link for element in elements if isinstance(element, Section) and element.link]
+    body = macros.body(elements, links, switches)
     scripts = [b"".join((_ASSETS / name).read_bytes() for name in _SCRIPTS), *([_plotly()] if figures or data else [])]
     hashes = " ".join(f"'sha256-{b64encode(sha256(script).digest()).decode()}'" for script in scripts)
     head = macros.head(title, hashes, Markup((_ASSETS / "page.css").read_text("utf-8")))
@@ -61,8 +61,8 @@ def template() -> Template:
     compiled = environment.from_string((_ASSETS / "page.html").read_text("utf-8"))
     compiled.globals.update(
         words=lambda text: Markup(words(text)),
-        table=lambda block: Markup(table_html(block)),
-        kind=lambda block: type(block).__name__,
+        table=lambda element: Markup(table_html(element)),
+        kind=lambda element: type(element).__name__,
         when=lambda view: " ".join(f"{key}={option}" for key, option in view.when.items()),
     )
     return compiled

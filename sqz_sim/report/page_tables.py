@@ -3,7 +3,7 @@
 from functools import lru_cache
 from html import escape
 
-from sqz_sim.report.blocks import Bar, Cell, Row, Table
+from sqz_sim.report.elements import Bar, Cell, Row, TextTable
 from sqz_sim.report.text import printable, spans
 
 
@@ -14,7 +14,7 @@ def words(text: str) -> str:
     return "".join(f"<code>{escape(part)}</code>" if is_name else escape(part) for part, is_name in spans(text))
 
 
-def table_html(table: Table) -> str:
+def table_html(table: TextTable) -> str:
     sides = ["word" if column < table.text_columns else "num" for column in range(len(table.columns))]
 
     def line(row: Row) -> str:

@@ -1,4 +1,4 @@
-"""Writes blocks for a terminal, in colour only where standard output is one."""
+"""Writes elements for a terminal, in colour only where standard output is one."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -6,18 +6,18 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from sqz_sim.report.blocks import Block, Bullets, Cards, Cell, Code, Headline, Note, Section, Table, Terms
+from sqz_sim.report.elements import Bullets, Cards, Cell, Element, Headline, Listing, Note, Section, Terms, TextTable
 from sqz_sim.report.text import spans
 
 MAX_WIDTH = 100
 _STYLES = {"": "", "good": "cyan", "bad": "yellow", "muted": "dim"}
 
 
-def write(title: str, blocks: Iterable[Block]) -> str:
+def write(title: str, elements: Iterable[Element]) -> str:
     """A blank line sets off each table, section and row of cards. An empty string is one too. No title is shown."""
     console = Console()
     lines: list[Text] = []
-    for line in _lines(blocks, console):
+    for line in _lines(elements, console):
         if line.plain or (lines and lines[-1].plain):
             lines.append(line)
     with console.capture() as captured:
@@ -25,42 +25,42 @@ def write(title: str, blocks: Iterable[Block]) -> str:
     return "".join(line.rstrip() + "\n" for line in captured.get().rstrip().splitlines())
 
 
-def _lines(blocks: Iterable[Block], console: Console) -> Iterator[Text]:
+def _lines(elements: Iterable[Element], console: Console) -> Iterator[Text]:
     def wrapped(text: Text, lead: str = "") -> Iterator[Text]:
         for number, line in enumerate(text.wrap(console, max(20, min(console.width, MAX_WIDTH) - len(lead)))):
             yield Text.assemble((" " * len(lead) if number else lead, "bold"), line)
 
-    for block in blocks:
-        if isinstance(block, Table | Section | Cards):
+    for element in elements:
+        if isinstance(element, TextTable | Section | Cards):
             yield Text()
-        match block:
+        match element:
             case str():
-                yield from wrapped(_text(block))
+                yield from wrapped(_text(element))
             case Headline():
-                yield from wrapped(_text(block.text, "bold"))
-            case Note() if block.text:
-                yield from wrapped(_text(block.text, "dim"))
-            case Code():
-                yield from (Text(line) for line in ("", *block.text.splitlines(), ""))
+                yield from wrapped(_text(element.text, "bold"))
+            case Note() if element.text:
+                yield from wrapped(_text(element.text, "dim"))
+            case Listing():
+                yield from (Text(line) for line in ("", *element.text.splitlines(), ""))
             case Terms():
-                yield from wrapped(_text(" ".join(f"{term}: {text}" for term, text in block.meanings.items()), "dim"))
+                yield from wrapped(_text(" ".join(f"{term}: {text}" for term, text in element.meanings.items()), "dim"))
             case Bullets():
-                for item in block.items:
+                for item in element.items:
                     yield from wrapped(_text(item), "- ")
             case Cards():
-                indent = max(len(_text(card.label)) for card in block.cards) + 2
-                for card in block.cards:
+                indent = max(len(_text(card.label)) for card in element.cards) + 2
+                for card in element.cards:
                     rest = _text(f"{f' ({card.tag})' * bool(card.tag)}. {card.sentence}")
                     line = Text.assemble(_text(card.figure, f"bold {_STYLES[card.tone]}"), rest)
                     yield from wrapped(line, _text(card.label).plain.ljust(indent))
-            case Table():
-                for above, line, below in _table(block, console.width):
+            case TextTable():
+                for above, line, below in _table(element, console.width):
                     yield from wrapped(above) if above else ()
                     yield line
                     yield from wrapped(below, "  ") if below else ()
             case Section():
-                yield from wrapped(_text(block.title, "bold"))
-                inner = list(_lines(block.blocks, console))
+                yield from wrapped(_text(element.title, "bold"))
+                inner = list(_lines(element.elements, console))
                 yield from inner[1:] if inner and not inner[0].plain else inner
 
 
@@ -68,7 +68,7 @@ def _text(text: str, style: str = "") -> Text:
     return Text("".join(part for part, _ in spans(text)).replace(" \N{RIGHTWARDS ARROW} ", "->"), style)
 
 
-def _table(table: Table, room: int) -> Iterator[tuple[Text, Text, Text]]:
+def _table(table: TextTable, room: int) -> Iterator[tuple[Text, Text, Text]]:
     """Each line between its words. Padded here, since a rich table would cut figures to fit a narrow window."""
     body = [*table.rows, *filter(None, [table.total])]
     for heads, columns in _layouts(table):
@@ -91,7 +91,7 @@ def _table(table: Table, room: int) -> Iterator[tuple[Text, Text, Text]]:
             yield words, Text("  " * (len(line) + 2 <= room)) + line, Text()
 
 
-def _layouts(table: Table) -> Iterator[tuple[Sequence[Sequence[str]], list[int]]]:
+def _layouts(table: TextTable) -> Iterator[tuple[Sequence[Sequence[str]], list[int]]]:
     """Lines of headings and the columns on a line, ever narrower. In the last, a row's words go above it."""
     columns = list(range(len(table.columns)))
     yield [table.columns], columns

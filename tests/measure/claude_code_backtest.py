@@ -10,7 +10,7 @@ from measure.usual_cache import Sample, project_of
 
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.errors import InputError
-from sqz_sim.engine.backtest import errors
+from sqz_sim.engine.summary.backtest import errors
 
 LONGEST = {"short": 8, "long": 16}
 CACHE_FIELDS = ("cache_read_input_tokens", "cache_creation_input_tokens")

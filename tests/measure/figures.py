@@ -20,7 +20,7 @@ from measure.usual_cache import FITTED, Sample
 from sqz_sim.analyses.load.transcripts import load
 from sqz_sim.analyses.replay import replay
 from sqz_sim.core.settings import AutoSettings, CacheSettings, Settings
-from sqz_sim.engine.backtest import errors
+from sqz_sim.engine.summary.backtest import errors
 
 MODES = ["off", "short", "long", "as-recorded", "auto"]
 LAYERS = ["deferred-tools", "receipts", "diff-reads", "step-cap", "stale-spans"]

@@ -19,10 +19,10 @@ from sqz_sim.cache.entries import NOTHING, OPENING, Losses, entries_read
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.cache.siblings import USUAL_ABOVE_TOKENS, siblings_of
 from sqz_sim.cache.usual import siblings_window_ms, user_turns
-from sqz_sim.engine.backtest import errors
 from sqz_sim.engine.cache_replay import CacheReplay
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Recording
+from sqz_sim.engine.summary.backtest import errors
 from sqz_sim.pricing.rates import input_cost
 from sqz_sim.pricing.tables import recorded_table
 from sqz_sim.readers.agents import UsualCache, agent_named

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from sqz_sim.report import numbers, text
-from sqz_sim.report.blocks import Table
+from sqz_sim.report.elements import TextTable
 from sqz_sim.report.markdown import inline
 from sqz_sim.report.markdown import write as markdown
 from sqz_sim.report.terminal import write as terminal
@@ -71,6 +71,6 @@ def test_markdown_says_when_it_leaves_blocks_out():
 
 
 def test_terminal_columns_line_up_after_wide_letters():
-    assert terminal("", [Table(["Name", "Cost"], [["`模型`", "$1"], ["`a`", "$100"]])]).splitlines() == [
+    assert terminal("", [TextTable(["Name", "Cost"], [["`模型`", "$1"], ["`a`", "$100"]])]).splitlines() == [
         *("Name  Cost", "模型    $1", "a     $100")
     ]

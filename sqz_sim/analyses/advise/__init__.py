@@ -8,7 +8,7 @@ from sqz_sim.analyses.replay import driver_for
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings, every_choice
-from sqz_sim.layers.choice import Wanted
+from sqz_sim.layers.choice import LayersLike
 from sqz_sim.trace.selection import Selection
 
 
@@ -16,7 +16,7 @@ def advise(
     transcripts: Transcripts | Paths = None,
     *,
     target: str | float | None = None,
-    layers: Wanted | None = None,
+    layers: LayersLike | None = None,
     settings: SettingsLike = None,
     select: Selection | None = None,
     model: str | None = None,

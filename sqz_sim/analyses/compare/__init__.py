@@ -21,7 +21,7 @@ from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, shown
 from sqz_sim.engine.result import MainAssumption, ModelChange, Range, Result, brief
 from sqz_sim.engine.result.trust import Provenance, provenance_of
-from sqz_sim.layers.choice import Wanted
+from sqz_sim.layers.choice import LayersLike
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
 
@@ -73,7 +73,7 @@ def compare(
     base: Side = "off",
     head: Side = "auto",
     *,
-    layers: Wanted | None = None,
+    layers: LayersLike | None = None,
     prices: PathLike = RECORDED,
     settings: SettingsLike = None,
     select: Selection | None = None,

@@ -12,13 +12,13 @@ from sqz_sim.core.plugins import is_reference
 from sqz_sim.core.settings import MODES, WHOLE_MODES, Settings
 from sqz_sim.engine.config import SettingsLike, as_settings, laid_over, with_layers, with_values, without_agents_keys
 from sqz_sim.engine.other_models import on_own_models
-from sqz_sim.layers.choice import Wanted
+from sqz_sim.layers.choice import LayersLike
 
 Side = PathLike | Mapping[str, Any] | Settings | Policy
 """A mode or policy, a config file or a dict like one, or whole settings, which take nothing from the shared ones."""
 
 
-def both_sides(base: Side, head: Side, settings: SettingsLike, layers: Wanted | None) -> tuple[Settings, Settings]:
+def both_sides(base: Side, head: Side, settings: SettingsLike, layers: LayersLike | None) -> tuple[Settings, Settings]:
     """Against a config file, `as-recorded` is what the user has today, so it has no layers unless some are named."""
     shared = as_settings(settings, layers)
     against_file = layers is None and not (base in MODES and head in MODES)

@@ -9,7 +9,7 @@ from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings, with_layers
 from sqz_sim.engine.spec import Spec
-from sqz_sim.layers.choice import Wanted
+from sqz_sim.layers.choice import LayersLike
 from sqz_sim.layers.sections import enabled_layers
 from sqz_sim.trace.selection import Selection
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def explain(
     transcripts: Transcripts | Paths = None,
-    layer: Wanted | None = None,
+    layer: LayersLike | None = None,
     *,
     top: int = 10,
     settings: SettingsLike = None,

@@ -10,7 +10,7 @@ from sqz_sim.analyses.sweep.result import Sweep
 from sqz_sim.core.datafiles import PathLike
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.engine.config import SettingsLike, as_settings
-from sqz_sim.layers.choice import Wanted
+from sqz_sim.layers.choice import LayersLike
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.trace.selection import Selection
 
@@ -19,7 +19,7 @@ def sweep(
     transcripts: Transcripts | Paths = None,
     values: Mapping[str, Iterable[Any]] | None = None,
     *,
-    layers: Wanted | None = None,
+    layers: LayersLike | None = None,
     prices: PathLike = RECORDED,
     settings: SettingsLike = None,
     select: Selection | None = None,

@@ -11,7 +11,6 @@ from sqz_sim.analyses.sweep.grid import Combination, Grid
 from sqz_sim.analyses.sweep.result import Point, Sweep, edges, neighbours
 from sqz_sim.core.parameters import is_plain
 from sqz_sim.engine.amounts import Amounts
-from sqz_sim.engine.attribution import priced_bill_fields
 from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.config import without_folders
 from sqz_sim.engine.driver import Driver
@@ -23,6 +22,7 @@ from sqz_sim.engine.result.trust import provenance_of
 from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.summary import result_of, results_of
+from sqz_sim.engine.summary.attribution import priced_bill_fields
 from sqz_sim.engine.tables import LayerFacts, Tables
 from sqz_sim.layers.base import NEEDS_UNKNOWN
 from sqz_sim.pricing.schedule import usd

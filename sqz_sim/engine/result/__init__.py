@@ -19,7 +19,7 @@ from sqz_sim.engine.result.bills import (
     PricedBill,
     Range,
     ScenarioBill,
-    Share,
+    TokenShare,
     Unitemised,
 )
 from sqz_sim.engine.result.savings import Attribution, GateOutcome, LayerSaving, MainAssumption, ModelChange, Saving
@@ -47,8 +47,9 @@ from sqz_sim.engine.result.trust import (
 __all__ = [
     "SCHEMA_VERSION", "Attribution", "Backtest", "Bill", "Breakdown", "CacheEffect", "CacheVerdict", "Cost", "Detail",
     "Errors", "GateOutcome", "Group", "Inputs", "LayerSaving", "MainAssumption", "Miss", "ModelChange",
-    "PriceTableInfo", "PricedBill", "Provenance", "Range", "Result", "Saving", "ScenarioBill", "Series", "Share",
-    "SkippedFile", "Switch", "Thread", "ThreadBills", "ThreadContext", "ThreadMisses", "Timeline", "Unitemised",
+    "PriceTableInfo", "PricedBill", "Provenance", "Range", "Result", "Saving", "ScenarioBill", "Series",
+    "SkippedFile", "Switch", "Thread", "ThreadBills", "ThreadContext", "ThreadMisses", "Timeline", "TokenShare",
+    "Unitemised",
 ]  # fmt: skip
 
 LIST_PRICES = "Dollars are API list prices, whatever plan the work ran on."
@@ -82,9 +83,9 @@ class Result(Provenance, Struct, kw_only=True):
     costliest_misses: list[Miss] = []
     """Of the recorded bill."""
     switches: list[Switch] = []
-    tokens_by_kind: list[Share] = []
-    tokens_by_tool: list[Share] = []
-    tokens_by_file: list[Share] = []
+    tokens_by_kind: list[TokenShare] = []
+    tokens_by_tool: list[TokenShare] = []
+    tokens_by_file: list[TokenShare] = []
     """Only with `--show-paths`."""
     threads: list[Thread] = []
     """Dearest first."""

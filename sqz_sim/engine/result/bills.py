@@ -82,7 +82,7 @@ class Group(Struct, kw_only=True):
     """The same as `usd`, for each other price table. Only with detail, and not by a key of blocks."""
 
 
-class Share(Struct, kw_only=True):
+class TokenShare(Struct, kw_only=True):
     name: str
     blocks: int
     tokens: int

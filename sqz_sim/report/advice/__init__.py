@@ -3,10 +3,10 @@
 from sqz_sim.analyses.advise.result import Advice, Rung, Step
 from sqz_sim.report.advice import findings
 from sqz_sim.report.advice.steps import details, steps_table
-from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Chart, Code, Headline, Note, Section
-from sqz_sim.report.figures import bill_waterfall
+from sqz_sim.report.elements import Bullets, Card, Cards, Chart, Element, Headline, Listing, Note, Section
 from sqz_sim.report.numbers import count, dollars, share
 from sqz_sim.report.parts import inputs
+from sqz_sim.report.plots import bill_waterfall
 from sqz_sim.report.text import name
 
 TITLE = "squeezy-sim advise"
@@ -14,9 +14,9 @@ _RUNGS = {"none": "No risk", "lossy": "Lossy", "other-model": "Other model"}
 _REACHED = {"none": "with no risk", "lossy": "on the same models", "other-model": "only with another model"}
 
 
-def blocks(advice: Advice, form: str) -> list[Block]:
+def elements(advice: Advice, form: str) -> list[Element]:
     on_page = form == "html"
-    found: list[Block] = [Headline(_headline(advice)), Note(_about(advice))]
+    found: list[Element] = [Headline(_headline(advice)), Note(_about(advice))]
     if advice.plan:
         found += [
             Cards([_card(rung, is_first=rung is advice.rungs[0]) for rung in advice.rungs]),
@@ -83,14 +83,14 @@ def _plan(advice: Advice, on_page: bool) -> Section:
 
 
 def _to_paste(advice: Advice) -> Section:
-    found: list[Block] = []
+    found: list[Element] = []
     for each in advice.snippets:
         whose = f"For {name(each.agent)}{' (lossy)' * (each.risk == 'lossy')}"
         if each.text:
             where = "the top of " * each.file.endswith(".toml")
-            found += [f"{whose}, merge this into {where}{name(each.file)}:", Code(each.text)]
+            found += [f"{whose}, merge this into {where}{name(each.file)}:", Listing(each.text)]
         if each.environment:
-            found += [f"{whose}, set this in the environment:", Code("\n".join(each.environment))]
+            found += [f"{whose}, set this in the environment:", Listing("\n".join(each.environment))]
     bills = f"{dollars(advice.today_usd)} to {dollars(advice.advised_usd)}"
     check = "`squeezy-sim compare PATH --base as-recorded --head FILE`"
     left = next((step for step in advice.plan if not step.written), None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sqz_sim.analyses.advise.result import Advice, Overhead, PassedOver
 from sqz_sim.report.advice.steps import steps_table
-from sqz_sim.report.blocks import Block, Bullets, Note, Section
+from sqz_sim.report.elements import Bullets, Element, Note, Section
 from sqz_sim.report.numbers import count, dollars, tokens
 from sqz_sim.report.parts import inputs
 from sqz_sim.report.text import listed, name, names
@@ -22,7 +22,7 @@ _REASONS = {
 }
 
 
-def sections(advice: Advice) -> Iterator[Block]:
+def sections(advice: Advice) -> Iterator[Element]:
     if upgrades := advice.after_upgrade:
         needs = " ".join(f"{name(step.name)}: {' '.join(step.notes)}" for step in upgrades)
         yield Section("With a newer version of the agent", [steps_table(upgrades), Note(needs)], link="Upgrade")

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from sqz_sim.analyses.advise.result import Step
-from sqz_sim.report.blocks import Bullets, Cell, Row, Table
+from sqz_sim.report.elements import Bullets, Cell, Row, TextTable
 from sqz_sim.report.numbers import count, dollars, share
 from sqz_sim.report.parts.models import caveat
 from sqz_sim.report.parts.ranges import span
 from sqz_sim.report.text import label, name
 
 
-def steps_table(steps: Sequence[Step], *, stacked: bool = False) -> Table:
+def steps_table(steps: Sequence[Step], *, stacked: bool = False) -> TextTable:
     """Under each change come its setting and its range."""
     rows: list[Row] = []
     total = 0.0
@@ -23,7 +23,7 @@ def steps_table(steps: Sequence[Step], *, stacked: bool = False) -> Table:
             [change, name(step.agent, 20), step.risk, dollars(step.saved_usd), share(total if stacked else step.share)]
         )
     columns = ["Change", "Agent", "Risk", "Saves", "So far" if stacked else "Share"]
-    return Table(columns, rows, text_columns=3, explained=True)
+    return TextTable(columns, rows, text_columns=3, explained=True)
 
 
 def details(steps: Sequence[Step]) -> Bullets:

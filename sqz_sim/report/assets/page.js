@@ -4,7 +4,7 @@ const held = JSON.parse(document.getElementById("held").textContent);
 // Found now, since a folded table takes its rows out of the document.
 const switchedCells = all("[data-switched]");
 const charts = new WeakMap();
-// What fills each `Drawn` block, by its name, given the index of each switch's option.
+// What fills each `Drawn` element, by its name, given the index of each switch's option.
 const drawers = {};
 
 document.documentElement.classList.add("scripted");

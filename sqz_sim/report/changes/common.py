@@ -1,4 +1,4 @@
-"""The blocks that a comparison and a diff both have."""
+"""The elements that a comparison and a diff both have."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,10 @@ from sqz_sim.analyses.layered import ItemisedBill, Layered
 from sqz_sim.analyses.measures import Change, SessionChange, SettingChange
 from sqz_sim.analyses.threshold import Check
 from sqz_sim.report import numbers
-from sqz_sim.report.blocks import Block, Card, Cell, Note, Row, Section, Table, bars_of_changes, tone_of_change
+from sqz_sim.report.elements import Card, Cell, Element, Note, Row, Section, TextTable, bars_of_changes, tone_of_change
 from sqz_sim.report.numbers import dollars, tokens
 from sqz_sim.report.parts.bills import KINDS, tokens_by_kind, usd_by_kind
-from sqz_sim.report.parts.layers import best_and_worst, layer_blocks
+from sqz_sim.report.parts.layers import best_and_worst, layer_elements
 from sqz_sim.report.text import name
 
 _BRIEF_SESSIONS, _PAGE_SESSIONS = 5, 10_000
@@ -48,14 +48,14 @@ def bills(before: ItemisedBill, after: ItemisedBill, change: Change, sides: Side
 
     rows = [row("Requests", before.requests, after.requests)]
     rows += [row(title, sizes[0][kind], sizes[1][kind], kind) for kind, title in KINDS.items()]
-    table = Table(["", *sides, "Change"], rows, total=["Cost", *change_cells(change)])
+    table = TextTable(["", *sides, "Change"], rows, total=["Cost", *change_cells(change)])
     return Section("Both bills, by kind of token", [table], link="Tokens")
 
 
 def layers(found: Mapping[str, Layered | None], *, by_kind: bool) -> list[Section]:
     """A table for each side that has layers, by the words that say which it is."""
     return [
-        Section(f"Each layer alone, {which}", [Note(best_and_worst(side)), *layer_blocks(side, by_kind=by_kind)])
+        Section(f"Each layer alone, {which}", [Note(best_and_worst(side)), *layer_elements(side, by_kind=by_kind)])
         for which, side in found.items()
         if side and side.layers
     ]
@@ -69,19 +69,19 @@ def sessions(intro: str, changed: Sequence[SessionChange], sides: Sides, *, on_p
         which = name(each.session if on_page else each.session[:_SESSION_LETTERS])
         title = Cell(which, detail=numbers.local_time(each.start) if each.start else "")
         rows.append([title, each.cause, before, after, replace(moved, bar=bar)])
-    table = Table(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
+    table = TextTable(["Session", "Main cause", *sides, "Change"], rows, text_columns=2)
     rest = more(len(changed) - len(shown), "more with smaller changes")
     return Section("Sessions that changed", [intro, *[table] * bool(rows), rest], link="Sessions")
 
 
-def settings(changes: Sequence[SettingChange], sides: Sides, most: int = 50) -> list[Block]:
+def settings(changes: Sequence[SettingChange], sides: Sides, most: int = 50) -> list[Element]:
     def shown(value: object) -> str:
         if value is None:
             return "not set"
         return name(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
     rows = [[name(each.name), shown(each.base), shown(each.head)] for each in changes[:most]]
-    table = Table(["Setting", *sides], rows, text_columns=3)
+    table = TextTable(["Setting", *sides], rows, text_columns=3)
     return [Section("Settings that differ", [table, more(len(changes) - most)], link="Settings")] if rows else []
 
 

@@ -5,17 +5,17 @@ from msgspec.structs import replace
 from sqz_sim.analyses.compare import Comparison, SideBill
 from sqz_sim.analyses.intervals import MIN_SESSIONS
 from sqz_sim.analyses.layered import itemised
-from sqz_sim.report.blocks import (
-    Block,
+from sqz_sim.report.changes import common
+from sqz_sim.report.elements import (
     Bullets,
     Card,
     Cards,
+    Element,
     Headline,
     Note,
     Section,
     tone_of_change,
 )
-from sqz_sim.report.changes import common
 from sqz_sim.report.numbers import count, dollars, share, tokens
 from sqz_sim.report.parts import bills, inputs, ranges
 from sqz_sim.report.parts.models import model_cards
@@ -24,7 +24,7 @@ from sqz_sim.report.text import name
 TITLE = "squeezy-sim compare"
 
 
-def blocks(comparison: Comparison, form: str) -> list[Block]:
+def elements(comparison: Comparison, form: str) -> list[Element]:
     base, head, on_page = comparison.base, comparison.head, form == "html"
     sides = name(base.name), name(head.name)
     found = {f"with {sides[1]}": head.layered, f"with {sides[0]}": base.layered}
@@ -41,7 +41,7 @@ def blocks(comparison: Comparison, form: str) -> list[Block]:
     return [*first, *(replace(each, folded=not on_page) for each in (rest[::-1] if on_page else rest))]
 
 
-def _opening(comparison: Comparison, sides: common.Sides) -> list[Block]:
+def _opening(comparison: Comparison, sides: common.Sides) -> list[Element]:
     base, head, change = comparison.base, comparison.head, comparison.change
     lines = [line for side in (base, head) for line in bills.without_and_with(_title(side), side.layered)]
     totals = f": {dollars(change.head_usd)} against {dollars(change.base_usd)}" * bool(change.usd)

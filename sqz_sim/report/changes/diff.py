@@ -4,21 +4,21 @@ from msgspec.structs import replace
 
 from sqz_sim.analyses.diff import Diff, RecordedBill
 from sqz_sim.analyses.layered import itemised
-from sqz_sim.report.blocks import (
-    Block,
+from sqz_sim.report.changes import common
+from sqz_sim.report.elements import (
     Bullets,
     Card,
     Cards,
     Cell,
+    Element,
     Headline,
     Note,
     Row,
     Section,
-    Table,
+    TextTable,
     bars_of_changes,
     tone_of_change,
 )
-from sqz_sim.report.changes import common
 from sqz_sim.report.numbers import dollars
 from sqz_sim.report.parts import bills, inputs
 from sqz_sim.report.text import name, names
@@ -27,7 +27,7 @@ TITLE = "squeezy-sim diff"
 _BRIEF_ROWS, _PAGE_ROWS = 10, 200
 
 
-def blocks(diff: Diff, form: str) -> list[Block]:
+def elements(diff: Diff, form: str) -> list[Element]:
     on_page, sides = form == "html", (name(diff.base.name), name(diff.head.name))
     most = _PAGE_ROWS if on_page else _BRIEF_ROWS
     found = {
@@ -49,7 +49,7 @@ def blocks(diff: Diff, form: str) -> list[Block]:
     return [*first, *(replace(each, folded=not on_page) for each in (kinds, *layers[1:])), *_replays(diff, sides, most)]
 
 
-def _opening(diff: Diff, sides: common.Sides) -> list[Block]:
+def _opening(diff: Diff, sides: common.Sides) -> list[Element]:
     both = diff.base, diff.head
     lines = [bills.Line(f"{name(side.name)}, as in its logs", itemised(side)) for side in both]
     about = "Two runs of a coding agent, each at the API list prices of its own models."
@@ -87,17 +87,17 @@ def _side(bill: RecordedBill) -> Card:
     return Card(name(bill.name), dollars(bill.usd), sentence)
 
 
-def _prices(diff: Diff, sides: common.Sides) -> list[Block]:
+def _prices(diff: Diff, sides: common.Sides) -> list[Element]:
     both = diff.base, diff.head
     rows = []
     if diff.base.price_list != diff.head.price_list:
         rows.append(["Price list", *(name(side.price_list) if side.price_list else "not recorded" for side in both)])
     if diff.base.price_tables != diff.head.price_tables:
         rows.append(["Price tables", *(names(side.price_tables, most=5) or "none" for side in both)])
-    return [Table(["", *sides], rows, text_columns=3)] if rows else []
+    return [TextTable(["", *sides], rows, text_columns=3)] if rows else []
 
 
-def _parts(diff: Diff) -> list[Block]:
+def _parts(diff: Diff) -> list[Element]:
     if (parts := diff.parts) is None:
         return []
     found = [("Number of requests", "more or less work, at the earlier cost of a request", parts.more_work_usd)]
@@ -115,15 +115,15 @@ def _parts(diff: Diff) -> list[Block]:
         for usd, bar in zip(sizes, bars_of_changes(sizes), strict=True)
     ]
     rows = [[Cell(title, detail=detail), cell] for (title, detail, _), cell in zip(found, cells, strict=False)]
-    table = Table(["Cause", "Change in cost"], rows, total=["In all", cells[-1]])
+    table = TextTable(["Cause", "Change in cost"], rows, total=["In all", cells[-1]])
     return [Section("Why the cost moved", [table], link="Causes")]
 
 
-def _replays(diff: Diff, sides: common.Sides, most: int) -> list[Block]:
+def _replays(diff: Diff, sides: common.Sides, most: int) -> list[Element]:
     rows: list[Row] = [
         [name(row.prices), name(row.cache), str(len(row.layers) or "none"), *common.change_cells(row.change)]
         for row in diff.scenarios[:most]
     ]
-    table = Table(["Prices", "Cache", "Layers", *sides, "Change"], rows, text_columns=3)
-    found: list[Block] = [table, common.more(len(diff.scenarios) - most)]
+    table = TextTable(["Prices", "Cache", "Layers", *sides, "Change"], rows, text_columns=3)
+    found: list[Element] = [table, common.more(len(diff.scenarios) - most)]
     return [Section("Every replay that both hold", found, folded=True)] if rows else []

@@ -6,7 +6,18 @@ import polars as pl
 
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.engine.job import SPENDING_KEYS
-from sqz_sim.engine.result import Cost, Group, MainAssumption, Miss, Result, Saving, ScenarioBill, Share, Switch, Thread
+from sqz_sim.engine.result import (
+    Cost,
+    Group,
+    MainAssumption,
+    Miss,
+    Result,
+    Saving,
+    ScenarioBill,
+    Switch,
+    Thread,
+    TokenShare,
+)
 from sqz_sim.pricing.tables import RECORDED
 from sqz_sim.report.frames.flat import flat, labelled
 
@@ -66,7 +77,7 @@ def tokens(result: Result, by: TokensBy = "kind") -> pl.DataFrame:
     """
     rows = getattr(result, f"tokens_by_{require_one_of('grouping', by, get_args(TokensBy))}")
     total = sum(row.tokens for row in result.tokens_by_kind)
-    shares = flat(Share, rows).rename({"name": by}).with_columns(share=pl.col("tokens") / total)
+    shares = flat(TokenShare, rows).rename({"name": by}).with_columns(share=pl.col("tokens") / total)
     return shares.with_columns(_KIND) if by == "kind" else shares
 
 

@@ -1,7 +1,7 @@
 """What the layers' saving is made of, and what it rests on."""
 
 from sqz_sim.engine.result import Attribution, LayerSaving, Saving
-from sqz_sim.report.blocks import Block, Cell, Note, Row, Section, Table, tone_of_change
+from sqz_sim.report.elements import Cell, Element, Note, Row, Section, TextTable, tone_of_change
 from sqz_sim.report.numbers import NOT_KNOWN, count, dollars, effect, tokens
 from sqz_sim.report.text import in_brackets, label, listed, name
 
@@ -11,7 +11,7 @@ _KEY = (
 )
 
 
-def parts_of_saving(attribution: Attribution) -> list[Block]:
+def parts_of_saving(attribution: Attribution) -> list[Element]:
     if attribution.total.net_usd is None:
         return []
     columns = ["Dollars saved", "By changed prompts", "Cached text paid again", "Extra requests", "In all"]
@@ -24,7 +24,7 @@ def parts_of_saving(attribution: Attribution) -> list[Block]:
         overlap = Cell("Overlap", detail="counted by more than one layer")
         rows.append([overlap, "", "", "", dollars(-attribution.overlap_usd), ""])
     total: Row = ["All together", *_cells(attribution.total), ""]
-    table = Table([*columns, "Beside the others"], rows, total=total)
+    table = TextTable([*columns, "Beside the others"], rows, total=total)
     return [Section("What each saving is made of", [table, Note(_KEY)], folded=True)]
 
 

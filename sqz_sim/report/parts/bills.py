@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqz_sim.analyses.layered import ItemisedBill, Layered
-from sqz_sim.report.blocks import Bar, Block, Cell, Legend, Row, Sketch, Table, Terms, tone_of_change
+from sqz_sim.report.elements import Bar, Cell, Element, Legend, Row, Sketch, Terms, TextTable, tone_of_change
 from sqz_sim.report.numbers import dollars, effect, tokens
 from sqz_sim.report.parts.ranges import brief
 
@@ -86,7 +86,7 @@ def without_and_with(title: str, found: Layered) -> list[Line]:
     ]
 
 
-def side_by_side(lines: Sequence[Line], logged: Line | None = None) -> list[Block]:
+def side_by_side(lines: Sequence[Line], logged: Line | None = None) -> list[Element]:
     """`logged` is the bill in the logs, which stands apart below the replays."""
     every = [*lines, *filter(None, [logged])]
     most_tokens = max(max(line.bill.prompt_tokens, line.bill.weighted_tokens or 0) for line in every) or 1
@@ -107,7 +107,7 @@ def side_by_side(lines: Sequence[Line], logged: Line | None = None) -> list[Bloc
         ]
         return cells[: len(columns)]
 
-    table = Table(columns, [row(line) for line in lines], total=logged and row(logged), lead=True)
+    table = TextTable(columns, [row(line) for line in lines], total=logged and row(logged), lead=True)
     return [table, _LEGEND, _TERMS, _sketch(every)]
 
 

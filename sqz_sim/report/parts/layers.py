@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from sqz_sim.analyses.layered import ItemisedBill, LayerBill, Layered
-from sqz_sim.report.blocks import Block, Bullets, Cell, Row, Section, Table, Terms, bars_of_changes
+from sqz_sim.report.elements import Bullets, Cell, Element, Row, Section, Terms, TextTable, bars_of_changes
 from sqz_sim.report.numbers import count, dollars, tokens
 from sqz_sim.report.parts.bills import KINDS, layers_effect, tokens_by_kind, usd_by_kind
 from sqz_sim.report.text import in_brackets, label, name
@@ -21,13 +21,13 @@ _TAGS = {
 }
 
 
-def layer_blocks(found: Layered, *, by_kind: bool) -> list[Block]:
+def layer_elements(found: Layered, *, by_kind: bool) -> list[Element]:
     if not found.layers:
         return []
     tags = {tag: text for tag, text in _TAGS.items() if any(tag in _tags(row) for row in found.layers)}
     losses = [_loss(found.without_layers, row.layer, row.bill) for row in _ranked(found) if row.bill]
-    blocks: list[Block] = [_table(found), *[Terms(tags)] * bool(tags), Bullets(list(filter(None, losses)))]
-    return [*blocks, Section("By kind of token", [_kinds_table(found)])] if by_kind else blocks
+    elements: list[Element] = [_table(found), *[Terms(tags)] * bool(tags), Bullets(list(filter(None, losses)))]
+    return [*elements, Section("By kind of token", [_kinds_table(found)])] if by_kind else elements
 
 
 def best_and_worst(found: Layered, *, explained: bool = False) -> str:
@@ -65,9 +65,9 @@ def _with_total(found: Layered) -> list[LayerBill]:
     return [*found.layers, together] if found.layers[1:] and any(row.bill for row in found.layers) else found.layers
 
 
-def _split(columns: list[str], found: Layered, rows: list[Row]) -> Table:
+def _split(columns: list[str], found: Layered, rows: list[Row]) -> TextTable:
     total = rows[-1] if len(rows) > len(found.layers) else None
-    return Table(columns, rows[: len(found.layers)], total=total, explained=True)
+    return TextTable(columns, rows[: len(found.layers)], total=total, explained=True)
 
 
 def _from_to(before: float | None, after: float | None, write: Callable[..., str]) -> Cell:
@@ -78,7 +78,7 @@ def _from_to(before: float | None, after: float | None, write: Callable[..., str
     return Cell(write(before) + TO + write(after), detail=moved, value=after)
 
 
-def _table(found: Layered) -> Table:
+def _table(found: Layered) -> TextTable:
     bare, shown = found.without_layers, _with_total(found)
     effects = [_effect(found, row) for row in shown]
     rows: list[Row] = []
@@ -96,7 +96,7 @@ def _table(found: Layered) -> Table:
     return _split([f"Without{TO}with", "Tokens sent", "Weighted", "Cost", "Effect"], found, rows)
 
 
-def _kinds_table(found: Layered) -> Table:
+def _kinds_table(found: Layered) -> TextTable:
     sizes, costs = tokens_by_kind(found.without_layers), usd_by_kind(found.without_layers)
 
     def cells(bill: ItemisedBill) -> list[Cell]:

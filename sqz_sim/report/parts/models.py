@@ -1,7 +1,7 @@
 """What every form says where some of the work is replayed on another model."""
 
 from sqz_sim.engine.result import ModelChange
-from sqz_sim.report.blocks import Card, tone_of_change
+from sqz_sim.report.elements import Card, tone_of_change
 from sqz_sim.report.numbers import count, effect, share
 from sqz_sim.report.text import listed, name
 

@@ -2,7 +2,7 @@
 
 from sqz_sim.analyses.layered import ItemisedBill
 from sqz_sim.engine.result import MainAssumption, Range
-from sqz_sim.report.blocks import Card
+from sqz_sim.report.elements import Card
 from sqz_sim.report.numbers import count, dollars, effect
 from sqz_sim.report.text import name
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqz_sim.engine.result import Breakdown, Cost, Result
-from sqz_sim.report.blocks import Bar, Cell, Row, Table
+from sqz_sim.report.elements import Bar, Cell, Row, TextTable
 from sqz_sim.report.numbers import NOT_KNOWN, dollars, share, tokens
 
 MISS = "A miss is text that had been sent before, or opens a conversation, and was not read from the cache."
@@ -41,7 +41,7 @@ def breakdown(result: Result, cache: str = "recorded", prices: str = "recorded")
     return next((row for row in result.breakdowns if (row.cache, row.prices) == (cache, prices)), None)
 
 
-def costs_table(recorded: Sequence[Cost], replayed: tuple[str, Sequence[Cost]] | None = None) -> Table:
+def costs_table(recorded: Sequence[Cost], replayed: tuple[str, Sequence[Cost]] | None = None) -> TextTable:
     """The logs' costs, dearest first, beside those of a replay, which is given with its title."""
     priced = any(cost.usd is not None for cost in recorded)
     sizes = {cost.name: cost.usd or 0 if priced else cost.tokens for cost in recorded}
@@ -57,7 +57,7 @@ def costs_table(recorded: Sequence[Cost], replayed: tuple[str, Sequence[Cost]] |
             Cell(share(size / whole) if priced else NOT_KNOWN, "muted"),
         ]
         rows.append([*row, others.get(cause) or Cell("none", "muted")] if replayed else row)
-    return Table(["Cause", "In the logs", "Share", *([replayed[0]] if replayed else [])], rows, explained=True)
+    return TextTable(["Cause", "In the logs", "Share", *([replayed[0]] if replayed else [])], rows, explained=True)
 
 
 def _amount(cost: Cost) -> str:

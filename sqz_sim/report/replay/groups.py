@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqz_sim.engine.job import BLOCK_KEYS, TIME_KEYS
 from sqz_sim.engine.result import Group, PriceTableInfo, Result
-from sqz_sim.report.blocks import Block, Cell, Note, Table, View
+from sqz_sim.report.elements import Cell, Element, Note, Pane, TextTable
 from sqz_sim.report.numbers import count, dollars, local_time, tokens
 from sqz_sim.report.text import listed, name
 
@@ -23,7 +23,7 @@ def _replayed_cell(result: Result, group: Group, layered: bool, tables: Sequence
     return Cell(dollars(group.usd[result.mode][layered]), switched=switched)
 
 
-def group_blocks(result: Result, most: int, tables: Sequence[PriceTableInfo] = ()) -> list[Block]:
+def group_elements(result: Result, most: int, tables: Sequence[PriceTableInfo] = ()) -> list[Element]:
     """`tables` are those that a page can switch between."""
     keys = str(result.grouped_by).split(",")
     by_date, of_blocks = bool(set(keys) & set(TIME_KEYS)), bool(set(keys) & set(BLOCK_KEYS))
@@ -34,7 +34,7 @@ def group_blocks(result: Result, most: int, tables: Sequence[PriceTableInfo] = (
     }
     if len(keys) == 1 and not of_blocks:
         columns["Start"] = [local_time(group.start) for group in shown]
-    text_columns, notes = len(columns), list[Block]()
+    text_columns, notes = len(columns), list[Element]()
     if of_blocks:
         columns["Tokens"] = [tokens(group.recorded.prompt_tokens + group.recorded.output_tokens) for group in shown]
     else:
@@ -46,7 +46,7 @@ def group_blocks(result: Result, most: int, tables: Sequence[PriceTableInfo] = (
         for layered, title in [(False, "No layers"), (True, "With layers")][: 2 if result.layers else 1]:
             columns[title] = [_replayed_cell(result, group, layered, tables) for group in shown]
         notes += [
-            View({"mode": row, "prices": column}, [_replayed_note(shown[0], mode, table)])
+            Pane({"mode": row, "prices": column}, [_replayed_note(shown[0], mode, table)])
             for row, mode in enumerate(result.modes)
             for column, table in enumerate(tables)
         ] or [_replayed_note(shown[0], result.mode, result.tables[0])]
@@ -55,7 +55,7 @@ def group_blocks(result: Result, most: int, tables: Sequence[PriceTableInfo] = (
         notes.append(Note(f"These are the {which} of {count(len(result.groups), 'group')}. `--csv` gives them all."))
     spare = ["Requests", *["Tokens sent", "Tokens"] * priced, *["No layers"] * bool(result.layers), "Start"]
     rows = list(zip(*columns.values(), strict=True))
-    return [Table(list(columns), rows, text_columns=text_columns, spare=spare), *notes]
+    return [TextTable(list(columns), rows, text_columns=text_columns, spare=spare), *notes]
 
 
 def _replayed_note(group: Group, mode: str, table: PriceTableInfo) -> Note:

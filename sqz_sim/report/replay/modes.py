@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from sqz_sim.analyses.layered import itemised
 from sqz_sim.engine.result import PriceTableInfo, Result, ScenarioBill
-from sqz_sim.report import blocks
-from sqz_sim.report.blocks import Bar, Block, Cell, Note, Row, Section, tone_of_change
+from sqz_sim.report.elements import Bar, Cell, Element, Note, Row, Section, TextTable, tone_of_change
 from sqz_sim.report.numbers import count, dollars, duration, share, tokens
 from sqz_sim.report.parts.bills import KINDS, mode_meaning, tokens_by_kind, usd_by_kind
 from sqz_sim.report.text import listed, name
 
 
-def mode_blocks(result: Result, table: PriceTableInfo) -> list[Block]:
+def mode_elements(result: Result, table: PriceTableInfo) -> list[Element]:
     key = "The cache's saving is the discount on what was read from it, less the premium on what was written to it."
     by_kind = Section("By kind of token, without layers", [_kinds_table(result, table), Note(key)], folded=True)
     return [_cheapest(result, table), bills_table(result, table), by_kind]
@@ -36,7 +35,7 @@ def _cheapest(result: Result, table: PriceTableInfo) -> str:
     return f"Cheapest for this work: {titles}{how}, at {dollars(least.usd)}."
 
 
-def bills_table(result: Result, table: PriceTableInfo) -> blocks.Table:
+def bills_table(result: Result, table: PriceTableInfo) -> TextTable:
     """Each mode's bill, or its tokens where nothing has a price."""
     stacks = [("No layers", []), ("With layers", result.layers)][: 2 if result.layers else 1]
     bills = [[result.scenario(mode, layers, table.name) for _, layers in stacks] for mode in result.modes]
@@ -45,7 +44,7 @@ def bills_table(result: Result, table: PriceTableInfo) -> blocks.Table:
     for title, _ in stacks:
         columns += [title, "vs the logs"] if bills[0][0].usd is not None else [f"Tokens, {title.lower()}", "From cache"]
     rows = [[_title(pair[0].cache, table), *(cell for bill in pair for cell in _cells(bill, most))] for pair in bills]
-    return blocks.Table(columns, rows)
+    return TextTable(columns, rows)
 
 
 def _cells(bill: ScenarioBill, most_usd: float) -> Row:
@@ -58,7 +57,7 @@ def _cells(bill: ScenarioBill, most_usd: float) -> Row:
     ]
 
 
-def _kinds_table(result: Result, table: PriceTableInfo) -> blocks.Table:
+def _kinds_table(result: Result, table: PriceTableInfo) -> TextTable:
     bills = {_title(mode, table).text: result.scenario(mode, None, table.name) for mode in result.modes}
     rows: list[Row] = []
     for title, bill in [*bills.items(), ("As in the logs", result.recorded)]:
@@ -69,10 +68,10 @@ def _kinds_table(result: Result, table: PriceTableInfo) -> blocks.Table:
         saving = Cell(dollars(found.net_usd), tone_of_change(-(found.net_usd or 0)), detail=parts)
         rows.append([title, tokens(bill.prompt_tokens), tokens(itemised(bill).weighted_tokens), *kinds, saving])
     columns = ["Cache mode", "Tokens sent", "Weighted", *KINDS.values(), "The cache's saving"]
-    return blocks.Table(columns, rows[:-1], total=rows[-1])
+    return TextTable(columns, rows[:-1], total=rows[-1])
 
 
-def grid(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
+def grid(result: Result, tables: Sequence[PriceTableInfo]) -> list[Element]:
     rows = []
     for table in tables:
         title = f"{name(table.name, 28)} (estimate)" if table.estimate else "The logs' own models"
@@ -80,7 +79,7 @@ def grid(result: Result, tables: Sequence[PriceTableInfo]) -> list[Block]:
         cells = [_grid_cell(result, mode, table) for mode in result.modes]
         rows.append([Cell(title, detail=windows and f"cache lasts {windows}"), *cells])
     heading = "Cost with layers" if result.layers else "Cost"
-    return [blocks.Table([heading, *map(name, result.modes)], rows), Note(" ".join(_grid_notes(result, tables)))]
+    return [TextTable([heading, *map(name, result.modes)], rows), Note(" ".join(_grid_notes(result, tables)))]
 
 
 def _grid_cell(result: Result, mode: str, table: PriceTableInfo) -> Cell:

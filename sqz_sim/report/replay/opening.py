@@ -2,7 +2,7 @@
 
 from sqz_sim.analyses.layered import Layered, itemised, layered_of
 from sqz_sim.engine.result import PriceTableInfo, Result
-from sqz_sim.report.blocks import Block, Card, Cards, Headline, Note, tone_of_change
+from sqz_sim.report.elements import Card, Cards, Element, Headline, Note, tone_of_change
 from sqz_sim.report.numbers import count, dollars, effect, share, tokens
 from sqz_sim.report.parts import bills, inputs, ranges
 from sqz_sim.report.parts.layers import best_and_worst
@@ -10,7 +10,7 @@ from sqz_sim.report.parts.models import model_cards
 from sqz_sim.report.text import listed, name, names
 
 
-def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool = False) -> list[Block]:
+def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool = False) -> list[Element]:
     """With `explained`, a layer is named with what it does, for a form in which its row is out of sight."""
     other = result.mode if mode == "off" else "off"
     modes = sorted({mode, other} & {*result.modes}, key=lambda each: each != "off")
@@ -36,7 +36,7 @@ def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool
     ]
 
 
-def bill_only(result: Result) -> list[Block]:
+def bill_only(result: Result) -> list[Element]:
     """For logs that state what was used, and hold no conversation to replay."""
     logs = _logs(result, result.mode, result.tables[0])
     cost = "have no known price" if result.recorded.usd is None else f"come to {logs.figure}"

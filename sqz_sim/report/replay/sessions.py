@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sqz_sim.engine.result import Detail, PriceTableInfo, Result, ThreadContext, ThreadMisses
-from sqz_sim.report.blocks import Block, Data, Drawn, Section
-from sqz_sim.report.figures import timeline_layout
+from sqz_sim.report.elements import Data, Drawn, Element, Section
 from sqz_sim.report.numbers import count, dollars, local_time
+from sqz_sim.report.plots import timeline_layout
 from sqz_sim.report.replay.causes import MEANINGS, MISS
 from sqz_sim.report.text import label
 
@@ -25,7 +25,7 @@ _INTRO = (
 )
 
 
-def session_blocks(result: Result, detail: Detail, tables: Sequence[PriceTableInfo]) -> list[Block]:
+def session_elements(result: Result, detail: Detail, tables: Sequence[PriceTableInfo]) -> list[Element]:
     section = Section("Projects and sessions", [_INTRO, Drawn("sessions")], link="Sessions")
     return [Data(partial(_data_within, result, detail, tables)), section]
 

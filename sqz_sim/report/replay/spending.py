@@ -1,9 +1,9 @@
 """Where the dollars in the logs went: sorted bars by each key, and the trend by week."""
 
 from sqz_sim.engine.result import Group, PriceTableInfo, Result
-from sqz_sim.report.blocks import Bar, Block, Cell, Chart, Columns, Note, Row, Section, Table
-from sqz_sim.report.figures import weekly_trend
+from sqz_sim.report.elements import Bar, Cell, Chart, Columns, Element, Note, Row, Section, TextTable
 from sqz_sim.report.numbers import NOT_KNOWN, dollars, share, tokens
+from sqz_sim.report.plots import weekly_trend
 from sqz_sim.report.replay.causes import MEANINGS
 from sqz_sim.report.replay.groups import replayed_usd
 from sqz_sim.report.text import name
@@ -26,7 +26,7 @@ _INTRO = (
 )
 
 
-def weekly_blocks(result: Result, mode: str, table: PriceTableInfo) -> list[Block]:
+def weekly_elements(result: Result, mode: str, table: PriceTableInfo) -> list[Element]:
     weeks = [week for week in result.spending["week"] if week.start]
     if not weeks[1:]:
         return []
@@ -35,7 +35,7 @@ def weekly_blocks(result: Result, mode: str, table: PriceTableInfo) -> list[Bloc
     return [Section("By week", [Chart(weekly_trend(weeks, replayed), "The bill in each week")])]
 
 
-def spending_blocks(result: Result) -> list[Block]:
+def spending_elements(result: Result) -> list[Element]:
     kinds, *others = (_table(result, key) for key in _HEADINGS)
     key = Note(
         "Shares are of the whole bill. Files go by a digest, unless the report was made with `--show-paths`. "
@@ -45,7 +45,7 @@ def spending_blocks(result: Result) -> list[Block]:
     return [Section("By what was sent, in the logs", [_INTRO, kinds, columns, key])]
 
 
-def _table(result: Result, key: str) -> Table:
+def _table(result: Result, key: str) -> TextTable:
     priced = result.recorded.usd is not None
 
     def size(group: Group) -> float:
@@ -68,7 +68,7 @@ def _table(result: Result, key: str) -> Table:
     rows = [row(title(group.name), [group], Bar([("plain", size(group) / largest)])) for group in listed]
     if rest := groups[len(listed) :]:
         rows.append(row("Other", rest))
-    return Table([_HEADINGS[key], "Cost", "Share", "Tokens"], rows)
+    return TextTable([_HEADINGS[key], "Cost", "Share", "Tokens"], rows)
 
 
 def _tokens(group: Group) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from sqz_sim.engine.result import Backtest, Result, SkippedFile
-from sqz_sim.report.blocks import Block, Bullets, Columns, Note, Row, Section, Table
+from sqz_sim.report.elements import Bullets, Columns, Element, Note, Row, Section, TextTable
 from sqz_sim.report.numbers import count, share
 from sqz_sim.report.parts.inputs import gaps, provenance
 from sqz_sim.report.text import label, listed, name
@@ -27,24 +27,24 @@ def verdict(result: Result) -> str:
 
 
 def trust_section(result: Result) -> Section:
-    blocks: list[Block] = [verdict(result)]
+    elements: list[Element] = [verdict(result)]
     if test := result.backtest:
         hints = (
             "Hints are what no model can foresee: text that other work had already cached, and misses with no visible "
             f"cause. They touch {share(test.event_request_share)} of requests and {share(test.event_cost_share)} of "
             "the cost. This checks the cache on the logs' own models. It does not check the layers or other models."
         )
-        blocks += [_backtest_table(test, result.backtest_by_source), Note(hints)]
-    inputs: list[Block] = [Bullets([_files_read(result), *gaps(result)])]
+        elements += [_backtest_table(test, result.backtest_by_source), Note(hints)]
+    inputs: list[Element] = [Bullets([_files_read(result), *gaps(result)])]
     if result.inputs.skipped:
         inputs.append(Section("Files with skipped input", [_skipped_table(result)], folded=True))
     assumptions = Section("Assumptions", [Bullets([*result.assumptions, provenance(result)])])
-    blocks += [
+    elements += [
         Columns([assumptions, Section("Input", inputs)]),
         Section("Models", [_models_table(result)], folded=True),
         Section("Settings", [_settings_table(result)], folded=True),
     ]
-    return Section("How far to trust this", blocks, link="Trust")
+    return Section("How far to trust this", elements, link="Trust")
 
 
 def _files_read(result: Result) -> str:
@@ -54,19 +54,19 @@ def _files_read(result: Result) -> str:
     return f"Read {files or 'a store'}.{copies * bool(inputs.copied_requests)}"
 
 
-def _backtest_table(total: Backtest, by_source: list[Backtest]) -> Table:
+def _backtest_table(total: Backtest, by_source: list[Backtest]) -> TextTable:
     def row(title: str, test: Backtest) -> Row:
         errors = share(test.blind.total, signed=True), share(test.blind.median), share(test.blind.p90)
         return [title, f"{test.threads:,}", *errors, share(test.observed.total, signed=True)]
 
     columns = ["Error of the replay", "Conversations", "In total", "On the median one", "9 in 10 are within"]
     rows = [row(name(test.source), test) for test in by_source] if by_source[1:] else []
-    return Table([*columns, "In total, with hints"], rows, total=row("All logs", total))
+    return TextTable([*columns, "In total, with hints"], rows, total=row("All logs", total))
 
 
-def _skipped_table(result: Result) -> Table:
+def _skipped_table(result: Result) -> TextTable:
     rows = [[name(row.file), _skipped(row)] for row in result.inputs.skipped]
-    return Table(["File", "Skipped"], rows, text_columns=2)
+    return TextTable(["File", "Skipped"], rows, text_columns=2)
 
 
 def _skipped(row: SkippedFile) -> str:
@@ -75,16 +75,16 @@ def _skipped(row: SkippedFile) -> str:
     return f"{count(row.skipped_lines, 'line')}, the first at line {row.first_line:,}"
 
 
-def _models_table(result: Result) -> Table:
+def _models_table(result: Result) -> TextTable:
     models, unpriced = list(result.inputs.models.items()), set(result.unpriced_models)
     rows = [[name(model) + " (unpriced)" * (model in unpriced), f"{used:,}"] for model, used in models[:MAX_MODELS]]
     if rest := models[MAX_MODELS:]:
         rows.append([count(len(rest), "other"), f"{sum(used for _, used in rest):,}"])
-    return Table(["Model", "Requests"], rows)
+    return TextTable(["Model", "Requests"], rows)
 
 
-def _settings_table(result: Result) -> Table:
-    return Table(["Section", "Settings"], list(_sections("", result.settings)), text_columns=2)
+def _settings_table(result: Result) -> TextTable:
+    return TextTable(["Section", "Settings"], list(_sections("", result.settings)), text_columns=2)
 
 
 def _sections(path: str, section: dict[str, Any]) -> Iterator[list[str]]:

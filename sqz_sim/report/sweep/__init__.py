@@ -1,7 +1,7 @@
 """A sweep in each form: the best point and how sure that is, a picture, and every point's bill."""
 
 from sqz_sim.analyses.sweep.result import Point, Sweep
-from sqz_sim.report.blocks import Block, Bullets, Card, Cards, Headline, Note, Section, tone_of_change
+from sqz_sim.report.elements import Bullets, Card, Cards, Element, Headline, Note, Section, tone_of_change
 from sqz_sim.report.numbers import count, dollars, effect, tokens
 from sqz_sim.report.parts import bills, inputs, ranges
 from sqz_sim.report.parts.models import model_cards
@@ -13,7 +13,7 @@ TITLE = "squeezy-sim sweep"
 _NAMED_NEIGHBOURS = 4
 
 
-def blocks(sweep: Sweep, form: str) -> list[Block]:
+def elements(sweep: Sweep, form: str) -> list[Element]:
     best, on_page = sweep.points[sweep.best], form == "html"
     size = f"{tokens(best.prompt_tokens)} tokens" if best.usd is None else dollars(best.usd)
     headline = f"Of {count(len(sweep.points), 'point')}, the best is {_values(best)}, at {size}."

@@ -3,9 +3,9 @@
 from typing import Any
 
 from sqz_sim.analyses.sweep.result import Point, Sweep, is_numeric, through
-from sqz_sim.report.blocks import Block, Chart, Columns, Figure, Note, Section
-from sqz_sim.report.figures import BLUE, GREY, ORANGE, SKY, axis, layout, plain
+from sqz_sim.report.elements import Chart, Columns, Element, Note, Plot, Section
 from sqz_sim.report.numbers import dollars
+from sqz_sim.report.plots import BLUE, GREY, ORANGE, SKY, axis, layout, plain
 from sqz_sim.report.sweep.tables import plane, short_keys, size_of, value_label
 from sqz_sim.report.text import label
 
@@ -14,7 +14,7 @@ _LOG_FROM_RATIO = 20
 _LABELLED_VALUES = 12
 
 
-def pictures(sweep: Sweep) -> list[Block]:
+def pictures(sweep: Sweep) -> list[Element]:
     keys = short_keys(sweep)
     curves = [Chart(curve(sweep, key), f"The bill at each value of {label(key)}") for key in keys]
     if len(keys) == 1:
@@ -31,7 +31,7 @@ def pictures(sweep: Sweep) -> list[Block]:
     ]
 
 
-def curve(sweep: Sweep, key: str) -> Figure:
+def curve(sweep: Sweep, key: str) -> Plot:
     """Through the best point. Values that are no numbers have no order, so they get whiskers and no line."""
     best, numeric = sweep.points[sweep.best], is_numeric(sweep.points, key)
     line = [sweep.points[at] for at in through(sweep.points, sweep.best, key)]
@@ -66,7 +66,7 @@ def curve(sweep: Sweep, key: str) -> Figure:
     return {"data": data, "layout": layout(340, xaxis=xaxis, yaxis=yaxis, showlegend=True)}
 
 
-def heat_map(sweep: Sweep) -> Figure:
+def heat_map(sweep: Sweep) -> Plot:
     down, across, *_ = sweep.points[0].values
     lines, best = plane(sweep), sweep.points[sweep.best]
     rows = [[sweep.points[at] for at in line] for line in lines]

@@ -3,7 +3,7 @@
 import json
 
 from sqz_sim.analyses.sweep.result import Point, Sweep, through
-from sqz_sim.report.blocks import Block, Cell, Note, Row, Section, Table, tone_of_change
+from sqz_sim.report.elements import Cell, Element, Note, Row, Section, TextTable, tone_of_change
 from sqz_sim.report.numbers import NOT_KNOWN, dollars, share, tokens
 from sqz_sim.report.text import label, name
 
@@ -32,7 +32,7 @@ def size_of(point: Point) -> str:
     return tokens(point.prompt_tokens) if point.usd is None else dollars(point.usd)
 
 
-def points_table(sweep: Sweep, form: str) -> list[Block]:
+def points_table(sweep: Sweep, form: str) -> list[Element]:
     keys, points = short_keys(sweep), sweep.points
     order = through(points, sweep.best, *keys)
     if form == "markdown":
@@ -65,7 +65,7 @@ def points_table(sweep: Sweep, form: str) -> list[Block]:
         * any(point.usd_range and point.usd_range[0] < point.usd_range[1] for point in points),
         f"These are the {len(order)} cheapest. The HTML and JSON have all." * (len(order) < len(points)),
     ]
-    table = Table(columns, [[each[column] for column in columns] for each in rows], text_columns=len(keys) + 1)
+    table = TextTable(columns, [[each[column] for column in columns] for each in rows], text_columns=len(keys) + 1)
     return [table, Note(" ".join(filter(None, notes)))]
 
 
@@ -87,7 +87,7 @@ def plane(sweep: Sweep) -> list[list[int]]:
     return [through(sweep.points, first, across) for first in through(sweep.points, sweep.best, down)]
 
 
-def grid_table(sweep: Sweep) -> list[Block]:
+def grid_table(sweep: Sweep) -> list[Element]:
     keys, points = list(short_keys(sweep).items()), sweep.points
     if len(keys) < 2 or max(len(lines := plane(sweep)), len(lines[0])) > _GRID_SIDE:
         return []
@@ -101,4 +101,4 @@ def grid_table(sweep: Sweep) -> list[Block]:
         for line in lines
     ]
     title = f"By {name(down_title)} down and {name(across_title)} across" + ", with the rest at their best" * bool(rest)
-    return [Section(title, [Table(columns, rows)])]
+    return [Section(title, [TextTable(columns, rows)])]

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from sqz_sim.engine.result import Group
-from sqz_sim.report.blocks import Figure
+from sqz_sim.report.elements import Plot
 from sqz_sim.report.numbers import dollars
 from sqz_sim.report.text import label
 
@@ -47,7 +47,7 @@ def timeline_layout() -> dict[str, Any]:
     return layout(240, barmode="overlay", showlegend=True, xaxis=xaxis, yaxis=axis())
 
 
-def waterfall(steps: Sequence[tuple[str, float]], write: Callable[..., str] = dollars) -> Figure:
+def waterfall(steps: Sequence[tuple[str, float]], write: Callable[..., str] = dollars) -> Plot:
     """Savings that add up to the last step."""
     trace = {
         "type": "waterfall",
@@ -66,7 +66,7 @@ def waterfall(steps: Sequence[tuple[str, float]], write: Callable[..., str] = do
     return {"data": [trace], "layout": rows_layout(len(steps), title=title)}
 
 
-def bill_waterfall(bill: float, steps: Sequence[tuple[str, float, str]]) -> Figure:
+def bill_waterfall(bill: float, steps: Sequence[tuple[str, float, str]]) -> Plot:
     """A bill, each saving with its risk, and what is left. Plotly's own waterfall has one colour for all falls."""
     left = [bill - saved for saved in accumulate(saved for _, saved, _ in steps)]
     rows = [("Today", bill, 0.0, "bill")]
@@ -84,7 +84,7 @@ def bill_waterfall(bill: float, steps: Sequence[tuple[str, float, str]]) -> Figu
     return {"data": traces, "layout": shape}
 
 
-def weekly_trend(weeks: Sequence[Group], replayed: tuple[str, Sequence[float | None]] | None) -> Figure:
+def weekly_trend(weeks: Sequence[Group], replayed: tuple[str, Sequence[float | None]] | None) -> Plot:
     """`replayed` is a replay's title and its cost in each week. Without it, the bars are tokens."""
     hover = "week of %{x|%Y-%m-%d}: " + ("%{y:$,.2f}" if replayed else "%{y:,} tokens")
     shared = {"x": [week.name for week in weeks], "hovertemplate": hover}

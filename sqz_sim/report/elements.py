@@ -1,4 +1,4 @@
-"""What a document is made of. `terminal`, `markdown` and `page` each write a list of blocks in their own form.
+"""What a document is made of. `terminal`, `markdown` and `page` each write a list of elements in their own form.
 
 A plain string is a paragraph. Put anything from a log through `text.name` first; each form does the escaping.
 """
@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-Figure = dict[str, Any]
+Plot = dict[str, Any]
 """A plotly figure: `data` and `layout`."""
 
 Tone = Literal["", "good", "bad", "muted"]
@@ -38,7 +38,7 @@ class Cell(Struct, gc=False):
 Row: TypeAlias = Sequence[str | Cell]
 
 
-class Table(Struct):
+class TextTable(Struct):
     """In HTML it sorts, and a long one folds and filters."""
 
     columns: Sequence[str]
@@ -67,7 +67,7 @@ class Note(Struct):
     text: str
 
 
-class Code(Struct):
+class Listing(Struct):
     """Lines to copy, which are never wrapped. They hold nothing from a log."""
 
     text: str
@@ -105,7 +105,7 @@ class Cards(Struct):
 
 class Section(Struct):
     title: str
-    blocks: Sequence["Block"]
+    elements: Sequence["Element"]
     folded: bool = False
     """Closed until clicked, in HTML and Markdown."""
     link: str = ""
@@ -115,7 +115,7 @@ class Section(Struct):
 class Chart(Struct):
     """HTML only."""
 
-    figure: Figure
+    figure: Plot
     description: str
 
 
@@ -133,20 +133,20 @@ class Drawn(Struct):
 
 
 class Data(Struct):
-    """HTML only, among the outermost blocks: the JSON that `Drawn` blocks are made from."""
+    """HTML only, among the outermost elements: the JSON that `Drawn` elements are made from."""
 
     within: Callable[[int], bytes]
     """Makes it, in at most the bytes that the page has left."""
 
 
 class Columns(Struct):
-    """HTML only: blocks side by side, where there is room."""
+    """HTML only: elements side by side, where there is room."""
 
-    blocks: Sequence["Block"]
+    elements: Sequence["Element"]
 
 
-class Switch(Struct):
-    """HTML only, among the outermost blocks: a choice in the page's header."""
+class PageSwitch(Struct):
+    """HTML only, among the outermost elements: a choice in the page's header."""
 
     key: str
     label: str
@@ -154,15 +154,15 @@ class Switch(Struct):
     chosen: int
 
 
-class View(Struct):
+class Pane(Struct):
     """HTML only: shown while each named switch is at the option with that index."""
 
     when: Mapping[str, int]
-    blocks: Sequence["Block"]
+    elements: Sequence["Element"]
 
 
-_EveryForm: TypeAlias = str | Headline | Table | Note | Code | Bullets | Terms | Cards | Section
-Block: TypeAlias = _EveryForm | Sketch | Legend | Chart | Drawn | Data | Columns | Switch | View
+_EveryForm: TypeAlias = str | Headline | TextTable | Note | Listing | Bullets | Terms | Cards | Section
+Element: TypeAlias = _EveryForm | Sketch | Legend | Chart | Drawn | Data | Columns | PageSwitch | Pane
 
 
 def tone_of_change(change: float | None) -> Tone:

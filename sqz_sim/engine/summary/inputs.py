@@ -4,7 +4,7 @@ import polars as pl
 import polars.selectors as cs
 
 from sqz_sim.engine.result import Inputs, SkippedFile
-from sqz_sim.engine.threads import iso_time
+from sqz_sim.engine.summary.threads import iso_time
 from sqz_sim.readers.hints import hints
 from sqz_sim.trace import FileStatus, Table
 from sqz_sim.trace.index import Index

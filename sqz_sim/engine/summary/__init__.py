@@ -8,22 +8,22 @@ from typing import Any
 import polars as pl
 
 from sqz_sim.engine.amounts import Amounts
-from sqz_sim.engine.attribution import Attributor, bill_fields, cache_effect, priced_bill_fields
-from sqz_sim.engine.backtest import backtests
 from sqz_sim.engine.billing import LineKind
-from sqz_sim.engine.breakdowns import breakdowns
 from sqz_sim.engine.config import shown
-from sqz_sim.engine.detail import detail
-from sqz_sim.engine.groups import MAX_FILES, Spending
-from sqz_sim.engine.inputs import inputs_of, unpriced_models
 from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
 from sqz_sim.engine.other_models import model_change, named_models
 from sqz_sim.engine.ranges import Ranges
 from sqz_sim.engine.result import LIST_PRICES, Inputs, PricedBill, PriceTableInfo, Result, ScenarioBill, Unitemised
 from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.summary.attribution import Attributor, bill_fields, cache_effect, priced_bill_fields
+from sqz_sim.engine.summary.backtest import backtests
+from sqz_sim.engine.summary.breakdowns import breakdowns
+from sqz_sim.engine.summary.detail import detail
+from sqz_sim.engine.summary.groups import MAX_FILES, Spending
+from sqz_sim.engine.summary.inputs import inputs_of, unpriced_models
+from sqz_sim.engine.summary.threads import Threads
 from sqz_sim.engine.tables import Tables
-from sqz_sim.engine.threads import Threads
 from sqz_sim.pricing.own_prices import own_prices
 from sqz_sim.pricing.schedule import usd
 from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source

@@ -7,9 +7,9 @@ import polars as pl
 
 from sqz_sim.engine.amounts import BILL, COUNTS, WHOLE, usd_of
 from sqz_sim.engine.job import BLOCK_KEYS, RECORDED_BILL, SPENDING_KEYS, THREAD_KEYS, TIME_KEYS, Job, Key
-from sqz_sim.engine.result import Bill, Group, Share, structs
+from sqz_sim.engine.result import Bill, Group, TokenShare, structs
+from sqz_sim.engine.summary.threads import iso_time
 from sqz_sim.engine.tables import Tables
-from sqz_sim.engine.threads import iso_time
 from sqz_sim.pricing.tables import RECORDED
 
 MAX_FILES = 50
@@ -65,12 +65,12 @@ class Spending:
         blocks = blocks.with_columns(file=pl.when(rare).then(pl.lit("other")).otherwise("file"))
         return {key: self._groups(blocks if key in BLOCK_KEYS else self._by_slice, [key]) for key in SPENDING_KEYS}
 
-    def shares(self, key: str) -> list[Share]:
+    def shares(self, key: str) -> list[TokenShare]:
         """Prompt tokens, with any saving of the recording agent undone."""
         rows = self._tables.charges.filter(scenario=self._numbers[RECORDED_BILL]).drop_nulls(key)
         rows = rows.group_by(name=key).agg(pl.col("blocks").sum(), tokens=pl.col("sent_tokens").sum())
         rows = rows.filter(pl.col("tokens") > 0).sort("tokens", "name", descending=[True, False])
-        return structs(Share, **rows.to_dict())
+        return structs(TokenShare, **rows.to_dict())
 
     @cached_property
     def _by_slice(self) -> pl.DataFrame:
