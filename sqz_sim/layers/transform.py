@@ -70,15 +70,17 @@ class Transform(Layer):
         ]
 
     def may_remove(self, trace: Trace) -> Mask:
-        is_applied = added_column(self.key) in trace.blocks.columns
-        return trace.blocks["changed"] > 0 if is_applied else np.zeros(len(trace.blocks), bool)
+        """A changed result was searched for needs unless all its text is still there."""
+        blocks, is_applied = trace.blocks, added_column(self.key) in trace.blocks.columns
+        return (blocks["changed"] > 0) & blocks["needs_known"] if is_applied else np.zeros(len(blocks), bool)
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
-        if len(rows := np.flatnonzero(self.may_remove(trace))):
+        added = trace.blocks.columns.get(added_column(self.key), np.zeros(len(trace.blocks), int))
+        if len(rows := np.flatnonzero(self.may_remove(trace) | (added != 0))):
             requests = trace.blocks["first"][rows]
             # A fetch takes a whole request, so the share is of steps. A request's key is a lot that never changes.
             comes_back = trace.requests["key"][requests] % _LOTS < self.returned_share * _LOTS
-            changes = Table(block=rows, tokens=trace.blocks[added_column(self.key)][rows], comes_back=comes_back)
+            changes = Table(block=rows, tokens=added[rows], comes_back=comes_back)
             for request, change in zip(requests.tolist(), changes.tolist(), strict=True):
                 yield Proposal(request, Prompt.transformed, change)
 
