@@ -84,11 +84,11 @@ def user_turns(trace: Trace, chain: Chain) -> Mask:
 def usual_cache(trace: Trace, chain: Chain, siblings: Table) -> Usual:
     prompts = chain.prompts
     agents, agent_of = np.unique(trace.threads["agent"], return_inverse=True)
-    habits, agent_of = [agent_named(trace.name(agent)).usual_cache for agent in agents], agent_of[prompts.thread]
+    known, agent_of = [agent_named(trace.name(agent)).usual_cache for agent in agents], agent_of[prompts.thread]
     applies = (prompts.tokens > USUAL_ABOVE_TOKENS) & ~chain.opening_lost
 
     def usual(name: str) -> Floats:
-        values: Floats = np.array([getattr(each, name) for each in habits], float)[agent_of] * applies
+        values: Floats = np.array([getattr(each, name) for each in known], float)[agent_of] * applies
         return values
 
     def in_opening(tokens: Floats) -> Ints:

@@ -37,11 +37,11 @@ def sweep(
 ) -> None:
     """Replay every combination of some settings' values under the configured mode, and mark the cheapest.
 
-    A layer that is off is turned on if one of its settings is swept. A sweep takes up to 200 combinations.
+    A layer's settings are layers.NAME.KEY, and sweeping one turns the layer on. A sweep takes up to 200 combinations.
 
     \b
     Example:
-      squeezy-sim sweep logs/ --set layers.step-cap.cap_bytes=10000,25000,50000
+      squeezy-sim sweep logs/ --set cache.keep_alive_minutes=0,30,60
     """
     from sqz_sim.analyses.sweep.grid import Grid, assignments
 

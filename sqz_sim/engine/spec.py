@@ -33,7 +33,7 @@ class Spec:
     drawn: bool = False
     """Fills `Tables.splits` and `Tables.switches`, for timelines."""
     charged: Literal["", "thread", "slice"] = ""
-    """Fills `Tables.charges`, by thread or by slice. Only for recorded prices without layers."""
+    """Fills `Tables.charges`, by thread or by slice. Only for recorded prices."""
     repeated: bool = False
     """Fills `Amounts.repeat_cost`."""
     largest_changes: int = 0

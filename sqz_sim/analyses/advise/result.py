@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from sqz_sim.engine.result import SCHEMA_VERSION, Inputs, ModelChange, Range, Unitemised
+from sqz_sim.engine.result import ModelChange, Provenance, Range
 
 Risk = Literal["none", "lossy", "other-model"]
 RISKS: tuple[Risk, ...] = get_args(Risk)
@@ -107,8 +107,7 @@ class PassedOver(Struct, kw_only=True):
     """What its best value would have saved."""
 
 
-class Advice(Struct, kw_only=True):
-    schema_version: int = SCHEMA_VERSION
+class Advice(Provenance, kw_only=True):
     kind: Literal["advise"] = "advise"
     verdict: Literal["change", "keep", "too little data"]
     target: float | None
@@ -134,13 +133,6 @@ class Advice(Struct, kw_only=True):
     """With every step of the plan."""
     unjudged_threads: int
     """With no usage, times or price, and so with no say in the choice."""
-    skipped_lines: int
-    unpriced_models: list[str]
-    inputs: Inputs
-    unitemised: Unitemised | None
-    assumptions: list[str]
-    price_source: str
-    price_date: str
 
     def __repr__(self) -> str:
         return f"<Advice: {self.verdict}; plan {', '.join(step.name for step in self.plan) or 'empty'}>"

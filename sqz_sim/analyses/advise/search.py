@@ -18,6 +18,7 @@ from sqz_sim.core.settings import Settings
 from sqz_sim.engine.config import Document, as_document, with_values
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.ranges import Ranges
+from sqz_sim.engine.result.trust import provenance_of
 from sqz_sim.engine.summary import result_of
 
 _SAME_ACTS = "The agent would have acted the same after each change, but for fetching again what it later quoted."
@@ -59,13 +60,7 @@ def search(driver: Driver, settings: Settings, target: float | None) -> Advice:
         advised_usd=bill.dollars(bill.cost - sum(choice.saved for choice in written)),
         planned_usd=bill.dollars(bill.cost - saved),
         unjudged_threads=tables.slices["thread"].drop_nulls().n_unique() - judged["thread"].n_unique(),
-        skipped_lines=logs.skipped_lines,
-        unpriced_models=logs.unpriced_models,
-        inputs=logs.inputs,
-        unitemised=logs.unitemised,
-        assumptions=[*logs.assumptions, _SAME_ACTS],
-        price_source=logs.price_source,
-        price_date=logs.price_date,
+        **provenance_of(logs, [*logs.assumptions, _SAME_ACTS]),
     )
 
 

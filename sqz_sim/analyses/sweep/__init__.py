@@ -29,7 +29,7 @@ def sweep(
 ) -> Sweep:
     """Replay transcripts at every combination of `values`, under the configured mode, and find the cheapest.
 
-    `values` go by the settings' dotted names, such as `{"layers.step-cap.cap_bytes": [20_000, 50_000]}`. The key
+    `values` go by the settings' dotted names, such as `{"cache.keep_alive_minutes": [0, 30, 60]}`. The key
     `prices` takes price tables. A layer that is off is turned on if any of its settings is swept.
     """
     grid = Grid(as_settings(settings, layers), values or {}, prices)

@@ -17,7 +17,7 @@ MAX_POINTS = 200
 PRICES = "prices"
 """The key that sweeps the price table."""
 
-_EXAMPLE = "as in `--set layers.step-cap.cap_bytes=20000,50000`"
+_EXAMPLE = "as in `--set cache.keep_alive_minutes=0,30`"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 

@@ -84,11 +84,11 @@ class TrajectorySteps:
             variant=variant_of(host_prefix(model)),
         )
 
-    def _dialogue(self, lane: str) -> Dialogue:
-        if lane not in self._dialogues:
-            origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=lane) if lane else self._origin
-            self._dialogues[lane] = Dialogue(origin, self._metered)
-        return self._dialogues[lane]
+    def _dialogue(self, subagent: str) -> Dialogue:
+        if subagent not in self._dialogues:
+            origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=subagent) if subagent else self._origin
+            self._dialogues[subagent] = Dialogue(origin, self._metered)
+        return self._dialogues[subagent]
 
     def _add_reply(self, dialogue: Dialogue, turn: Turn) -> None:
         cwd = turn.extra.cwd if turn.extra and isinstance(turn.extra.cwd, str) else ""

@@ -6,26 +6,26 @@ from sqz_sim.trace import ThreadKind
 from sqz_sim.trace.builder.conversation import Origin
 
 MAIN = ""
-"""The lane of the main thread. Each subagent has its own."""
+"""A line's speaker is the main agent, or else one subagent."""
 
 _DEFERS_FROM, _LOGS_IT_FROM = (2, 1, 69), (2, 1, 91)
 
 
-def lane_of(line: Line, within: str = "") -> str:
+def speaker_of(line: Line, within: str = "") -> str:
     return f"{within}/{line.agent_id or line.stream_agent or ''}" if line.is_sidechain or line.stream_agent else MAIN
 
 
 class Origins(dict[tuple[str | None, str], Origin]):
-    """By session and lane."""
+    """By session and speaker."""
 
-    def of(self, line: Line, lane: str) -> Origin:
+    def of(self, line: Line, speaker: str) -> Origin:
         """A headless run gives its version and folder only once, as it starts, and a total gives neither."""
         session = line.session_id or line.stream_session
-        origin = self.get((session, lane))
+        origin = self.get((session, speaker))
         if origin is None:
-            kind = ThreadKind.SUBAGENT if lane else ThreadKind.MAIN
-            origin = Origin("claude-code", session=session or "", kind=kind, subagent=lane.partition("/")[2])
-            self[session, lane] = origin
+            kind = ThreadKind.SUBAGENT if speaker else ThreadKind.MAIN
+            origin = Origin("claude-code", session=session or "", kind=kind, subagent=speaker.partition("/")[2])
+            self[session, speaker] = origin
         if not origin.version:
             main = self.get((session, MAIN), origin)
             origin.version = line.version or line.stream_version or main.version

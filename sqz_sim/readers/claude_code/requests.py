@@ -36,11 +36,11 @@ class Requests:
         self.defers_tools = False
         self._openings: dict[str | None, Opening] = {}
 
-    def add_event(self, event: Event, lane: str) -> None:
+    def add_event(self, event: Event, speaker: str) -> None:
         if event.type == "message_start" and event.message:
-            self.streams[lane] = Stream(event.message.id)
-        elif event.type == "message_delta" and lane in self.streams:
-            self.streams[lane].end = event
+            self.streams[speaker] = Stream(event.message.id)
+        elif event.type == "message_delta" and speaker in self.streams:
+            self.streams[speaker].end = event
 
     def add_record(self, line: Line) -> None:
         if line.shape:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqz_sim.readers.anthropic_usage import Refusal
 from sqz_sim.readers.claude_code.content import attachment_items, result_items, user_item, user_text_item
 from sqz_sim.readers.claude_code.lines import REQUEST_RECORDS, Event, Line, Message, Part
-from sqz_sim.readers.claude_code.origins import MAIN, Origins, lane_of
+from sqz_sim.readers.claude_code.origins import MAIN, Origins, speaker_of
 from sqz_sim.readers.claude_code.requests import Requests
 from sqz_sim.readers.claude_code.steps import Node, Reply, StepMaker
 from sqz_sim.readers.claude_code.totals import Totals
@@ -56,15 +56,15 @@ class Tree:
                 continue
             if not uuid and line.type not in _SPOKEN:
                 continue
-            lane = lane_of(line, within)
-            node = Node(line.parent_uuid, latest.get(lane, -1), line.timestamp)
-            latest[lane] = len(nodes)
+            speaker = speaker_of(line, within)
+            node = Node(line.parent_uuid, latest.get(speaker, -1), line.timestamp)
+            latest[speaker] = len(nodes)
             nodes.append(node)
             if uuid:
                 by_uuid[uuid] = node
             if type(message) is Message:
                 if line.type == "assistant":
-                    self._add_reply_line(node, line, message, lane)
+                    self._add_reply_line(node, line, message, speaker)
                 elif line.type == "user":
                     self._add_user_line(node, line, message)
             elif line.data is not None:
@@ -83,7 +83,7 @@ class Tree:
 
     def _add_beside(self, line: Line) -> None:
         if isinstance(line.event, Event):
-            self._requests.add_event(line.event, lane_of(line))
+            self._requests.add_event(line.event, speaker_of(line))
         elif line.type in REQUEST_RECORDS:
             self._requests.add_record(line)
         elif line.type == "cost-state":
@@ -109,20 +109,20 @@ class Tree:
         origin = self._origins.of(line, MAIN)
         return Total(origin=origin, counter="", model="", usage=Usage(), time_ms=epoch_ms(time), branch=branch)
 
-    def _add_reply_line(self, node: Node, line: Line, message: Message, lane: str) -> None:
+    def _add_reply_line(self, node: Node, line: Line, message: Message, speaker: str) -> None:
         if message.model == "<synthetic>":
             return
         content, message.content = message.content, None
-        identity = (lane, message.id or line.uuid or str(len(self._replies)), line.request_id)
+        identity = (speaker, message.id or line.uuid or str(len(self._replies)), line.request_id)
         reply = self._by_id.get(identity)
         if reply is not None and self._continues(reply, node, message):
             reply.note_usage(message)
         else:
-            origin, request_id = self._origins.of(line, lane), unless_scrubbed(line.request_id)
+            origin, request_id = self._origins.of(line, speaker), unless_scrubbed(line.request_id)
             self._by_id[identity] = reply = Reply(message, request_id, origin, line.git_branch or "", [], [])
             self._replies.append((node, reply))
             reply.request_ref, reply.is_streamed = line.request_ref, bool(line.stream_session) and not line.session_id
-            if (stream := self._requests.streams.get(lane)) and stream.id == message.id:
+            if (stream := self._requests.streams.get(speaker)) and stream.id == message.id:
                 reply.stream = stream
         node.reply = reply
         node.items = items = []

@@ -107,10 +107,10 @@ def _other_work(comparison: Comparison, sides: common.Sides) -> str:
         return f"To say what this means for other work takes {MIN_SESSIONS} sessions or more."
     work = "other work like this" if interval.over == "sessions" else "more of this same work"
     bounds = f"{share(interval.low, signed=True)} to {share(interval.high, signed=True)}"
-    outlook = {"saves": "should save too", "costs": "should cost more"}.get(interval.verdict, "could go either way")
+    expected = {"saves": "should save too", "costs": "should cost more"}.get(interval.verdict, "could go either way")
     sessions = count(interval.sessions, "session")
     held = "If the assumptions hold, then on" if comparison.verdict == "depends" else "On"
-    return f"{held} {work}, {sides[1]} {outlook}: a change of {bounds} (95% interval, from {sessions})."
+    return f"{held} {work}, {sides[1]} {expected}: a change of {bounds} (95% interval, from {sessions})."
 
 
 def _session_counts(comparison: Comparison) -> str:

@@ -1,22 +1,9 @@
 """What was read, and all that it lacks. Every form of every report shows the gaps."""
 
-from typing import Protocol
-
-from sqz_sim.engine.result import Inputs, Unitemised
+from sqz_sim.engine.result import Provenance, Unitemised
 from sqz_sim.report.numbers import count, dollars, period, tokens
 from sqz_sim.report.text import label, listed, name, names
 from sqz_sim.trace import is_unknown_model
-
-
-class Read(Protocol):
-    """A result, or any value that describes its input in the same fields."""
-
-    inputs: Inputs
-    skipped_lines: int
-    unpriced_models: list[str]
-    price_source: str
-    price_date: str
-    unitemised: Unitemised | None
 
 
 def work(requests: int, models: list[str], start: str | None, end: str | None, filters: dict[str, str]) -> str:
@@ -26,12 +13,12 @@ def work(requests: int, models: list[str], start: str | None, end: str | None, f
     return ", ".join(filter(None, [sent, period(start, end), only and f"only {only}"]))
 
 
-def scope(read: Read, requests: int) -> str:
+def scope(read: Provenance, requests: int) -> str:
     inputs = read.inputs
     return work(requests, list(inputs.models), inputs.start, inputs.end, inputs.filters)
 
 
-def gaps(read: Read, *, all_priced: bool = False) -> list[str]:
+def gaps(read: Provenance, *, all_priced: bool = False) -> list[str]:
     """`all_priced` is for replays under a table that prices every request as one model."""
     inputs = read.inputs
     lacking = _counts(
@@ -87,5 +74,5 @@ def _counts(*found: tuple[int, str, str | None]) -> str:
     return listed([count(*each) for each in found if each[0]])
 
 
-def provenance(read: Read) -> str:
+def provenance(read: Provenance) -> str:
     return f"Prices are from {read.price_source}, as of {read.price_date}."
