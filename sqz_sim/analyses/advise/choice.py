@@ -8,6 +8,7 @@ import numpy as np
 from sqz_sim.analyses.advise.options import Knob, Option
 from sqz_sim.analyses.advise.result import Reason
 from sqz_sim.analyses.advise.work import Trial, Work
+from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.trace.places import Floats
 
 MIN_SHARE = 0.005
@@ -63,7 +64,11 @@ class Choice:
             return "not on recent work"
         if self.saved <= 0 or not is_large:
             return "no saving" if self.saved <= 0 else "too small"
-        return "may cost more" if self.knob.risk == "none" and min(self.saved_range() or [1]) <= 0 else None
+        if self.knob.layer and self.knob.risk == "none":
+            change = Difference(self.work.ranges, self.before.spec, self.after.spec)
+            self.work.ranges.costs(change.probes())
+            return "may cost more" if max(change.range()) >= 0 else None
+        return None
 
     def saved_range(self) -> tuple[int, int] | None:
         """Over the assumptions of the knob's own layer, with the same ones on both sides."""
