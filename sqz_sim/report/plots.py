@@ -72,7 +72,9 @@ def bill_waterfall(bill: float, steps: Sequence[tuple[str, float, str]]) -> Plot
     rows = [("Today", bill, 0.0, "bill")]
     rows += [(title, saved, base, risk) for (title, saved, risk), base in zip(steps, left, strict=True)]
     rows.append(("With the plan", left[-1], 0.0, "bill"))
-    titles = [f"{plain(title)}  <b>{dollars(size if kind == 'bill' else -size)}</b>" for title, size, _, kind in rows]
+    titles = [
+        f"{plain(title, 32)}  <b>{dollars(size if kind == 'bill' else -size)}</b>" for title, size, _, kind in rows
+    ]
     traces = []
     for kind, colour in {"bill": SLATE, "none": GREEN, "lossy": ORANGE, "other-model": VERMILION}.items():
         if own := [(title, row[1], row[2]) for title, row in zip(titles, rows, strict=True) if row[3] == kind]:

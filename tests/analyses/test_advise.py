@@ -196,6 +196,16 @@ def test_a_setting_is_not_advised_where_it_does_nothing(tmp_path, model, works):
     assert works or reason(advice, "window") == "not for these models"
 
 
+def test_a_reserve_counts_back_from_the_smallest_window_that_the_agent_goes_by(tmp_path):
+    save_as_pi(growing(chat(0, model="gpt-5.5")), tmp_path)
+    assert steps(sqz.advise(tmp_path))["compaction"].setting == '"compaction": {"reserveTokens": 152000}'
+    step = steps(sqz.advise(save_as_pi(growing(chat(1, model="claude-opus-4-5")), tmp_path)))["compaction"]
+    assert (step.setting, step.notes[-1]) == (
+        '"compaction": {"reserveTokens": 80000}',
+        "Give models with 272,000 their own value of 152000.",
+    )
+
+
 def test_a_step_that_is_called_riskless_must_save_over_its_whole_range(tmp_path):
     def advice_with(history):
         """Each load sends the whole history again."""

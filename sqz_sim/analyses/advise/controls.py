@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from sqz_sim import readers
 from sqz_sim.core.datafiles import read_toml
+from sqz_sim.core.model_ids import matches
 from sqz_sim.engine.config import Document, merged
 from sqz_sim.readers.agents import version_numbers
 
@@ -37,6 +38,8 @@ class Control(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     per: int = 1
     below_window: bool = False
     """The agent's value is its spelling of ours, or (ours + plus) / per, or the context window less ours."""
+    windows: dict[str, int] = {}
+    """By a pattern for models, the context window that the agent goes by, where it is not the maker's."""
     models: str = ""
     """A pattern for the models on which it works."""
     note: str = ""
@@ -48,6 +51,10 @@ class Control(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def is_newer_than(self, version: str) -> bool:
         return _is_before(version, self.since)
+
+    def window_of(self, model: str, makers_tokens: int) -> int:
+        own = (tokens for pattern, tokens in self.windows.items() if matches(pattern, model))
+        return min([makers_tokens, *own])
 
     def line_for(self, value: Value, window_tokens: int) -> str:
         if isinstance(value, str):

@@ -113,15 +113,16 @@ def _options(control: Control, work: Work) -> Iterator[Option]:
     needs_cache = control.keys[0].startswith("cache.")
     if not work.is_mostly_on(control.models) or (needs_cache and not work.is_mostly(pl.col("cached"))):
         return
-    window, notes = work.window_tokens() if control.below_window else 0, [control.note]
-    if control.below_window:
-        notes.append(f"That is a context window of {window:,} tokens less the threshold. Check your model's.")
-    if control.since and not work.version:
-        notes.append(f"It needs version {control.since} or later.")
+    windows = sorted({control.window_of(*model) for model in work.main_models()}) or [0]
     for value in control.values:
-        if not control.below_window or int(value) < window:
-            change, line = _CHANGES[control.name].format(value), control.line_for(value, window)
-            yield Option(change, _keys(control, value), control, line, tuple(filter(None, notes)))
+        notes = [control.note, f"It needs version {control.since} or later." * bool(control.since and not work.version)]
+        if control.below_window:
+            if int(value) >= windows[0]:
+                continue
+            notes.append(f"That is a context window of {windows[0]:,} tokens less the threshold.")
+            notes += [f"Give models with {each:,} their own value of {each - int(value)}." for each in windows[1:]]
+        change, line = _CHANGES[control.name].format(value), control.line_for(value, windows[0])
+        yield Option(change, _keys(control, value), control, line, tuple(filter(None, notes)))
 
 
 def _keys(control: Control, value: Value) -> Keys:

@@ -84,12 +84,10 @@ class Work:
         """Whether that holds for nearly all of the bill."""
         return bool(self.slices.select(_WEIGHED.filter(condition).sum() >= NEARLY_ALL * _WEIGHED.sum()).item())
 
-    def window_tokens(self) -> int:
-        """The context window of nearly all the work, or 0 if there is no one such."""
-        shared = (
-            size for size in self.slices["window_tokens"].unique() if self.is_mostly(pl.col("window_tokens") == size)
-        )
-        return next(shared, 0)
+    def main_models(self) -> list[tuple[str, int]]:
+        """Each that has a real part of the bill, with its context window."""
+        models = self.slices.select("model", "window_tokens").unique().sort("model").rows()
+        return [(model, window) for model, window in models if not self.is_mostly(pl.col("model") != model)]
 
     def described(self, has_settings: bool) -> AgentWork:
         return AgentWork(

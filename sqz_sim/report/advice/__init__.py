@@ -76,7 +76,11 @@ def _card(rung: Rung, is_first: bool) -> Card:
 
 
 def _plan(advice: Advice, on_page: bool) -> Section:
-    bars = [(f"{number}. {step.name}", step.saved_usd, step.risk) for number, step in enumerate(advice.plan, 1)]
+    is_mixed = len({step.agent for step in advice.plan}) > 1
+    bars = [
+        (f"{number}. {step.name}{f', {step.agent}' * is_mixed}", step.saved_usd, step.risk)
+        for number, step in enumerate(advice.plan, 1)
+    ]
     chart = Chart(bill_waterfall(advice.today_usd or 0, bars), "Today's bill, less each step of the plan")
     note = Note("Each step is priced on top of those before it, so they add up. Refetches are charged.")
     return Section("The plan", [*[chart] * on_page, steps_table(advice.plan, stacked=True), note], link="Plan")
