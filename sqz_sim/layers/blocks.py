@@ -1,8 +1,10 @@
 """A trace's blocks as layers read them, one value at a time, and the changes that are made to them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from sqz_sim.trace import Kind, LinkKind, Trace
+from sqz_sim.trace import Kind, LinkKind, Table, Trace
 from sqz_sim.trace.places import HISTORY
 
 Span = tuple[int, int]
@@ -27,6 +29,17 @@ class Blocks:
 
 def edit_at(block: int, tokens: int, request: int, until: int) -> Edit:
     return request, until, tokens, HISTORY + block, HISTORY + block + 1
+
+
+def links_by_block(trace: Trace, links: Table) -> Iterator[tuple[slice, int, int, int]]:
+    """The rows of each result among these links, with that block, its thread and its first request.
+
+    A result can have hundreds of links, so a proposal holds their rows and not their values.
+    """
+    starts = np.flatnonzero(np.diff(links["block"], prepend=-1))
+    blocks, bounds = links["block"][starts], [*starts.tolist(), len(links)]
+    columns = (blocks, trace.blocks["thread"][blocks], trace.blocks["first"][blocks])
+    return zip(map(slice, bounds[:-1], bounds[1:]), *(column.tolist() for column in columns), strict=True)  # type: ignore[return-value]
 
 
 def pointed_at(trace: Trace) -> list[tuple[int, int]]:

@@ -1,12 +1,13 @@
 """A re-read sends only the ranges that differ from lines still whole in the context."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
 
 from sqz_sim.core.settings import Count, Share
 from sqz_sim.layers.base import Layer, Models, Proposal
+from sqz_sim.layers.blocks import links_by_block
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import LinkKind, Trace
@@ -38,25 +39,31 @@ class DiffReads(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         links = trace.links[trace.links["kind"] == LinkKind.REREAD]
-        rows = links[["block", "view", "start_byte", "end_byte"]].tolist()
+        shared = links["view"].data, links["start_byte"].data, links["end_byte"].data
         rereads: Counter[int] = Counter()
-        for block, of_block in groupby(rows, lambda row: row[0]):
-            rereads[thread := int(trace.blocks["thread"][block])] += 1
-            if not self._asks(rereads[thread]):
-                continue
-            shared = {view: [row[2:] for row in spans] for view, spans in groupby(of_block, lambda row: row[1])}
-            yield Proposal(int(trace.blocks["first"][block]), self._diff, (block, shared, {}))
+        for rows, block, thread, request in links_by_block(trace, links):
+            rereads[thread] += 1
+            if self._asks(rereads[thread]):
+                views = tuple(dict.fromkeys(shared[0][rows]))
+                yield Proposal(request, self._diff, (block, views, partial(_shared_in, rows, *shared), {}))
 
     def _asks(self, reread: int) -> bool:
         """Those that ask are spread evenly among a thread's re-reads, which count from 1."""
         return round(reread * self.asked_share) > round((reread - 1) * self.asked_share)
 
-    def _diff(self, context: Context, block: int, shared: _Shared, solved: dict[tuple[int, ...], _Diff]) -> None:
+    def _diff(
+        self,
+        context: Context,
+        block: int,
+        views: tuple[int, ...],
+        shared_with: Callable[[tuple[int, ...]], _Shared],
+        solved: dict[tuple[int, ...], _Diff],
+    ) -> None:
         if not context.is_whole(block):
             return
-        whole = tuple(filter(context.is_whole, shared))
+        whole = tuple(filter(context.is_whole, views))
         if whole not in solved:
-            solved[whole] = self._smallest(context.body_bytes(block), {view: shared[view] for view in whole})
+            solved[whole] = self._smallest(context.body_bytes(block), shared_with(whole))
         size, used = solved[whole]
         if used and context.shrink(block, size, lossless=True):
             for view in used:
@@ -79,3 +86,13 @@ class DiffReads(Layer):
                 size += start - at + self.range_bytes
             at = max(at, end)
         return size
+
+
+def _shared_in(
+    rows: slice, views: Sequence[int], starts: Sequence[int], ends: Sequence[int], wanted: tuple[int, ...]
+) -> _Shared:
+    shared: _Shared = {view: [] for view in wanted}
+    for view, start, end in zip(views[rows], starts[rows], ends[rows], strict=True):
+        if view in shared:
+            shared[view].append((start, end))
+    return shared

@@ -7,9 +7,12 @@ import numpy as np
 
 from sqz_sim.core.settings import Count, Size
 from sqz_sim.layers.base import Layer, Models, Proposal
+from sqz_sim.layers.blocks import links_by_block
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.text_sizes import prose_tokens
 from sqz_sim.trace import Ints, LinkKind, Mask, Table, Trace
+
+_EDIT = LinkKind.EDIT
 
 
 @dataclass(eq=False)
@@ -44,14 +47,19 @@ class StaleSpans(Layer):
         # An edit on a branch that was rewound no longer stands either.
         untils = np.minimum(old["reverted"], blocks["end"][old["block"]])
         news = ~_asked_before(old, untils) & (blocks["first"][old["block"]] < blocks["end"][old["view"]])
-        old, untils = old[news], untils[news].tolist()
-        fields = old[["kind", "view", "start_byte", "end_byte", "path_bytes"]].tolist()
-        for request, until, link in zip(blocks["first"][old["block"]].tolist(), untils, fields, strict=True):
-            kind, view, start, end, path_bytes = link
-            span = (start, end) if kind == LinkKind.EDIT else None
-            yield Proposal(request, Context.clear, (view, self.note_bytes + path_bytes, span, until))
+        old = old[news]
+        columns = (old["kind"], old["view"], old["start_byte"], old["end_byte"], old["path_bytes"], untils[news])
+        stale = np.column_stack(columns)
+        for rows, _, _, request in links_by_block(trace, old):
+            yield Proposal(request, self._clear, (stale[rows],))
         if self.tail_bytes:
             yield from self._tails(trace, edits["block"])
+
+    def _clear(self, context: Context, stale: Ints) -> None:
+        for kind, view, start, end, path_bytes, until in stale.tolist():
+            note_bytes, span = self.note_bytes + path_bytes, (start, end) if kind == _EDIT else None
+            if not context.is_kept(view) and (span is None or end - start > note_bytes):
+                context.clear(view, note_bytes, span, until)
 
     def _tails(self, trace: Trace, edits: Ints) -> Iterator[Proposal]:
         """The list of stale files is sent while any edit that made one stale is in the context."""

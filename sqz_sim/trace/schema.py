@@ -4,7 +4,7 @@ A stored part that lacks a table has no rows of it, and one that lacks a column 
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import cache
 from itertools import starmap
@@ -307,10 +307,10 @@ def dtype(table: str) -> np.dtype[Any]:
 
 
 @cache
-def _layout(table: str) -> struct.Struct:
-    return struct.Struct("<" + "".join(column.code for column in columns(table).values()))
+def packer(table: str) -> Callable[..., bytes]:
+    """Lays one row's values out as `dtype` does."""
+    return struct.Struct("<" + "".join(column.code for column in columns(table).values())).pack
 
 
 def pack(table: str, rows: Iterable[Struct]) -> bytes:
-    """The rows as `dtype` lays them out."""
-    return b"".join(starmap(_layout(table).pack, map(astuple, rows)))
+    return b"".join(starmap(packer(table), map(astuple, rows)))

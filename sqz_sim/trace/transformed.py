@@ -5,7 +5,7 @@ The other layers then work on that trace, so a receipt, a diff or a cap sees jus
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +14,11 @@ from xxhash import xxh3_64_intdigest
 
 from sqz_sim.trace import Action, Array, Kind, PackedRows, PrefixChange, Table, Trace
 from sqz_sim.trace.builder.conversation import Item
+from sqz_sim.trace.builder.link_rows import LinkRows
 from sqz_sim.trace.builder.links import OPEN, Linker
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.needs.table import text_of
-from sqz_sim.trace.schema import BlockRow, LinkRow, pack
+from sqz_sim.trace.schema import BlockRow
 
 Outputs = Mapping[int, bytes]
 """The new body of each result that has changed."""
@@ -70,20 +71,20 @@ def _tokens_of(growth: Array, trace: Trace) -> Array:
 def _links(trace: Trace, items: Sequence[Item], outputs: Outputs) -> Table:
     """Found again in the threads where a read or a search has changed."""
     threads = np.unique(trace.blocks["thread"][[block for block in outputs if items[block].view]])
-    rows = [link for thread in threads.tolist() for link in _links_in(thread, trace, items, outputs)]
-    found = Trace.of([PackedRows({"links": pack("links", rows)})]).links
+    rows = b"".join(_links_in(thread, trace, items, outputs) for thread in threads.tolist())
+    found = Trace.of([PackedRows({"links": rows})]).links
     links = Table.concat([trace.links[~np.isin(trace.links["thread"], threads)], found])
     return links[np.argsort(links["thread"], kind="stable")]
 
 
-def _links_in(thread: int, trace: Trace, items: Sequence[Item], outputs: Outputs) -> Iterator[LinkRow]:
+def _links_in(thread: int, trace: Trace, items: Sequence[Item], outputs: Outputs) -> bytes:
     """The linker sees the results arrive and leave as it did while the log was read."""
     blocks, (start, thread_end) = trace.blocks, trace.thread_starts[thread : thread + 2].tolist()
     low, high = blocks["thread"].searchsorted([thread, thread + 1]).tolist()
     results = low + np.flatnonzero((blocks["kind"][low:high] == Kind.TOOL_RESULT) & ~blocks["failed"][low:high])
     compactions = (trace.requests["history_change"][start:thread_end] == PrefixChange.COMPACTION).cumsum()
     columns = (blocks["first"][results], blocks["end"][results], blocks["file"][results])
-    links: list[LinkRow] = []
+    links = LinkRows()
     linkers: dict[int, Linker] = defaultdict(lambda: Linker(links))
     live: list[tuple[int, int, BlockRow]] = []
     for block, first, end, file in zip(results.tolist(), *(column.tolist() for column in columns), strict=True):
@@ -95,6 +96,4 @@ def _links_in(thread: int, trace: Trace, items: Sequence[Item], outputs: Outputs
             seen = structs.replace(item, view=outputs[block]) if item.view and block in outputs else item
             row.digest = xxh3_64_intdigest(seen.view or b"")
             linkers[compactions[first - start]].add_result(seen, item.use, row, block)
-    for link in links:
-        link.reverted = thread_end if link.reverted == OPEN else link.reverted
-        yield link
+    return links.finished(thread_end, thread=thread)

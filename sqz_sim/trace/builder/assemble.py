@@ -119,12 +119,12 @@ def _pack(thread: ThreadBuilder, row: ThreadRow) -> PackedRows:
         "requests": thread.requests,
         "blocks": thread.opening.blocks + thread.history.blocks,
         "tools": thread.opening.tools,
-        "links": thread.links,
     }
     # The agent tells its model the working folder, whether or not the log shows that.
     opening = Item(Kind.SYSTEM, content=[thread.origin.project, thread.opening.shown.system])
     items = [opening] * len(thread.opening.blocks) + thread.history.made_from
-    return PackedRows({table: pack(table, rows) for table, rows in tables.items()}, items=items)
+    links = thread.links.finished(len(thread.requests), first_block=len(thread.opening.blocks))
+    return PackedRows({table: pack(table, rows) for table, rows in tables.items()} | {"links": links}, items=items)
 
 
 def _mend_times(requests: list[RequestRow]) -> None:

@@ -4,15 +4,16 @@ from collections import defaultdict
 
 from sqz_sim.trace import Action, LinkKind
 from sqz_sim.trace.builder.conversation import Item
+from sqz_sim.trace.builder.link_rows import LinkRows
 from sqz_sim.trace.builder.patches import Edit
 from sqz_sim.trace.builder.tool_use import ToolUse
-from sqz_sim.trace.builder.views import Span, View, Wanted
-from sqz_sim.trace.schema import BlockRow, LinkRow
+from sqz_sim.trace.builder.views import View, Wanted
+from sqz_sim.trace.schema import BlockRow
 
-_READ, _EDIT = Action.READ, LinkKind.EDIT
+_READ, _EDIT, _REREAD = Action.READ, LinkKind.EDIT, LinkKind.REREAD
 
 OPEN = -1
-"""The end of a block that is still in the prompt, or the revert of an edit that still stands."""
+"""The end of a block that is still in the prompt."""
 
 # These keep the work linear on a thread that returns to one file thousands of times.
 MAX_VIEWS_OF_A_FILE = 128
@@ -22,18 +23,18 @@ MAX_REVERTIBLE_EDITS = 512
 
 
 class Linker:
-    def __init__(self, links: list[LinkRow]) -> None:
+    def __init__(self, links: LinkRows) -> None:
         self._links = links
         self._views: dict[str, list[View]] = defaultdict(list)
         self._searches: list[tuple[View, str]] = []
         self._searches_checked: dict[str, int] = {}
-        self._standing: dict[str, dict[tuple[str, str], list[LinkRow]]] = defaultdict(dict)
+        self._standing: dict[str, dict[tuple[str, str], list[slice]]] = defaultdict(dict)
 
     def add_result(self, item: Item, use: ToolUse, block: BlockRow, number: int) -> None:
         if item.is_pointer:
             for view in self._live(use.path):
                 if view.is_read and view.block.first_line in (0, use.first_line):
-                    self._link(LinkKind.POINTER, block, number, view, (0, 0))
+                    self._links.add(LinkKind.POINTER, number, view.number, (0, 0))
         elif item.view:
             view = View(item.view, block, number, use.action is _READ, use.first_line)
             if not view.is_read:
@@ -46,18 +47,18 @@ class Linker:
 
     def _live(self, path: str) -> list[View]:
         views = self._views[path]
-        views[:] = [view for view in views[-MAX_VIEWS_OF_A_FILE:] if view.block.end == OPEN]
+        if views:
+            views[:] = [view for view in views[-MAX_VIEWS_OF_A_FILE:] if view.block.end == OPEN]
         return views
 
-    def _link(self, kind: LinkKind, block: BlockRow, number: int, view: View, span: Span) -> LinkRow:
-        self._links.append(link := LinkRow(block.thread, kind, number, view.number, *span, 0, 0, OPEN))
-        return link
-
     def _add_read(self, view: View, path: str) -> None:
-        views = self._live(path)
-        for earlier in [other for other in views if view.may_repeat(other)][-MAX_DIFFED_VIEWS:]:
-            for span in view.shared_with(earlier):
-                self._link(LinkKind.REREAD, view.block, view.number, earlier, span)
+        if views := self._live(path):
+            diffed = list(filter(view.may_repeat, views))[-MAX_DIFFED_VIEWS:]
+            for earlier in diffed:
+                for span in view.shared_with(earlier):
+                    self._links.add(_REREAD, view.number, earlier.number, span)
+            if len(diffed) == MAX_DIFFED_VIEWS:
+                diffed[0].forget_lines()
         views.append(view)
 
     def _views_with_searches(self, path: str) -> list[View]:
@@ -79,7 +80,7 @@ class Linker:
         wanted, path_bytes = Wanted(edit.old or ""), len(edit.path.encode())
         if edit.old is not None and not wanted.anchor.strip():
             return
-        made = []
+        links, first = self._links, self._links.count
         for age, view in enumerate(reversed(views)):
             if edit.old is not None:
                 kind, spans = _EDIT, view.find(wanted)
@@ -88,11 +89,10 @@ class Linker:
                 only_this_file = view.is_read or view.block.file == block.file
                 kind, spans = LinkKind.OVERWRITE, [(0, len(view.text))] * only_this_file
             for span in spans:
-                made.append(link := self._link(kind, block, number, view, span))
-                link.newer_views, link.path_bytes = age, path_bytes
-        if made and edit.old is not None:
+                links.add(kind, number, view.number, span, age, path_bytes)
+        if links.count > first and edit.old is not None:
             standing = self._standing[edit.path]
-            standing.setdefault((edit.old, edit.new), []).extend(made)
+            standing.setdefault((edit.old, edit.new), []).append(slice(first, links.count))
             if len(standing) > MAX_REVERTIBLE_EDITS:
                 del standing[next(iter(standing))]
 
@@ -103,8 +103,8 @@ class Linker:
             else:
                 undone = [(edit.new, edit.old)]
             for key in undone:
-                for link in standing.pop(key, ()):
-                    link.reverted = request
+                for rows in standing.pop(key, ()):
+                    self._links.revert(rows, request)
 
 
 def _quotes(text: bytes, name: bytes, path: str) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from sqz_sim.trace import Kind, PrefixChange, digest
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage
 from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
+from sqz_sim.trace.builder.link_rows import LinkRows
 from sqz_sim.trace.builder.links import OPEN, Linker
 from sqz_sim.trace.builder.opening import OpeningBlocks
 from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
 from sqz_sim.trace.ids import unless_scrubbed
-from sqz_sim.trace.schema import BlockRow, LinkRow, RequestRow, ToolRow
+from sqz_sim.trace.schema import BlockRow, RequestRow, ToolRow
 
 _THINKING, _USER, _RESULT, _UNSEEN = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN
 
@@ -20,7 +21,7 @@ class ThreadBuilder:
     def __init__(self, origin: Origin, label: Callable[[str], int], private: Callable[[str], int]) -> None:
         self.origin = origin
         self.requests: list[RequestRow] = []
-        self.links: list[LinkRow] = []
+        self.links = LinkRows()
         self.opening = OpeningBlocks(label)
         self.history = History()
         self.lineage: dict[Step, int] = {}
@@ -80,16 +81,11 @@ class ThreadBuilder:
         )
 
     def finish(self) -> None:
-        end, opening_blocks = len(self.requests), len(self.opening.blocks)
+        end = len(self.requests)
         for block in self.opening.live + self.history.live:
             block.end = end
-        if opening_blocks and not self.opening.tools:
+        if self.opening.blocks and not self.opening.tools:
             self.opening.tools = [ToolRow(0, 0, self._label(name), 0, 0) for name in self.origin.tool_names]
-        for link in self.links:
-            link.block += opening_blocks
-            link.view += opening_blocks
-            if link.reverted == OPEN:
-                link.reverted = end
 
     def _cut_back(self, step: Step, request: int) -> int:
         """Remove what this step no longer carries. Returns the breakpoint positions that stay."""

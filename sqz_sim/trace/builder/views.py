@@ -61,6 +61,10 @@ class View:
             self._lines = self._split(self.text)
         return self._lines
 
+    def forget_lines(self) -> None:
+        """They take several times the memory of the text."""
+        self._lines = None
+
     def line_ends(self) -> memoryview:
         """Where each line break is."""
         if self._line_ends is None:
