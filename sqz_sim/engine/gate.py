@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from sqz_sim.engine.forecast import Answers, Forecast
-from sqz_sim.layers.prompt import Clearing, Prompt
+from sqz_sim.layers.clearing import Clearing
+from sqz_sim.layers.prompt import Prompt
 
 T = TypeVar("T")
 
@@ -16,15 +17,25 @@ class _Batch:
     def __init__(self, gated: bool, pressed: bool) -> None:
         self.gated, self.pressed = gated, pressed
         self.blocks: dict[int, int] = {}
+        self.clearings: dict[int, list[Clearing]] = {}
         self.tokens = 0
+        self._in_order: list[int] = []
 
     def among(self, waiting: list[Clearing]) -> list[Clearing]:
-        return [each for each in waiting if each.gated == self.gated and (self.pressed or not each.from_tokens)]
+        return [each for each in waiting if each.layer.gated == self.gated and each.needs_pressure <= self.pressed]
 
-    def set(self, block: int, tokens: int) -> None:
-        self.tokens += tokens - self.blocks.pop(block, 0)
-        if tokens:
-            self.blocks[block] = tokens
+    def add(self, block: int, tokens: int, clearings: list[Clearing]) -> None:
+        self.blocks[block], self.clearings[block] = tokens, clearings
+        self.tokens += tokens
+        heapq.heappush(self._in_order, block)
+
+    def discard(self, block: int) -> None:
+        self.tokens -= self.blocks.pop(block, 0)
+
+    def earliest(self) -> int:
+        while self._in_order[0] not in self.blocks:
+            heapq.heappop(self._in_order)
+        return self._in_order[0]
 
 
 class Gate:
@@ -37,36 +48,46 @@ class Gate:
         self.answers: Answers = []
         """All that it learnt of the cache. Any forecast that agrees would have led to the same clearings."""
         self._prompt, self._forecast = prompt, forecast
-        self._batches = {(gated, pressed): _Batch(gated, pressed) for gated in kinds for pressed in (False, True)}
+        self._batches = {(gated, False): _Batch(gated, False) for gated in kinds}
         self._pending: set[int] = set()
-        self._from_tokens, self._cold = 0, -1
+        self._cold, self._was_pressed = -1, False
         self._expiries: list[tuple[int, int]] = []
-        self._counted: dict[int, set[Clearing]] = {}
+        self._counted: dict[int, list[Clearing]] = {}
         self._fresh: set[int] = set()
 
     def advance(self, request: int, until: int) -> None:
         """Judge each request from this one up to the next at which a layer proposes anything."""
+        prompt = self._prompt
+        while request < until and (prompt.touched or self._pending or prompt.from_tokens):
+            if not prompt.from_tokens:
+                request = self._consider(request, until, pressed=False)
+                continue
+            # Pressure can change with every request.
+            if pressed := self._is_pressed(request):
+                self._press(request)
+            request = self._consider(request, request + 1, pressed) if prompt.touched or self._pending else request + 1
+
+    def _consider(self, request: int, until: int, pressed: bool) -> int:
+        """Returns the next request to judge. What waits stays the same until something expires."""
         prompt, expiries = self._prompt, self._expiries
-        while request < until and (prompt.touched or self._pending):
-            while expiries and expiries[0][0] <= request:
-                prompt.touched.add(heapq.heappop(expiries)[1])
-            if prompt.touched:
-                self._recount(request)
-            # What waits stays the same until something expires, but pressure can change with every request.
-            stop = request + 1 if self._from_tokens else min(until, expiries[0][0]) if expiries else until
-            pressed = bool(self._from_tokens) and self._is_pressed(request)
-            ungated, gated = self._batches.get((False, pressed)), self._batches.get((True, pressed))
-            if ungated and ungated.blocks:
-                stop = self._ask(Forecast.first_rewritable, request, stop)
-                if stop == request:
-                    self._run(request, ungated)
-            elif gated and gated.blocks:
-                stop = self._judge(request, stop, gated)
-            request = stop
+        while expiries and expiries[0][0] <= request:
+            if (block := heapq.heappop(expiries)[1]) in prompt.waiting:
+                prompt.touched.add(block)
+        if prompt.touched:
+            self._recount(request)
+        stop = min(until, expiries[0][0]) if expiries else until
+        ungated, gated = self._batches.get((False, pressed)), self._batches.get((True, pressed))
+        if ungated and ungated.blocks:
+            stop = self._ask(Forecast.first_rewritable, request, stop)
+            if stop == request:
+                self._run(request, ungated)
+        elif gated and gated.blocks:
+            stop = self._judge(request, stop, gated)
+        return stop
 
     def _judge(self, start: int, stop: int, batch: _Batch) -> int:
         """Runs the batch at the first of these requests at which it pays. Returns the next request to judge."""
-        block = min(batch.blocks)
+        block = batch.earliest()
         refused, pays = self._ask(Forecast.verdict, start, stop, batch.tokens, block, self._prompt.blocks.first[block])
         if refused is not None and self._fresh:
             self._count_waiting(refused, batch)
@@ -81,39 +102,54 @@ class Gate:
         return answer
 
     def _is_pressed(self, request: int) -> bool:
-        if self._forecast.prompt[request] + self._prompt.growth(request) >= self._from_tokens:
+        if self._forecast.prompt[request] + self._prompt.growth(request) >= self._prompt.from_tokens[request]:
             return True
         if self._cold < request:
             self._cold = self._ask(Forecast.first_cold, request, self._prompt.end)
         return self._cold == request
 
+    def _press(self, request: int) -> None:
+        """The batches for requests under pressure are kept only from the first such request."""
+        self._prompt.release(request)
+        if not self._was_pressed:
+            self._was_pressed = True
+            self._batches |= {(gated, True): _Batch(gated, True) for gated, _ in self._batches}
+            self._prompt.touched |= self._pending
+
     def _recount(self, request: int) -> None:
-        prompt = self._prompt
+        prompt, pending = self._prompt, self._pending
+        batches = self._batches.values()
         for block in prompt.touched:
-            waiting = prompt.waiting[block] = [each for each in prompt.waiting.get(block, ()) if each.until > request]
+            if block in pending:
+                pending.remove(block)
+                for batch in batches:
+                    batch.discard(block)
+            if block not in prompt.waiting:
+                continue
+            waiting = prompt.waiting[block] = [each for each in prompt.waiting[block] if each.until > request]
             for each in waiting:
-                heapq.heappush(self._expiries, (each.until, block))
-                self._from_tokens = each.from_tokens or self._from_tokens
-            self._pending.discard(block)
-            for batch in self._batches.values():
-                clearings = waiting and batch.among(waiting)
-                batch.set(block, tokens := prompt.reclaimed(block, clearings) if clearings else 0)
-                if tokens:
-                    self._pending.add(block)
+                if each.until < prompt.end:
+                    heapq.heappush(self._expiries, (each.until, block))
+            for batch in batches:
+                if (clearings := batch.among(waiting)) and (tokens := prompt.reclaimed(block, clearings)):
+                    batch.add(block, tokens, clearings)
+                    pending.add(block)
                     self._fresh.add(block)
         prompt.touched.clear()
 
     def _run(self, request: int, batch: _Batch) -> None:
         self._prompt.request = request
         for block in sorted(batch.blocks):
-            clearings = batch.among(self._prompt.waiting[block])
-            self.ran += [request] * len(clearings) * batch.gated
+            clearings = batch.clearings[block]
+            if batch.gated:
+                self.ran += [request] * len(clearings)
             self._prompt.run(block, clearings)
 
     def _count_waiting(self, request: int, batch: _Batch) -> None:
         for block in [block for block in self._fresh if block in batch.blocks]:
             self._fresh.remove(block)
-            counted, clearings = self._counted.setdefault(block, set()), batch.among(self._prompt.waiting[block])
-            self.waited += [request] * len(set(clearings) - counted)
-            counted.update(clearings)
+            counted = self._counted.setdefault(block, [])
+            news = [each for each in batch.clearings[block] if each not in counted]
+            self.waited += [request] * len(news)
+            counted += news
         self._fresh &= self._pending

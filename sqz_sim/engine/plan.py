@@ -1,5 +1,6 @@
 """What a stack of layers changes in a trace, and how that moves sizes and places."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sqz_sim.cache.observed import Prefixes
+from sqz_sim.layers.context import Context
 from sqz_sim.trace import Ints, Trace
 from sqz_sim.trace.places import HISTORY, Floats
 
@@ -17,19 +19,29 @@ class Outcome(NamedTuple):
     """One thread's part of a plan, packed so that the parts of many can be joined at once."""
 
     edits: bytes
-    rewrites: list[tuple[int, int]]
-    tails: list[tuple[int, int, int]]
-    summary_calls: list[tuple[int, int]]
-    refetches: list[tuple[int, int, int]]
-    extra_requests: list[int]
-    stable_openings: list[int]
-    ran: list[int]
-    waited: list[int]
+    rewrites: bytes
+    tails: bytes
+    summary_calls: bytes
+    refetches: bytes
+    extra_requests: bytes
+    stable_openings: bytes
+    ran: bytes
+    waited: bytes
+
+    @classmethod
+    def of(cls, context: Context, ran: list[int], waited: list[int]) -> "Outcome":
+        """A replay keeps thousands, and they would take ten times the memory as lists."""
+        tables = (context.rewrites, context.tails, context.summary_calls, context.refetches)
+        columns = (context.extra_requests + context.fetched.requests, context.stable_openings, ran, waited)
+        return cls(
+            array("d", list(chain.from_iterable(context.edits))).tobytes(),
+            *[array("q", list(chain.from_iterable(rows))).tobytes() if rows else b"" for rows in tables],
+            *[array("q", column).tobytes() if column else b"" for column in columns],
+        )
 
     @classmethod
     def joined(cls, outcomes: Sequence["Outcome"]) -> "Outcome":
-        edits, *lists = zip(*outcomes, strict=True) if outcomes else [()] * len(cls._fields)
-        return cls(b"".join(edits), *(list(chain.from_iterable(column)) for column in lists))
+        return cls(*map(b"".join, zip(*outcomes, strict=True) if outcomes else [()] * len(cls._fields)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +63,8 @@ class Plan:
 
     @classmethod
     def of(cls, trace: Trace, outcomes: Sequence[Outcome] = ()) -> "Plan":
-        edits, *lists = Outcome.joined(outcomes)
-        rewrites, tails, calls, refetches, *rest = (np.array(column, np.int64) for column in lists)
+        edits, *packed = Outcome.joined(outcomes)
+        rewrites, tails, calls, refetches, *rest = (np.frombuffer(column, np.int64) for column in packed)
         rows = np.frombuffer(edits).reshape(-1, 5)
         shaped = rewrites.reshape(-1, 2), tails.reshape(-1, 3), calls.reshape(-1, 2), refetches.reshape(-1, 3)
         return cls(len(trace.requests), trace.blocks["first"], rows, *shaped, *rest)

@@ -1,11 +1,11 @@
 """Runs a stack of layers' proposals, thread by thread, into a plan."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from sqz_sim.trace import Trace
 from sqz_sim.trace.trace import Stages
 
 _request = itemgetter(0)
+_KEPT_REWRITES_A_REQUEST = 0.05
 
 
 def _agents_own_stubs(trace: Trace) -> ByThread:
@@ -61,13 +62,17 @@ class Planner:
         self._without_needs = replace(trace, needs=Trace.empty().needs, transformed={})
         """What layers are given, since no client knows what will be needed."""
         self._checks: dict[tuple[Proposals, ...], ByThread] = {}
+        self._checks_for: dict[bytes, ByThread] = {}
+        """By the blocks at risk, which most stacks have in common."""
         self._blocks = Blocks(trace)
         self._starts = trace.thread_starts.tolist()
         self._stubs = _agents_own_stubs(trace)
         self._proposals: dict[Hashable, list[Proposals]] = defaultdict(list)
         self._thread_stacks: dict[Hashable, _ThreadStack] = {}
         self._stacks: dict[Hashable, tuple[Outcome, list[_ThreadStack]]] = {}
-        self._plans: dict[Hashable, Plan] = {}
+        self._plans: WeakValueDictionary[Hashable, Plan] = WeakValueDictionary()
+        self._kept: list[Plan] = []
+        """A plan that rewrites much history is large, and seldom serves another cache mode."""
         self._transformed: dict[Stages, Planner | None] = {(): None}
         self.on_thread: Callable[[Context], object] = lambda _: None
         """Is shown each thread once its layers are done with it."""
@@ -88,9 +93,11 @@ class Planner:
     def _plan(self, layers: Sequence[Layer], models: Models, forecast: Forecast | None) -> Plan:
         proposed = [found for layer in layers if (found := self._proposed(layer, models)).by_thread]
         outcomes = [each for stack in _apart(proposed) for each in self._outcomes(stack, forecast)]
-        if (key := tuple(map(id, outcomes))) not in self._plans:
-            self._plans[key] = Plan.of(self._trace, outcomes)
-        return self._plans[key]
+        if (plan := self._plans.get(key := tuple(map(id, outcomes)))) is None:
+            plan = self._plans[key] = Plan.of(self._trace, outcomes)
+            if len(plan.rewrites) <= plan.requests * _KEPT_REWRITES_A_REQUEST:
+                self._kept.append(plan)
+        return plan
 
     def _outcomes(self, stack: tuple[Proposals, ...], forecast: Forecast | None) -> list[Outcome]:
         if stack not in self._stacks:
@@ -125,7 +132,10 @@ class Planner:
     def _need_checks(self, layers: list[Proposals]) -> ByThread:
         lossy = tuple(each for each in layers if not each.layer.lossless)
         if lossy and lossy not in self._checks:
-            self._checks[lossy] = need_checks(self._trace, np.logical_or.reduce([each.removable for each in lossy]))
+            removable = np.logical_or.reduce([each.removable for each in lossy])
+            if (key := removable.tobytes()) not in self._checks_for:
+                self._checks_for[key] = need_checks(self._trace, removable)
+            self._checks[lossy] = self._checks_for[key]
         return self._checks.get(lossy) or defaultdict(list)
 
     def _outcome(self, stack: _ThreadStack, forecast: Forecast | None) -> Outcome:
@@ -148,16 +158,6 @@ class Planner:
         if gate:
             gate.advance(judged, context.end)
         self.on_thread(context)
-        outcome = Outcome(
-            edits=array("d", chain.from_iterable(context.edits)).tobytes(),
-            rewrites=context.rewrites,
-            tails=context.tails,
-            summary_calls=context.summary_calls,
-            extra_requests=context.extra_requests + context.fetched.requests,
-            refetches=context.refetches,
-            stable_openings=context.stable_openings,
-            ran=gate.ran if gate else [],
-            waited=gate.waited if gate else [],
-        )
+        outcome = Outcome.of(context, gate.ran, gate.waited) if gate else Outcome.of(context, [], [])
         stack.outcomes.append((gate.answers if gate else [], outcome))
         return outcome

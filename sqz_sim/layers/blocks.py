@@ -39,7 +39,7 @@ def links_by_block(trace: Trace, links: Table) -> Iterator[tuple[slice, int, int
     starts = np.flatnonzero(np.diff(links["block"], prepend=-1))
     blocks, bounds = links["block"][starts], [*starts.tolist(), len(links)]
     columns = (blocks, trace.blocks["thread"][blocks], trace.blocks["first"][blocks])
-    return zip(map(slice, bounds[:-1], bounds[1:]), *(column.tolist() for column in columns), strict=True)  # type: ignore[return-value]
+    return zip(map(slice, bounds[:-1], bounds[1:]), *(column.tolist() for column in columns), strict=True)
 
 
 def pointed_at(trace: Trace) -> list[tuple[int, int]]:

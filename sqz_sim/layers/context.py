@@ -1,13 +1,17 @@
 """What a layer may do to one thread's prompt. Each change is checked, and kept consistent with other layers'."""
 
+from collections import deque
 from collections.abc import Reversible, Sequence
 from typing import Any
 
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.blocks import Blocks, Span
-from sqz_sim.layers.prompt import OPENING, Clearing, Prompt, Summary
+from sqz_sim.layers.clearing import Clearing, Due
+from sqz_sim.layers.prompt import OPENING, Prompt, Summary
 from sqz_sim.layers.proposals import OWN_ROWS, is_row, mistake
 from sqz_sim.trace import Kind
+
+_RESULT = Kind.TOOL_RESULT
 
 
 class Context(Prompt):
@@ -57,37 +61,21 @@ class Context(Prompt):
             self._cut(block, max(0, int(body_bytes)), removed, self.layer.returned_share)
         return True
 
-    def clear(
-        self,
-        block: int,
-        note_bytes: int,
-        span: Span | None = None,
-        until: int | None = None,
-        from_tokens: int = 0,
-    ) -> None:
+    def clear(self, block: int, note_bytes: int, span: Span | None = None, until: int | None = None) -> None:
         """Replace an earlier result's body, or a span of it, with a note. A gated layer's clearing may wait."""
-        if not (self.layer and self.layer.clears_history):
-            raise mistake(self.layer, "calls `clear`. Set `clears_history = True` in its class.")
+        layer = self._clearing_layer()
         self._require_carried(block)
         self._require_result(block)
         until = min(self.blocks.end[block], self.end if until is None else until)
-        if block in self._kept or until <= self.request or self.is_compacted(block):
-            return
         start, end = (max(0, int(span[0])), min(int(span[1]), self.blocks.body_bytes[block])) if span else (0, 0)
         note_bytes = max(0, int(note_bytes))
-        layer = self.layer
-        clearing = Clearing(start, end, note_bytes, until, from_tokens, layer.gated, layer.name, layer.returned_share)
-        if span:
-            if block in self._reshaped or end - start <= note_bytes:
-                return
-            taken = [other for other in self.waiting.get(block, ()) if other.until > self.request]
-            taken += self._spans.get(block, ())
-            if any(start < other.end_byte and other.start_byte < end for other in taken):
-                return
-        elif self.body_bytes(block) <= note_bytes or clearing in self.waiting.get(block, ()):
-            return
-        self.waiting.setdefault(block, []).append(clearing)
-        self.touched.add(block)
+        if until > self.request and (not span or end - start > note_bytes):
+            self._wait(block, Clearing(start, end, note_bytes, until, layer))
+
+    def clear_under_pressure(self, results: Sequence[Due], note_bytes: int, from_tokens: Sequence[int]) -> None:
+        """Clear results whole as they fall due, but only at a request that is cold or reaches its `from_tokens`."""
+        self.from_tokens = from_tokens
+        self._held.append((deque(results), note_bytes, self._clearing_layer()))
 
     def add(self, block: int, tokens: int) -> None:
         """Put more tokens at the end of a new block, or take some from one that is not a result."""
@@ -153,6 +141,11 @@ class Context(Prompt):
     def extra_request(self) -> None:
         self.extra_requests.append(self.request)
 
+    def _clearing_layer(self) -> Layer:
+        if not (self.layer and self.layer.clears_history):
+            raise mistake(self.layer, "calls `clear`. Set `clears_history = True` in its class.")
+        return self.layer
+
     def _returned_share(self) -> float:
         return self.layer.returned_share if self.layer and not self.layer.lossless else 0
 
@@ -187,6 +180,6 @@ class Context(Prompt):
             raise mistake(self.layer, f"resizes block {block} after it was sent. Do so at its `first`, or `clear` it.")
 
     def _require_result(self, block: int) -> None:
-        if self.blocks.kind[block] != Kind.TOOL_RESULT:
+        if self.blocks.kind[block] != _RESULT:
             cause = f"shrinks or clears block {block}, of kind `{Kind(self.blocks.kind[block]).name.lower()}`"
             raise mistake(self.layer, f"{cause}. Choose a `tool_result`, or `add` a negative number of tokens.")

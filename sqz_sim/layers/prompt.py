@@ -1,32 +1,17 @@
 """One thread's prompt as the layers have left it so far: each block's size, and the changes that led to it."""
 
 import heapq
+from collections import deque
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
-from msgspec import Struct
-
+from sqz_sim.layers.base import Layer
 from sqz_sim.layers.blocks import Blocks, Edit, Span, edit_at
+from sqz_sim.layers.clearing import Clearing, Due, body_after
 from sqz_sim.layers.fetched import Fetched
 from sqz_sim.trace.needs.find import GONE
 
 OPENING = -1
-
-
-class Clearing(Struct, frozen=True, gc=False):
-    start_byte: int
-    end_byte: int
-    """The same as `start_byte` for a whole block."""
-    note_bytes: int
-    until: int
-    """The request from which it is no longer wanted."""
-    from_tokens: int
-    """It waits for a prompt of this size, or for a cold cache."""
-    gated: bool
-    by: str
-    """The layer that asked for it."""
-    returned_share: float
 
 
 class Summary(NamedTuple):
@@ -49,6 +34,9 @@ class Prompt:
         self.waiting: dict[int, list[Clearing]] = {}
         self.touched: set[int] = set()
         """Blocks whose waiting clearings changed since the gate last looked."""
+        self.from_tokens: Sequence[int] = ()
+        """For each request, the size at which its prompt is under pressure, if any clearing waits for that."""
+        self._held: list[tuple[deque[Due], int, Layer]] = []
         self.fetched = Fetched(blocks, self.edits, self.rewrites)
         self.refetches: list[tuple[int, int, int]] = []
         """Each request that fetched a result again for a need, that result, and the call that needed it."""
@@ -56,7 +44,7 @@ class Prompt:
         self._spans: dict[int, list[Clearing]] = {}
         self._reshaped: set[int] = set()
         self._removed: dict[int, list[Span]] = {}
-        self._cleared_by: dict[int, str] = {}
+        self._cleared_by: dict[int, Layer] = {}
         self._kept: set[int] = set()
         self._grown: dict[int, int] = {}
         self._summaries: list[Summary] = []
@@ -112,35 +100,63 @@ class Prompt:
 
     def reclaimed(self, block: int, clearings: list[Clearing]) -> int:
         """The tokens that these clearings would take from a block together."""
-        return self._tokens_between(block, self.body_bytes(block), self._body_after(block, clearings))
+        body = self.body_bytes(block)
+        return self._tokens_between(block, body, body_after(body, clearings))
+
+    def release(self, request: int) -> None:
+        """This request is under pressure. Most never are, so the clearings that need that are made only now."""
+        self.request = request
+        for results, note_bytes, layer in self._held:
+            while results and results[0][0] <= request:
+                _, block, until = results.popleft()
+                if until > request:
+                    self._wait(block, Clearing(0, 0, note_bytes, until, layer, True))
 
     def run(self, block: int, clearings: list[Clearing]) -> None:
-        body = self._body_after(block, clearings)
-        whole = min((each for each in clearings if not each.end_byte), key=attrgetter("note_bytes"), default=None)
+        whole, waiting = None, self.waiting[block]
+        for each in clearings:
+            if not each.end_byte and (whole is None or each.note_bytes < whole.note_bytes):
+                whole = each
         if whole is None:
             self._spans.setdefault(block, []).extend(clearings)
-            self.waiting[block] = [other for other in self.waiting[block] if other not in clearings]
         else:
             self._reshaped.add(block)
-            self._clear_fetched(block, whole.by)
-            self.waiting[block] = [each for each in self.waiting[block] if not (each.end_byte or each in clearings)]
+            self._cleared_by[block] = whole.layer
+            if self.fetched:
+                self._clear_fetched(block, whole.layer)
+        if len(waiting) == len(clearings):
+            del self.waiting[block]
+        else:
+            self.waiting[block] = [each for each in waiting if not ((whole and each.end_byte) or each in clearings)]
         self.touched.add(block)
-        if body < self.body_bytes(block):
-            spans = [(each.start_byte, each.end_byte) for each in clearings] if whole is None else None
-            self._cut(
-                block, body, spans, whole.returned_share if whole else max(each.returned_share for each in clearings)
-            )
+        before = self.body_bytes(block)
+        if (body := body_after(before, clearings)) < before:
+            spans = None if whole else [(each.start_byte, each.end_byte) for each in clearings]
+            share = whole.layer.returned_share if whole else max(each.layer.returned_share for each in clearings)
+            self._cut(block, body, spans, share)
 
-    def _clear_fetched(self, block: int, layer: str) -> None:
+    def _wait(self, block: int, clearing: Clearing) -> None:
+        if block in self._kept or self.is_compacted(block):
+            return
+        waiting = self.waiting.get(block, ())
+        if clearing.end_byte:
+            taken = [*(other for other in waiting if other.until > self.request), *self._spans.get(block, ())]
+            overlaps = (clearing.start_byte < each.end_byte and each.start_byte < clearing.end_byte for each in taken)
+            if block in self._reshaped or any(overlaps):
+                return
+        elif self.body_bytes(block) <= clearing.note_bytes or clearing in waiting:
+            return
+        self.waiting[block] = [*waiting, clearing]
+        self.touched.add(block)
+
+    def _clear_fetched(self, block: int, layer: Layer) -> None:
         """A layer that clears a result also clears again what it had cleared and the model fetched before that."""
-        self._cleared_by[block] = layer
 
         def is_due(result: int, fetched_at: int) -> bool:
             older = fetched_at <= self.blocks.first[block]
-            return older and self._cleared_by.get(result) == layer and result not in self._kept
+            return older and self._cleared_by.get(result) is layer and result not in self._kept
 
-        if self.fetched:
-            self.fetched.drop(self.request, self.end, is_due)
+        self.fetched.drop(self.request, self.end, is_due)
 
     def _cut(self, block: int, body_bytes: int, removed: Sequence[Span] | None, returned_share: float) -> None:
         """Resize a result, losing these spans of it or else all. The model at once fetches a share of what is lost."""
@@ -162,15 +178,6 @@ class Prompt:
         while self._summaries and self._summaries[-1].until <= self.request:
             self._summaries.pop()
         return self._summaries[-1] if self._summaries else Summary(range(0), self.end, 0)
-
-    def _body_after(self, block: int, clearings: list[Clearing]) -> int:
-        body = smallest = self.body_bytes(block)
-        for each in clearings:
-            if each.end_byte:
-                body -= each.end_byte - each.start_byte - each.note_bytes
-            elif each.note_bytes < smallest:
-                smallest = each.note_bytes
-        return body if body < smallest else smallest
 
     def _tokens_between(self, block: int, larger: int, smaller: int) -> int:
         """Both sizes are measured from the recorded one, so that several cuts round as one would."""

@@ -15,6 +15,7 @@ from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.trace import Mask, Trace
 
 OWN_ROWS = "Take row numbers from the `trace` that `propose` is given."
+_WHOLE_NUMBERS = (int, np.integer)
 
 ByThread = dict[int, list[tuple[int, Callable[..., object], tuple[Any, ...], Layer | None]]]
 """Each proposal's fields, and the layer that made it."""
@@ -65,7 +66,7 @@ def _watched(models: Models, read: set[str]) -> Models:
 
 
 def is_row(number: object, rows: int) -> bool:
-    return isinstance(number, (int, np.integer)) and bool(0 <= number < rows)
+    return isinstance(number, _WHOLE_NUMBERS) and bool(0 <= number < rows)
 
 
 def mistake(layer: Layer | None, cause_and_fix: str) -> InputError:
