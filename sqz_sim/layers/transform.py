@@ -41,6 +41,7 @@ class Transform(Layer):
     """A function's parameters, or a program's `timeout_s`."""
 
     summary = "A text transform of your own, run on each tool result"
+    confined_to = "results"
 
     @classmethod
     def of(cls, name: str, code: Code, section: Mapping[str, Any]) -> "Transform":
