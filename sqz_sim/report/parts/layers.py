@@ -19,12 +19,18 @@ _TAGS = {
     "gated": "clears old text only when that should pay for the cache that it breaks.",
     "ungated": "clears old text whatever that does to the cache.",
 }
+_REMARKS = {
+    "range": "from the best case of those guesses to the worst.",
+    "refetch": "removed text that the agent later quoted, so it is paid for again.",
+}
 
 
 def layer_elements(found: Layered, *, by_kind: bool) -> list[Element]:
     if not found.layers:
         return []
     tags = {tag: text for tag, text in _TAGS.items() if any(tag in _tags(row) for row in found.layers)}
+    remarks = " ".join(_effect(found, row).detail for row in _with_total(found))
+    tags |= {word: text for word, text in _REMARKS.items() if word in remarks}
     losses = [_loss(found.without_layers, row.layer, row.bill) for row in _ranked(found) if row.bill]
     elements: list[Element] = [_table(found), *[Terms(tags)] * bool(tags), Bullets(list(filter(None, losses)))]
     return [*elements, Section("By kind of token", [_kinds_table(found)])] if by_kind else elements
@@ -56,7 +62,9 @@ def _ranked(found: Layered) -> list[LayerBill]:
 def _effect(found: Layered, row: LayerBill) -> Cell:
     if not (row.bill and row.change):
         return Cell("unavailable", "muted")
-    return layers_effect(found.without_layers, row.bill, row.change.usd, row.change.share)
+    cell = layers_effect(found.without_layers, row.bill, row.change.usd, row.change.share)
+    fetched = count(row.bill.refetches, "refetch", "refetches") if row.bill.refetches else ""
+    return replace(cell, detail="; ".join(filter(None, [cell.detail, fetched])))
 
 
 def _with_total(found: Layered) -> list[LayerBill]:

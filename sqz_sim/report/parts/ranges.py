@@ -3,7 +3,7 @@
 from sqz_sim.analyses.layered import ItemisedBill
 from sqz_sim.engine.result import MainAssumption, Range
 from sqz_sim.report.elements import Card
-from sqz_sim.report.numbers import count, dollars, effect
+from sqz_sim.report.numbers import dollars, effect
 from sqz_sim.report.text import name
 
 _NOT_KNOWN = "A store made before 0.2.0 does not say what the agent needed again, so refetches are unknown."
@@ -30,8 +30,7 @@ def layers_change(bare: ItemisedBill, layered: ItemisedBill) -> Range | None:
 def brief(bare: ItemisedBill, layered: ItemisedBill) -> str:
     """To stand under a layer's effect."""
     found = span(layers_change(bare, layered))
-    fetched = count(layered.refetches, "refetch", "refetches") if layered.refetches else ""
-    return "; ".join(filter(None, [found and f"range: {found}", fetched]))
+    return found and f"range: {found}"
 
 
 def range_cards(changes: Range | None, main: MainAssumption | None, refetches: str) -> list[Card]:

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 
 from sqz_sim.engine.job import BLOCK_KEYS, TIME_KEYS
 from sqz_sim.engine.result import Group, PriceTableInfo, Result
-from sqz_sim.report.elements import Cell, Element, Note, Pane, TextTable
+from sqz_sim.report.elements import Cell, Element, Note, Pane, Terms, TextTable
 from sqz_sim.report.numbers import count, dollars, local_time, tokens
 from sqz_sim.report.text import listed, name
+
+_ROWS = {
+    "none": "text that this key does not apply to.",
+    "output": "what the model wrote.",
+    "unitemised": "what the logs state and no request explains, and fees.",
+    "added by layers": "the prompts of their extra requests, and text that the logs never sent.",
+}
 
 
 def groups_title(result: Result) -> str:
@@ -27,7 +34,9 @@ def group_elements(result: Result, most: int, tables: Sequence[PriceTableInfo] =
     """`tables` are those that a page can switch between."""
     keys = str(result.grouped_by).split(",")
     by_date, of_blocks = bool(set(keys) & set(TIME_KEYS)), bool(set(keys) & set(BLOCK_KEYS))
-    shown = result.groups[-most:] if by_date else result.groups[:most]
+    # What the layers add is not in the logs, and must not sink out of sight below what they save.
+    ranked = sorted(result.groups, key=lambda group: -(group.recorded.usd or group.with_layers_usd or 0))
+    shown = result.groups[-most:] if by_date else ranked[:most]
     priced = result.recorded.usd is not None
     columns: dict[str, Sequence[str | Cell]] = {
         key.capitalize(): [name(group.keys[key]) for group in shown] for key in keys
@@ -50,6 +59,9 @@ def group_elements(result: Result, most: int, tables: Sequence[PriceTableInfo] =
             for row, mode in enumerate(result.modes)
             for column, table in enumerate(tables)
         ] or [_replayed_note(shown[0], result.mode, result.tables[0])]
+    if of_blocks:
+        named = {text for group in shown for text in group.keys.values()}
+        notes.append(Terms({text: meaning for text, meaning in _ROWS.items() if text in named}))
     if len(shown) < len(result.groups):
         which = f"{most} {'latest' if by_date else 'costliest'}"
         notes.append(Note(f"These are the {which} of {count(len(result.groups), 'group')}. `--csv` gives them all."))
