@@ -73,16 +73,20 @@ def written_by_window(written: int | None, short: int | None, long: int | None) 
     return written - long, long
 
 
+def refusal_of(stop_reason: object, details: Refusal | None) -> Refusal | None:
+    return (details or Refusal()) if stop_reason == "refusal" else None
+
+
 def billed_passes(
     step: Step, iterations: list[AnthropicUsage] | None, triggers: Sequence[Refusal], refusal: Refusal | None
 ) -> tuple[list[Step], Step]:
     """The requests behind one reply, and the one of them that the conversation goes on from."""
-    passes = split_passes(step, iterations) if iterations and len(iterations) > 1 else [step]
-    waive_refusals(passes, triggers, refusal)
+    passes = _split_passes(step, iterations) if iterations and len(iterations) > 1 else [step]
+    _waive_refusals(passes, triggers, refusal)
     return passes, next(later for later in reversed(passes) if later.origin is step.origin)
 
 
-def split_passes(step: Step, iterations: list[AnthropicUsage]) -> list[Step]:
+def _split_passes(step: Step, iterations: list[AnthropicUsage]) -> list[Step]:
     """One reply that took several passes, as with an advisor or a fallback model, is a request for each."""
     reply, step.reply, step.usage = step.reply, [], iterations[0].counts()
     asked_model, step.model = step.model, iterations[0].model or step.model
@@ -104,7 +108,7 @@ def split_passes(step: Step, iterations: list[AnthropicUsage]) -> list[Step]:
     return steps
 
 
-def waive_refusals(passes: Sequence[Step], triggers: Sequence[Refusal], last: Refusal | None) -> None:
+def _waive_refusals(passes: Sequence[Step], triggers: Sequence[Refusal], last: Refusal | None) -> None:
     """Marks the free ones among a reply's passes. `triggers` are those of its fallback blocks, in order, and `last`
     is its own refusal, if it ended in one."""
     attempts = [step for step in passes if step.origin is passes[0].origin]

@@ -22,12 +22,10 @@ class Checkpoint(Struct, eq=False):
 class Dialogue:
     """To branch or rewind, set `tip` to a value that it had before."""
 
-    def __init__(self, origin: Origin, metered: bool = True) -> None:
-        """A log is `metered` if any of its replies has usage. Otherwise every reply is a request to be estimated."""
+    def __init__(self, origin: Origin) -> None:
         self.origin = origin
         self.tip = Checkpoint()
         self.unlogged_calls = 0
-        self._metered = metered
         self._steps: list[Step] = []
         self._dropped: list[Item] = []
 
@@ -53,14 +51,8 @@ class Dialogue:
             point = point.before
         return carried(item for run in reversed(runs) for item in run)
 
-    def request(
-        self, key: str, model: str | None, time_ms: int | None, usage: Usage | None, reply: list[Item]
-    ) -> Step | None:
-        """A reply with no usage in a log that has some is only context: it gives no step."""
+    def request(self, key: str, model: str | None, time_ms: int | None, usage: Usage | None, reply: list[Item]) -> Step:
         usage = usage if counted(usage) else None
-        if usage is None and self._metered:
-            self.add(reply)
-            return None
         runs: list[Sequence[Item]] = []
         point, compacted = self.tip, False
         while point.step is None and point.before:

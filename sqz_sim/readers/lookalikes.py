@@ -20,7 +20,7 @@ _PROMPT_COUNT = re.compile(rb'[".](?:input|prompt|total)_?tokens?(?:_?count)?"\s
 def understood(records: Iterable[Step | Total], source: Source, name: str) -> list[Step | Total]:
     """A session that has had no reply yet gives nothing, and is no fault: it holds no counts either."""
     records = list(records)
-    if source.billed_elsewhere or any(record.usage not in (None, Usage()) for record in records):
+    if source.ignores_counts or any(record.usage not in (None, Usage()) for record in records):
         return records
     steps = [record for record in records if isinstance(record, Step)]
     if any(map(_has_text, steps)):

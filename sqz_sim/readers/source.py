@@ -58,8 +58,8 @@ class Source:
         self.skipped_usage = 0
         self.unlogged_calls = 0
         """Calls that logged no usage, for a reader that has no step to count them on."""
-        self.billed_elsewhere = False
-        """Set by a reader that passes over counts on purpose, since another log holds those requests."""
+        self.ignores_counts = False
+        """Set by a reader that passes over counts on purpose, as when another log holds those requests."""
         self.refers_to_others = False
         """Set by a reader that looks for other files which this one names. No stamp covers those."""
         self._repaired = 0

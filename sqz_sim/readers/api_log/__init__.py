@@ -37,7 +37,7 @@ def recognises(head: bytes) -> bool:
 def read(source: Source) -> list[Step]:
     log = CallLog()
     log.add(source)
-    source.billed_elsewhere = log.is_from_a_stand_in()
+    source.ignores_counts = log.is_from_a_stand_in()
     return log.steps()
 
 

@@ -8,6 +8,7 @@ from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.core.serving import variant_of
+from sqz_sim.readers.anthropic_usage import refusal_of
 from sqz_sim.readers.api_log.content import MALFORMED, Block, BlockMaker, Message, Parsed
 from sqz_sim.readers.api_log.openings import Front, front_of
 from sqz_sim.readers.api_log.records import SESSION_ID, Blobs, Record, Request, records_of, session_in
@@ -117,7 +118,8 @@ class CallLog:
             continues=continues, is_warm_up=request.generate is False, response_id=response.id, reply=reply,
             usage=usage if counted(usage) else None, cut_off=response.cut_off,
             passes=(response.usage and response.usage.iterations) or [], variant=_variant(record, request, response),
-            asked_model=request.model, searches=searches, triggers=response.triggers(), refusal=response.refusal(),
+            asked_model=request.model, searches=searches, triggers=response.triggers(),
+            refusal=refusal_of(response.stop_reason, response.stop_details),
         )  # fmt: skip
 
     def _prompt(self, messages: list[Raw], opens: bool) -> tuple[dict[int, Message], list[Block]]:

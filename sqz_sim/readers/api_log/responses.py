@@ -40,9 +40,6 @@ class Response(Struct):
             return [{"role": "assistant"} | (self.choices[0].message or {})]
         return [{"role": "assistant", "content": self.content}] if self.content else self.output or []
 
-    def refusal(self) -> Refusal | None:
-        return (self.stop_details or Refusal()) if self.stop_reason == "refusal" else None
-
     def triggers(self) -> list[Refusal]:
         """The refusals after which a fallback model took over."""
         blocks = self.content if isinstance(self.content, list) else []

@@ -87,7 +87,7 @@ class TrajectorySteps:
     def _dialogue(self, subagent: str) -> Dialogue:
         if subagent not in self._dialogues:
             origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=subagent) if subagent else self._origin
-            self._dialogues[subagent] = Dialogue(origin, self._metered)
+            self._dialogues[subagent] = Dialogue(origin)
         return self._dialogues[subagent]
 
     def _add_reply(self, dialogue: Dialogue, turn: Turn) -> None:
@@ -107,14 +107,13 @@ class TrajectorySteps:
             for number, share in enumerate(shares, 1):
                 key = f"atif/{self._name}/{turn.step_id}/{number}/{self._so_far}/{usage}"
                 model, said = turn.model_name or self._model, reply if number == len(shares) else []
-                if step := dialogue.request(key, model, epoch_ms(turn.timestamp), share, said):
-                    step.opening = self._opening if dialogue.origin is self._origin else None
-                    step.variant = _variant(model, turn)
-                    step.logged_output = usage.output if usage and not share else 0
-                    step.searches = _extra(turn).searches() if number == 1 else 0
-                else:
-                    # Converters log parallel calls as steps of their own, with the usage on the first.
-                    dialogue.unlogged_calls += bool(turn.llm_call_count) or not turn.tool_calls
+                step = dialogue.request(key, model, epoch_ms(turn.timestamp), share, said)
+                step.opening = self._opening if dialogue.origin is self._origin else None
+                step.variant = _variant(model, turn)
+                step.logged_output = usage.output if usage and not share else 0
+                step.searches = _extra(turn).searches() if number == 1 else 0
+                # Converters log parallel calls as steps of their own, with the usage on the first.
+                step.surely_called = bool(turn.llm_call_count) or not turn.tool_calls
         dialogue.add(self._results(turn))
 
     def _usage(self, turn: Turn) -> Usage | None:

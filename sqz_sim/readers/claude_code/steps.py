@@ -6,7 +6,7 @@ from itertools import filterfalse
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.readers.anthropic_usage import Refusal, split_passes, waive_refusals
+from sqz_sim.readers.anthropic_usage import Refusal, billed_passes, refusal_of
 from sqz_sim.readers.claude_code.lines import Compaction, Line, Message
 from sqz_sim.readers.claude_code.requests import Sent, Stream
 from sqz_sim.readers.source import epoch_ms
@@ -74,11 +74,10 @@ class StepMaker:
             if sent:
                 _note_sent(step, sent.get(reply.request_ref))
             message, passes = reply.message, [step]
-            if message.usage and message.usage.iterations and len(message.usage.iterations) > 1:
-                passes = split_passes(step, message.usage.iterations)
-                reply.step = next(later for later in reversed(passes) if later.origin is step.origin)
-            if (refused := message.stop_reason == "refusal") or reply.triggers:
-                waive_refusals(passes, reply.triggers, (message.stop_details or Refusal()) if refused else None)
+            iterations = message.usage.iterations if message.usage else None
+            if (iterations and len(iterations) > 1) or reply.triggers or message.stop_reason == "refusal":
+                refusal = refusal_of(message.stop_reason, message.stop_details)
+                passes, reply.step = billed_passes(step, iterations, reply.triggers, refusal)
             steps += passes
         return steps
 

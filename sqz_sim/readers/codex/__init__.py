@@ -35,7 +35,7 @@ def read(source: Source) -> list[Step | Total]:
         # The file has replies and no usage at all, as early versions and some gateways leave it.
         records, _ = _rollouts(Source(source.path), estimate=True)
     # A fork that has made no request of its own holds only a copy of its parent's counts.
-    source.billed_elsewhere = not records and _FORK.search(source.head()) is not None
+    source.ignores_counts = not records and _FORK.search(source.head()) is not None
     return records
 
 

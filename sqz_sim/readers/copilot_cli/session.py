@@ -90,7 +90,7 @@ class Session:
         name = event.agent_id or event.data.parent_tool_call_id or ""
         if name not in self._agents:
             origin = replace(self._origin, kind=ThreadKind.SUBAGENT, subagent=name) if name else self._origin
-            self._agents[name] = _Agent(Dialogue(origin, metered=False))
+            self._agents[name] = _Agent(Dialogue(origin))
         return self._agents[name]
 
     def _add_reply(self, event: Event, agent: _Agent) -> None:
@@ -107,7 +107,6 @@ class Session:
         key = f"{self._origin.session}/{data.message_id}/{event.id}/{event.timestamp}"
         time_ms, agent.started_ms = agent.started_ms or epoch_ms(event.timestamp), None
         agent.last = step = agent.dialogue.request(key, data.model or self._model, time_ms, None, items)
-        assert step is not None
         step.logged_output, step.opening, step.reply_id = data.output_tokens or 0, agent.opening, data.api_call_id
         self._keep(step)
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import PurePosixPath, PureWindowsPath
 
-from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, counted, media_item
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, media_item
 from sqz_sim.readers.gemini_cli.records import Call, Record, parts_of, result_items
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.tool_calls import describe
@@ -76,8 +76,7 @@ class Chat:
 
 class _Replay:
     def __init__(self, origin: Origin, messages: dict[str, Record]) -> None:
-        metered = any(counted(message.tokens.usage()) for message in messages.values() if message.tokens)
-        self.dialogue = Dialogue(origin, metered)
+        self.dialogue = Dialogue(origin)
         self._messages = messages
         self._root = _project_root(origin.project, messages)
         self._live: dict[str, Checkpoint] = {}
@@ -156,9 +155,9 @@ class _Replay:
         written_ms = epoch_ms(message.timestamp)
         time_ms = min(self._last_input_ms, written_ms or self._last_input_ms) or written_ms
         usage = message.tokens.usage() if message.tokens else None
-        if not self.dialogue.request(f"gemini-cli/{name}/{message.timestamp}", message.model, time_ms, usage, reply):
-            # Calls with no text and no counts are the rest of the reply before.
-            self.dialogue.unlogged_calls += spoke
+        step = self.dialogue.request(f"gemini-cli/{name}/{message.timestamp}", message.model, time_ms, usage, reply)
+        # Calls with no text and no counts are the rest of the reply before.
+        step.surely_called = spoke
         self.dialogue.add(results)
         self._last_input_ms = max([0, *(epoch_ms(call.timestamp) or 0 for call in calls)])
         return reply + results

@@ -11,10 +11,10 @@ from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.anthropic_usage import billed_passes
+from sqz_sim.readers.anthropic_usage import billed_passes, refusal_of
 from sqz_sim.readers.api_log.content import MALFORMED, Block, BlockMaker
 from sqz_sim.readers.api_log.openings import front_of
-from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue
 from sqz_sim.readers.messages.records import Record
 from sqz_sim.readers.models import answering_model, host_prefix
 from sqz_sim.readers.openai_usage import AnyUsage
@@ -77,7 +77,7 @@ class Conversations:
                 origin = msgspec.structs.replace(self._agent or Origin(front.agent), defers_tools=front.defers_tools)
                 origin.session = header.session() or f"{digest(key):016x}"
                 origin.project = self._maker.items.cwd
-                self._dialogues.append(dialogue := Dialogue(origin, metered=False))
+                self._dialogues.append(dialogue := Dialogue(origin))
             dialogue.tip = point
             dialogue.add([block.item for block in turn.sent])
             _request(dialogue, key, turn, header, front.opening)
@@ -136,13 +136,10 @@ def _request(dialogue: Dialogue, key: str, turn: _Turn, header: Record, opening:
     usage = answer.usage or AnyUsage()
     # A provider stamps a response when the request arrives. A message is stamped when it is complete.
     time_ms = epoch_ms(answer.created) or turn.sent_ms or answer.time_ms()
-    model, counts = answering_model(header.model, answer.model), usage.counts()
-    step = dialogue.request(
-        key, model, time_ms, counts if counted(counts) else None, [each.item for each in turn.reply]
-    )
-    assert step is not None
+    model = answering_model(header.model, answer.model)
+    step = dialogue.request(key, model, time_ms, usage.counts(), [each.item for each in turn.reply])
     step.reply_id = answer.id if isinstance(answer.id, str) else None
     host = str(answer.provider or header.provider or host_prefix(header.model))
     step.variant = variant_of(host, answer.service_tier or usage.service_tier, usage.speed, usage.inference_geo)
     step.opening, step.searches = opening, usage.searches() or turn.searches
-    dialogue.split(*billed_passes(step, usage.iterations, (), answer.refusal()))
+    dialogue.split(*billed_passes(step, usage.iterations, (), refusal_of(answer.stop_reason, answer.stop_details)))

@@ -63,9 +63,6 @@ class Record(Message):
         marks = self.id, self.time_ms(), self.usage and self.usage.counts()
         return repr(marks) if any(marks) else ""
 
-    def refusal(self) -> Refusal | None:
-        return (self.stop_details or Refusal()) if self.stop_reason == "refusal" else None
-
     def contents(self) -> list[Message]:
         if not self.is_response():
             return [self]

@@ -32,8 +32,7 @@ class _Steps:
         origin = Origin("opencode", session.version or "", session.parent or session.id, session.directory or "")
         if session.parent:
             origin.kind, origin.subagent = ThreadKind.SUBAGENT, session.id
-        metered = any(counted(self._usage(counts)) for message in messages for _, counts in _requests(message))
-        self._dialogue = Dialogue(origin, metered)
+        self._dialogue = Dialogue(origin)
         self._before: dict[str, Checkpoint] = {}
         self._kept: list[Item] = []
         """What the compaction under way will leave in the context."""
@@ -100,13 +99,12 @@ class _Steps:
         if counted(usage) or (reply and not info.error):
             # A fork gives its copies new message ids, but keeps their times and call ids.
             key = f"opencode/{time_ms or info.id}/{info.model}/{calls}/{usage}"
-            if not (step := dialogue.request(key, info.model, time_ms, usage, reply)):
-                # A command that the user ran is logged as a reply too, but it starts no step.
-                dialogue.unlogged_calls += info.summary is True or any(part.type == "step-start" for part in parts)
-            else:
-                step.variant = variant_of(info.provider)
-                # The summary is asked for under other instructions and without tools.
-                step.labelled_change = PrefixChange.TOOLS if info.summary is True else PrefixChange.NONE
+            step = dialogue.request(key, info.model, time_ms, usage, reply)
+            step.variant = variant_of(info.provider)
+            # A command that the user ran is logged as a reply too, but it starts no step.
+            step.surely_called = info.summary is True or any(part.type == "step-start" for part in parts)
+            # The summary is asked for under other instructions and without tools.
+            step.labelled_change = PrefixChange.TOOLS if info.summary is True else PrefixChange.NONE
         else:
             # A request that failed before the model spoke cost nothing.
             dialogue.unlogged_calls += any(item.size for item in reply)

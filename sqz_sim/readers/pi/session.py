@@ -49,8 +49,7 @@ class Session:
     def __init__(self, entries: list[Entry]) -> None:
         self._entries = entries
         self._header = header = entries[0] if entries[0].type == "session" else Entry("session")
-        metered = any(counted(e.message.usage.counts()) for e in entries if e.message and e.message.usage)
-        self._dialogue = Dialogue(Origin(NAME, session=header.id, project=header.cwd), metered)
+        self._dialogue = Dialogue(Origin(NAME, session=header.id, project=header.cwd))
         self._node = _Node(self._dialogue.tip)
         self._nodes: dict[str | int | None, _Node] = {}
         """By the entry's id and by its place in the file."""
@@ -133,12 +132,10 @@ class Session:
         time_ms = epoch_ms(message.timestamp) or epoch_ms(entry.timestamp)
         # A fork copies entries to a new session, and an upgrade gives them new ids, so the key has neither.
         key = f"pi/{time_ms or (self._header.id, len(self._nodes))}/{message.response_id}/{calls}/{usage}"
-        if step := self._dialogue.request(key, message.answering_model(), time_ms, usage, reply):
-            step.reply_id = message.response_id
-            step.output_is_floor, step.variant, step.opening = failed, variant_of(message.provider), self._node.opening
-            self._node.replied, self._latest_step, self._latest_reply = self._dialogue.tip, step, message
-        else:
-            self._dialogue.unlogged_calls += 1
+        step = self._dialogue.request(key, message.answering_model(), time_ms, usage, reply)
+        step.reply_id = message.response_id
+        step.output_is_floor, step.variant, step.opening = failed, variant_of(message.provider), self._node.opening
+        self._node.replied, self._latest_step, self._latest_reply = self._dialogue.tip, step, message
 
     def _send_system(self, usage: Usage | None) -> None:
         """Some models take a change as a further message and the rest as a new opening, which the cache read tells."""
@@ -164,8 +161,8 @@ class Session:
             return False
         tip, dialogue.tip = dialogue.tip, replied
         key, reply, repeated.reply = f"pi/{entry.timestamp}/{usage}", repeated.reply, []
-        if step := dialogue.request(key, entry.model or repeated.model, epoch_ms(entry.timestamp), usage, reply):
-            step.is_ping, step.variant, step.opening = True, repeated.variant, repeated.opening
+        step = dialogue.request(key, entry.model or repeated.model, epoch_ms(entry.timestamp), usage, reply)
+        step.is_ping, step.variant, step.opening = True, repeated.variant, repeated.opening
         dialogue.tip, replied.step, self._latest_step = tip, step, step
         return True
 

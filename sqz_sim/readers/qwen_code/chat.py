@@ -21,7 +21,7 @@ def chat_steps(source: Source) -> list[Step]:
     for line in source.records(Line, matters):
         if line.is_sidechain:
             # A subagent's own file. Its calls are events in its parent's chat.
-            source.billed_elsewhere = True
+            source.ignores_counts = True
         else:
             # A line that has a parent goes on with that chat, whatever session it names.
             if not chats or (line.parent_uuid is None and line.session_id not in chats):
@@ -32,7 +32,7 @@ def chat_steps(source: Source) -> list[Step]:
 
 class _Chat:
     def __init__(self, origin: Origin) -> None:
-        self._dialogue = Dialogue(origin, metered=False)
+        self._dialogue = Dialogue(origin)
         self._after: dict[str | None, Checkpoint] = {}
         self._uses: dict[str, ToolUse] = {}
         self._calls: dict[str, tuple[Line, Event]] = {}
@@ -65,8 +65,8 @@ class _Chat:
         named, event = self._calls.pop(self._latest_call.pop(usage, "") if usage else "", (line, None))
         time_ms = _started_ms(named, event) if event else self._input_ms or epoch_ms(line.timestamp)
         reply = self._items(replace(line.message or Content(), role="model"), line)
-        if step := self._dialogue.request(f"qwen-code/{named.uuid}", line.model, time_ms, usage, reply):
-            step.branch, step.reply_id = line.git_branch or "", event.response_id if event else None
+        step = self._dialogue.request(f"qwen-code/{named.uuid}", line.model, time_ms, usage, reply)
+        step.branch, step.reply_id = line.git_branch or "", event.response_id if event else None
         self._input_ms = None
 
     def _items(self, content: Content, line: Line) -> list[Item]:
@@ -102,9 +102,8 @@ class _Chat:
             kind = ThreadKind.SUBAGENT if subagent else ThreadKind.SIDE_CALL
             origin = replace(self._dialogue.origin, kind=kind, subagent=subagent, shows=Shows.SIZES)
             dialogue = others.setdefault(subagent or line.uuid, Dialogue(origin))
-            key = f"qwen-code/{line.uuid}"
-            if step := dialogue.request(key, event.model, _started_ms(line, event), event.usage(), []):
-                step.branch, step.reply_id = line.git_branch or "", event.response_id
+            step = dialogue.request(f"qwen-code/{line.uuid}", event.model, _started_ms(line, event), event.usage(), [])
+            step.branch, step.reply_id = line.git_branch or "", event.response_id
         return [step for dialogue in (self._dialogue, *others.values()) for step in dialogue.finish()]
 
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.dialogue import Dialogue, counted, media_item
+from sqz_sim.readers.dialogue import Dialogue, media_item
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, Deferral
 from sqz_sim.readers.squeezy.records import Call, Event, HistoryItem, Metadata, Payload, Request
@@ -30,8 +30,7 @@ class Session:
         origin.project = metadata.workspace_root or metadata.cwd or ""
         # Without one whole request the deferral cannot be undone, so it must not be claimed again.
         origin.defers_tools = not requests
-        costs = (event.payload.cost for event in tape if event.kind == "model_completed")
-        self._dialogue = Dialogue(origin, metered=any(counted(cost.usage()) for cost in costs if cost))
+        self._dialogue = Dialogue(origin)
         self._deferral, self._results = Deferral(requests, source), Results(_run_again(tape))
         self._request = Request(requests[0].model if requests else metadata.model)
         self._first_item: HistoryItem | None = None
@@ -117,13 +116,11 @@ class Session:
         usage = cost.usage(bool(cache and cache.retention == "long")) if cost else None
         key = f"squeezy/{time_ms}/{self._started_ms}/{payload.response_id}/{cost}"
         model = self._request.model or self._metadata.model
-        if step := self._dialogue.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply):
-            step.reply_id = payload.response_id
-            step.opening, step.branch = self._deferral.opening, self._metadata.branch or ""
-            step.variant = variant_of(self._metadata.provider)
-            step.restored_bytes = max(0, self._deferral.restored_bytes + self._results.restored_bytes)
-        else:
-            self._dialogue.unlogged_calls += bool(reply)
+        step = self._dialogue.request(key, model, epoch_ms(self._started_ms or time_ms), usage, reply)
+        step.reply_id, step.surely_called = payload.response_id, bool(reply)
+        step.opening, step.branch = self._deferral.opening, self._metadata.branch or ""
+        step.variant = variant_of(self._metadata.provider)
+        step.restored_bytes = max(0, self._deferral.restored_bytes + self._results.restored_bytes)
         self._started_ms, self._calls, self._text_bytes = None, [], 0
 
     def _turn_text(self) -> list[Item]:

@@ -166,6 +166,8 @@ class Step(Struct, eq=False, kw_only=True):
     """Web searches that the provider ran, which cost a fee each."""
     logged_output: int = 0
     """The output count of a step that has no other usage."""
+    surely_called: bool = True
+    """False for what may be only the rest of a reply, or the agent's own words. Without usage it is no missing call."""
     is_ping: bool = False
     """It repeats its parent's prompt, only to keep the cache alive."""
     is_spread: bool = False

@@ -36,7 +36,7 @@ def _folded(steps: list[Step]) -> list[Step]:
     unlogged = 0
     for step in steps:
         if step.usage is None:
-            unlogged += 1 + step.unlogged_calls
+            unlogged += step.surely_called + step.unlogged_calls
             continue
         if step.parent and step.parent.usage is None:
             _absorb_ancestors(step)
