@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sqz_sim.readers.dialogue import usage_within
+from sqz_sim.readers.counts import usage_within
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source, TokenSum
 from sqz_sim.trace.builder.conversation import Origin, Total, Usage

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sqz_sim.readers.counts import counted
 from sqz_sim.trace import Kind
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage, result_item
 from sqz_sim.trace.builder.tool_use import ToolUse
@@ -78,21 +79,6 @@ class Dialogue:
         if self._steps:
             self._steps[-1].unlogged_calls += self.unlogged_calls
         return self._steps
-
-
-def counted(usage: Usage | None) -> bool:
-    return usage is not None and usage.prompt + usage.output > 0
-
-
-def usage_within(prompt: int, read: int, output: int, written: int = 0, written_long: int = 0) -> Usage:
-    """For a log whose prompt count includes the cache's reads and writes, and whose writes include the long ones."""
-    long = min(written, written_long)
-    return Usage(max(0, prompt - read - written), read, written - long, long, output)
-
-
-def up_to_total(usage: Usage, total: int | None) -> Usage:
-    """xAI and Gemini bill reasoning as output, but may count it only in the total."""
-    return replace(usage, output=total - usage.prompt) if total and total > usage.prompt + usage.output else usage
 
 
 def carried(items: Iterable[Item]) -> list[Item]:

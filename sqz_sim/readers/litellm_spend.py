@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.api_log.records import session_in
 from sqz_sim.readers.bare_calls import steps_by_size
-from sqz_sim.readers.dialogue import counted
+from sqz_sim.readers.counts import counted
 from sqz_sim.readers.litellm_usage import Metadata, is_true
 from sqz_sim.readers.models import first_known_host, host_prefix
 from sqz_sim.readers.registry import Reader

@@ -14,7 +14,7 @@ _COUNT = re.compile(
     rb'|"(?:usage|tokens)\w*"\s*:\s*\{[^{}]{0,400}?:\s*[1-9]',
     re.IGNORECASE,
 )
-_PROMPT_COUNT = re.compile(rb'[".](?:input|prompt|total)_?tokens?(?:_?count)?"\s*:\s*"?[1-9]', re.IGNORECASE)
+_PROMPT_COUNT = re.compile(rb'[".](?:input|prompt)_?tokens?(?:_?count)?"\s*:\s*"?[1-9]', re.IGNORECASE)
 
 
 def understood(records: Iterable[Step | Total], source: Source, name: str) -> list[Step | Total]:
@@ -23,16 +23,15 @@ def understood(records: Iterable[Step | Total], source: Source, name: str) -> li
     if source.ignores_counts or any(record.usage not in (None, Usage()) for record in records):
         return records
     steps = [record for record in records if isinstance(record, Step)]
-    if any(map(_has_text, steps)):
-        # A tool's arguments may hold such a key too, but not for most requests.
-        is_misread = 2 * _matches(_PROMPT_COUNT, source) > len(steps)
-    else:
-        is_misread = bool(steps or source.skipped_usage or _matches(_COUNT, source))
-    if is_misread:
-        raise InputError(
-            f"{source.path}: it resembles the format {name}, but its requests cannot be read. "
-            "Copy it again if it is damaged, or convert it to plain chat messages."
-        )
+    resembles = f"{source.path}: it resembles the format {name}, but its"
+    if not any(map(_has_text, steps)):
+        if steps or source.skipped_usage or _matches(_COUNT, source):
+            fix = "Copy it again if it is damaged, or convert it to plain chat messages."
+            raise InputError(f"{resembles} requests cannot be read. {fix}")
+    # A tool's arguments may hold such a key too, but not for most requests.
+    elif 2 * _matches(_PROMPT_COUNT, source) > len(steps):
+        fix = "Give each reply a `usage` as the API returns it, or remove the counts to have sizes estimated."
+        raise InputError(f"{resembles} token counts cannot be read. {fix}")
     return records
 
 

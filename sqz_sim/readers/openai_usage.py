@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from sqz_sim.readers.anthropic_usage import AnthropicUsage
-from sqz_sim.readers.dialogue import up_to_total
+from sqz_sim.readers.counts import up_to_total, usage_within
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
 
@@ -58,15 +58,7 @@ class AnyUsage(AnthropicUsage):
         if total - prompt - output in (read, written, read + written):
             # The total shows that the prompt's count leaves these out.
             prompt = total - output
-        return up_to_total(disjoint_usage(prompt, read, written, long, output), total)
+        return up_to_total(usage_within(prompt, read, output, written, long), total)
 
     def searches(self) -> int:
         return super().searches() or (self.prompt_tokens_details or _Details()).web_search_requests or 0
-
-
-def disjoint_usage(prompt: int, read: int, written: int, written_long: int, output: int) -> Usage:
-    """A gateway may leave reads or writes out of the prompt's count, which shows when they do not fit in it."""
-    uncached = prompt - read if read <= prompt else prompt
-    uncached -= written if written <= uncached else 0
-    long = min(written, written_long)
-    return Usage(uncached, read, written - long, long, output)

@@ -1,4 +1,5 @@
 import pytest
+from formats import as_lines
 from formats.qwen_code import event, linked, reply, sent
 from reading import bill, changes, prompt, results
 
@@ -46,3 +47,14 @@ def test_its_own_stub_for_an_unchanged_file_is_no_view(read):
 def test_its_chats_are_usual_folders(home):
     (chats := home / ".qwen" / "projects" / "-shop" / "chats").mkdir(parents=True)
     assert usual_folders() == {chats: "qwen-code"}
+
+
+def test_reads_that_a_gateway_left_out_of_the_prompt_count_take_nothing_from_it(read):
+    line = {
+        "uuid": "a",
+        "parentUuid": None,
+        "type": "assistant",
+        "message": {"role": "model", "parts": [{"text": "Ok"}]},
+    }
+    line["usageMetadata"] = {"promptTokenCount": 40, "cachedContentTokenCount": 900, "candidatesTokenCount": 7}
+    assert bill(read(as_lines([line]))) == [(40, 900, 0, 0, 7)]

@@ -15,7 +15,7 @@ from sqz_sim.readers.api_log.records import SESSION_ID, Blobs, Record, Request, 
 from sqz_sim.readers.api_log.responses import Response, response_of
 from sqz_sim.readers.api_log.threads import Call, Threader
 from sqz_sim.readers.bare_calls import steps_by_size
-from sqz_sim.readers.dialogue import counted
+from sqz_sim.readers.counts import counted
 from sqz_sim.readers.models import answering_model, first_known_host, host_prefix
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import Source

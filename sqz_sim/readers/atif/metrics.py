@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from sqz_sim.readers.openai_usage import AnyUsage, disjoint_usage
-from sqz_sim.readers.opencode_usage import reasoning_is_on_top
+from sqz_sim.readers.counts import reasoning_is_on_top, usage_within
+from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.source import Tokens, TokenSum
 from sqz_sim.trace.builder.conversation import Usage
 
@@ -45,7 +45,7 @@ class Metrics(Struct, gc=False):
         reasoning = extra.reasoning_tokens or 0
         if agent in _REASONING_OUTSIDE and reasoning_is_on_top(version * (agent == "opencode"), output, reasoning):
             output += reasoning
-        return disjoint_usage(prompt, self.cached_tokens or extra.counts().read, written, long, output)
+        return usage_within(prompt, self.cached_tokens or extra.counts().read, output, written, long)
 
 
 class FinalMetrics(Struct, gc=False):
@@ -58,4 +58,4 @@ class FinalMetrics(Struct, gc=False):
         counts = (count for name, count in (self.extra or {}).items() if _WRITES.fullmatch(name))
         prompt = self.total_prompt_tokens or 0
         written = next((count for count in counts if isinstance(count, int) and 0 < count <= prompt), 0)
-        return disjoint_usage(prompt, self.total_cached_tokens or 0, written, 0, self.total_completion_tokens or 0)
+        return usage_within(prompt, self.total_cached_tokens or 0, self.total_completion_tokens or 0, written)

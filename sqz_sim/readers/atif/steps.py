@@ -10,7 +10,8 @@ from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.atif.metrics import Extra, FinalMetrics
 from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
 from sqz_sim.readers.codex_tools import unwrap
-from sqz_sim.readers.dialogue import Dialogue, carried, counted, media_item, result_with_media
+from sqz_sim.readers.counts import counted
+from sqz_sim.readers.dialogue import Dialogue, carried, media_item, result_with_media
 from sqz_sim.readers.models import host_prefix
 from sqz_sim.readers.source import Source, epoch_ms
 from sqz_sim.readers.tool_calls import describe

@@ -6,8 +6,7 @@ from typing import Any
 from msgspec import Struct, json
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.readers.dialogue import up_to_total
-from sqz_sim.readers.openai_usage import disjoint_usage
+from sqz_sim.readers.counts import up_to_total, usage_within
 from sqz_sim.readers.responses_items import ResponseItem
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
@@ -26,7 +25,7 @@ class Counts(Struct, frozen=True, gc=False):
 
     def usage(self) -> Usage:
         read, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
-        return up_to_total(disjoint_usage(self.input_tokens, read, written, 0, self.output_tokens), self.total_tokens)
+        return up_to_total(usage_within(self.input_tokens, read, self.output_tokens, written), self.total_tokens)
 
 
 class Totals(Struct, frozen=True, gc=False):
@@ -42,7 +41,7 @@ class Totals(Struct, frozen=True, gc=False):
             for name in self.__struct_fields__
         )
         is_gap = prompt > 0 and min(read, written, output) >= 0 and max(prompt, read, written, output) < _LARGEST_GAP
-        return disjoint_usage(prompt, read, written, 0, output) if is_gap else None
+        return usage_within(prompt, read, output, written) if is_gap else None
 
 
 class Info(Struct, gc=False):

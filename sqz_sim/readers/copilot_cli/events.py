@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from sqz_sim.readers.dialogue import usage_within
+from sqz_sim.readers.counts import usage_within
 from sqz_sim.readers.source import Tokens, TokenSum
 from sqz_sim.trace.builder.conversation import Usage
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.copilot_cli.events import Data, Event, Outcome
 from sqz_sim.readers.copilot_cli.meter import Meter
-from sqz_sim.readers.dialogue import Dialogue, counted, media_item, result_with_media
+from sqz_sim.readers.counts import counted
+from sqz_sim.readers.dialogue import Dialogue, media_item, result_with_media
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Kind, Shows, ThreadKind

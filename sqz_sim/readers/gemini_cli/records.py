@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from sqz_sim.readers.dialogue import media_item, result_with_media, up_to_total, usage_within
+from sqz_sim.readers.counts import up_to_total, usage_within
+from sqz_sim.readers.dialogue import media_item, result_with_media
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.conversation import Item, Usage

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Iterator
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.dialogue import Checkpoint, Dialogue, counted, media_item, result_with_media, up_to_total
+from sqz_sim.readers.counts import counted, reasoning_is_on_top, up_to_total
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, media_item, result_with_media
 from sqz_sim.readers.opencode.messages import Counts, Info, Message, Part, Session, State
-from sqz_sim.readers.opencode_usage import reasoning_is_on_top
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, PrefixChange, ThreadKind, digest

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.dialogue import counted
+from sqz_sim.readers.counts import counted
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.otel.spans import Span, spans_of
 from sqz_sim.readers.source import Source

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sqz_sim.readers.dialogue import up_to_total
+from sqz_sim.readers.counts import up_to_total
 from sqz_sim.readers.models import answering_model
 from sqz_sim.readers.source import Tokens
 from sqz_sim.trace import Kind

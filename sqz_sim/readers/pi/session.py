@@ -4,7 +4,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, counted, result_with_media
+from sqz_sim.readers.counts import counted
+from sqz_sim.readers.dialogue import Checkpoint, Dialogue, carried, result_with_media
 from sqz_sim.readers.pi.entries import Entry, Message, items_of, parts_of, text_of
 from sqz_sim.readers.pi.side_calls import side_call
 from sqz_sim.readers.pi.system import System

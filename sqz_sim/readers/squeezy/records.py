@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta, Raw, Struct
 from xxhash import xxh3_64_intdigest
 
-from sqz_sim.readers.dialogue import usage_within
+from sqz_sim.readers.counts import usage_within
 from sqz_sim.readers.source import Source, Tokens, TokenSum
 from sqz_sim.trace.builder.conversation import Usage
 
