@@ -12,6 +12,9 @@ from sqz_sim.trace.table import Ints
 if TYPE_CHECKING:
     import polars as pl
 
+# A large log has so many stretches that some have the right size by chance.
+_ALSO_EQUAL = ("cache_read_tokens", "output_tokens")
+
 
 def with_captured(
     members: "pl.DataFrame", requests: "pl.LazyFrame", totals: Sequence[TotalRow], family_of: dict[int, int]
@@ -24,7 +27,7 @@ def with_captured(
         return members
     is_spare = pl.col("original") & (pl.col("recorder") == Recorder.OBSERVER)
     prompt = pl.sum_horizontal(stated.COUNT_COLUMNS[:4])
-    spare = requests.filter(is_spare).select("row", "path", "time_ms", "output_tokens", prompt=prompt).collect()
+    spare = requests.filter(is_spare).select("row", "path", "time_ms", *_ALSO_EQUAL, prompt=prompt).collect()
     spare = spare.join(members, on="row", how="anti")
     if spare.is_empty():
         return members
@@ -46,13 +49,16 @@ def with_captured(
 class _Calls:
     def __init__(self, calls: "pl.DataFrame") -> None:
         self._rows = calls["row"].to_numpy()
-        self._prompts, self._outputs = (_running(calls[name].to_numpy()) for name in ("prompt", "output_tokens"))
+        self._prompts = _running(calls["prompt"].to_numpy())
+        self._reads, self._outputs = (_running(calls[name].to_numpy()) for name in _ALSO_EQUAL)
 
     def adding_up_to(self, total: stated.Counts) -> list[list[int]]:
         """The rows of each unbroken stretch that does."""
-        prompts, outputs = self._prompts, self._outputs
+        prompts = self._prompts
         ends = np.minimum(np.searchsorted(prompts, prompts + total.prompt), len(prompts) - 1)
-        starts = np.flatnonzero((prompts[ends] - prompts == total.prompt) & (outputs[ends] - outputs == total.output))
+        starts = np.flatnonzero(prompts[ends] - prompts == total.prompt)
+        for running, stated_sum in ((self._reads, total.read), (self._outputs, total.output)):
+            starts = starts[running[ends[starts]] - running[starts] == stated_sum]
         return [self._rows[start : ends[start]].tolist() for start in starts]
 
 

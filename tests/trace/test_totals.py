@@ -298,6 +298,12 @@ def test_a_total_beside_a_capture_of_its_calls_is_billed_once(calls, expected, t
     assert tokens(replay(tmp_path).recorded) == expected
 
 
+def test_a_capture_with_other_cache_reads_is_another_run(tmp_path):
+    save(tmp_path / "run.json", result({SONNET: (1000, 2000, 0, 30)}))
+    save(tmp_path / "proxy.jsonl", *captured((SONNET, 3000, 30)))
+    assert tokens(replay(tmp_path).recorded) == (4000, 2000, 0, 60)
+
+
 def test_one_capture_explains_only_one_of_two_equal_totals(tmp_path):
     for name in "xy":
         save(tmp_path / f"{name}.json", result({SONNET: (3000, 0, 0, 30)}, session=name))
