@@ -90,7 +90,7 @@ def shell_use(tool: str, found: ShellUse, cwd: str, command: str) -> ToolUse:
 
 def _patch_use(tool: str, patch: str, cwd: str) -> ToolUse:
     edits = tuple(Edit(resolve(cwd, edit.path), edit.old, edit.new) for edit in patch_edits(patch))
-    return ToolUse(tool, _EDIT, edits[0].path if edits else "", 0, edits)
+    return ToolUse(tool, _EDIT, edits[0].path if edits else "", 0, edits, patch=patch)
 
 
 def _editing_use(tool: str, action: Action, arguments: dict[str, Any], cwd: str) -> ToolUse:

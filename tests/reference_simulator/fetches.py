@@ -18,8 +18,9 @@ def needs(request, requests):
         files = [PurePosixPath(word).name for word in words if word.endswith(".py")]
         for quote in (*call.arguments.get("old_string", "").splitlines(), *files):
             holders = [block for block in earlier if quote in block.text]
-            if len(holders) <= MAX_COPIES and all(block.kind is Kind.TOOL_RESULT for block in holders):
-                yield quote, [block for block in reversed(holders) if block in request.history]
+            is_commonplace = quote in files and len(holders) > MAX_COPIES
+            if not is_commonplace and all(block.kind is Kind.TOOL_RESULT for block in holders):
+                yield quote, [block for block in holders[::-1][:MAX_COPIES] if block in request.history]
 
 
 @dataclass(eq=False)

@@ -20,6 +20,8 @@ class ToolUse(Struct, gc=False):
     """For a shell, the well-known name of what it ran."""
     arguments: Any = None
     """As logged. `call_item` notes them, so that the call's result has them too."""
+    patch: str = ""
+    """The text of its edits, if they came as one."""
 
 
 UNKNOWN_USE = ToolUse("", Action.OTHER)

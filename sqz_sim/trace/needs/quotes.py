@@ -9,15 +9,24 @@ from typing import Any
 
 WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
 _ALL_BUT_WORDS_TO_SPACES = bytes(byte if byte in WORD_BYTES else ord(" ") for byte in range(256))
+_ALL_BUT_PATHS_TO_SPACES = bytes(byte if byte in WORD_BYTES + b"./-" else ord(" ") for byte in range(256))
 
-# A shorter line, such as a closing brace or `return None`, is everywhere.
+# A shorter line, such as a closing brace or `return None`, is everywhere, so it counts only with the rest of its edit.
 MIN_LINE_BYTES = 16
+_MIN_PASSAGE_BYTES = 3
 MAX_QUOTE_BYTES = 200
 _DISTINCTIVE = re.compile(
     rb"""(?x) (?!\w{200}) (?:
       (?!(?:19|20)\d\d$)[1-9]\d\d+(?<!00)(?<=\d{4})               # a number that is neither round nor a year
     | (?=\w{7})[A-Za-z]*+\d++[A-Za-z]++\d\w*+                     # a hash or an id
     | (?=\w{8})_?[A-Za-z][A-Za-z0-9]*(?:_|(?<=[a-z])[A-Z])\w+     # a name of several words
+    )"""
+)
+_DISTINCTIVE_PHRASE = re.compile(
+    rb"""(?x) (?=.{6,200}$) (?:
+      [\w.-]{2,}+/[\w.-]{2,}+                                     # the end of a path
+    | [A-Za-z]\w*+(?:-\w++){2,}+ | [A-Za-z]{4}[\w-]*-[a-z]*\d\w*  # a branch, a pod or a package
+    | \d++(?:\.\d++){2,}+(?<!\.0\.0)                              # a version or an address
     )"""
 )
 _FILE_ENDING = re.compile(
@@ -44,15 +53,30 @@ def plain_text(arguments: Any) -> str:
 class Names:
     """Gives each distinctive name, number and file name the first time that a call holds it."""
 
-    def __init__(self) -> None:
+    def __init__(self, working_folder: str) -> None:
         self._met = set(_well_known())
+        self._folder = working_folder.replace("\\", "/").rstrip("/").rpartition("/")[2].encode()
 
-    def new_in(self, text: bytes) -> list[bytes]:
-        files = set(_file_names(text)) - self._met
+    def new_in(self, text: bytes, path: bytes, is_source: bool) -> list[bytes]:
+        """`path` is the file that the call names. The paths in source text are mostly imports, and easy to guess."""
+        files = set(_file_names(text))
+        if b"." in (name := path.rpartition(b"/")[2])[1:] and name in text:
+            files.add(name)
+        files -= self._met
         words = set(text.translate(_ALL_BUT_WORDS_TO_SPACES).split()) - self._met
         self._met.update(files, words)
         words.difference_update(file.partition(b".")[0] for file in files)
-        return sorted([*files, *filter(_DISTINCTIVE.fullmatch, words)])
+        names = {*files, *filter(_DISTINCTIVE.fullmatch, words)}
+        return sorted([*names, *self._phrases(path if is_source else text, names)])
+
+    def _phrases(self, text: bytes, names: set[bytes]) -> list[bytes]:
+        """Plain words that tell only together. A path is spelled in several ways, so its end stands for it."""
+        words = (word.rstrip(b"./") for word in text.translate(_ALL_BUT_PATHS_TO_SPACES).split() if not word.isalnum())
+        ends = (word.split(b"/")[-2:] for word in words)
+        ends = (end[-1:] if end[0] == self._folder else end for end in ends)
+        phrases = {each for end in ends if end[-1] not in names for each in (end[-1], b"/".join(end))} - self._met
+        self._met.update(phrases)
+        return list(filter(_DISTINCTIVE_PHRASE.fullmatch, phrases))
 
 
 def _file_names(text: bytes) -> Iterator[bytes]:
@@ -62,10 +86,13 @@ def _file_names(text: bytes) -> Iterator[bytes]:
             yield stem + ending[0]
 
 
-def replaced_lines(replaced: bytes) -> list[bytes]:
-    """A rule of dashes is no more telling than a short line."""
-    lines = (line.strip()[:MAX_QUOTE_BYTES] for line in replaced.split(b"\n"))
-    return [line for line in lines if len(line.strip(b"-=*#/ ")) >= MIN_LINE_BYTES]
+def quotes_of(replaced: bytes) -> list[bytes]:
+    """Its long lines, or else all its lines as one passage, with a line break after each. A rule of dashes is short."""
+    lines = [line for each in replaced.split(b"\n") if (line := each.strip())]
+    if long := [line for line in lines if len(line.strip(b"-=*#/ ")) >= MIN_LINE_BYTES]:
+        return [end for line in long for end in dict.fromkeys((line[:MAX_QUOTE_BYTES], line[-MAX_QUOTE_BYTES:]))]
+    is_telling = max(map(len, lines), default=0) >= _MIN_PASSAGE_BYTES and re.search(rb"\w", replaced)
+    return [b"".join(line + b"\n" for line in lines)] if is_telling else []
 
 
 @cache

@@ -74,6 +74,6 @@ def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator
         columns = (rows, blocks["first"][rows], blocks["end"][rows], removable[rows], is_new_call[rows])
         for block, first, end, at_risk, is_call in zip(*(column.tolist() for column in columns), strict=True):
             if (item := items[block]).content:
-                replaces = [edit.old.encode() for edit in item.use.edits if edit.old] if is_call and item.use else ()
-                texts.append(Text(block, first, end, text_of(item), at_risk, is_call, replaces))
-        yield from needs_of(texts)
+                use = item.use if is_call else None
+                texts.append(Text(block, first, end, text_of(item), at_risk, item.kind is Kind.TOOL_RESULT, use))
+        yield from needs_of(texts, working_folder="" if in_history[opening] else items[opening].content[0])
