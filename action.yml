@@ -13,7 +13,7 @@ inputs:
   head:
     description: The cache mode or config file to judge against base.
   fail-over:
-    description: Fail the job if head costs more than base by over this much, such as 5% or $2. It judges the central figure, even where the verdict is `depends`.
+    description: Fail the job if head costs more than base by over this much, such as 5% or $2. It judges the change at the configured assumptions, even where the verdict is `depends`.
   config:
     description: A TOML file of settings.
   layers:
@@ -31,7 +31,7 @@ inputs:
   until:
     description: Bill only requests up to this day or time.
   show-paths:
-    description: Set to true to show file and project names.
+    description: Set to true to show the names of files, projects and branches.
     default: "false"
   name:
     description: Names the artifact and marks the comment. Give each use in one pull request its own.

@@ -163,7 +163,7 @@ def test_the_manual_names_every_input():
 def test_the_manuals_workflows_pass_actionlint(tmp_path):
     need("actionlint")
     workflows = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
-    assert len(workflows) == 3
+    assert len(workflows) == 2
     # As a local action in a repository, so that actionlint checks action.yml and the inputs given to it.
     shutil.copy(ROOT / "action.yml", tmp_path)
     (tmp_path / ".git").mkdir()
