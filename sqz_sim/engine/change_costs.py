@@ -13,7 +13,7 @@ import numpy as np
 from sqz_sim.cache.reads import repeated
 from sqz_sim.engine.cache_replay import CacheReplay
 from sqz_sim.engine.plan import Plan
-from sqz_sim.layers.blocks import Edit
+from sqz_sim.layers.blocks import SizeEdit
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.prompt import OPENING
 from sqz_sim.pricing.rates import input_cost
@@ -81,7 +81,7 @@ class ChangeCosts:
             if each.is_billed and (each.tokens or each.lost or each.gross)
         }
 
-    def _cost(self, edit: Edit) -> float:
+    def _cost(self, edit: SizeEdit) -> float:
         request, until, tokens, place, _ = edit
         lives = slice(request, until)
         is_read = self._read[lives] > place

@@ -6,7 +6,7 @@ import polars as pl
 
 from sqz_sim.core.plugins import blaming
 from sqz_sim.layers.availability import lacking, unavailable
-from sqz_sim.layers.base import Layer, Models, assumptions_of
+from sqz_sim.layers.base import Layer, Models, assumptions_of, identity_of
 from sqz_sim.trace import Mask, Trace
 
 _COLUMNS = {
@@ -34,7 +34,7 @@ class LayerNotes:
                 self._add(scenario, layer, models)
 
     def _add(self, scenario: int, layer: Layer, models: Models) -> None:
-        if (key := layer.made_from or id(layer)) not in self._of_trace:
+        if (key := identity_of(layer)) not in self._of_trace:
             self._of_trace[key] = assumptions_of(layer, self._trace), lacking(layer, self._trace)
         assumptions, lacks = self._of_trace[key]
         if (key, id(models)) not in self._of_models:

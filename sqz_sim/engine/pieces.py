@@ -26,7 +26,7 @@ def pieces(trace: Trace, plan: Plan | None) -> Table:
 
 
 def _history_edits(plan: Plan) -> pl.DataFrame:
-    first, end, tokens, place, _ = plan.edits[plan.edits[:, 3] >= HISTORY].T
+    first, end, tokens, place, _ = plan.edits[plan.edits_history].T
     return pl.DataFrame({"block": place - HISTORY, "first": first, "end": end, "tokens": tokens}).cast(pl.Int64)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from sqz_sim.cache.observed import Prefixes
 from sqz_sim.layers.context import Context
-from sqz_sim.trace import Ints, Trace
+from sqz_sim.trace import Ints, Mask, Trace
 from sqz_sim.trace.places import HISTORY, Floats
 
 
@@ -49,7 +49,7 @@ class Plan:
     requests: int
     block_firsts: Ints
     edits: Floats
-    """A row for each `Edit`."""
+    """A row for each `SizeEdit`."""
     rewrites: Ints
     tails: Ints
     summary_calls: Ints
@@ -63,11 +63,27 @@ class Plan:
 
     @classmethod
     def of(cls, trace: Trace, outcomes: Sequence[Outcome] = ()) -> "Plan":
-        edits, *packed = Outcome.joined(outcomes)
-        rewrites, tails, calls, refetches, *rest = (np.frombuffer(column, np.int64) for column in packed)
-        rows = np.frombuffer(edits).reshape(-1, 5)
-        shaped = rewrites.reshape(-1, 2), tails.reshape(-1, 3), calls.reshape(-1, 2), refetches.reshape(-1, 3)
-        return cls(len(trace.requests), trace.blocks["first"], rows, *shaped, *rest)
+        packed = Outcome.joined(outcomes)
+        return cls(
+            requests=len(trace.requests),
+            block_firsts=trace.blocks["first"],
+            edits=np.frombuffer(packed.edits).reshape(-1, 5),
+            rewrites=_unpacked(packed.rewrites).reshape(-1, 2),
+            tails=_unpacked(packed.tails).reshape(-1, 3),
+            summary_calls=_unpacked(packed.summary_calls).reshape(-1, 2),
+            refetches=_unpacked(packed.refetches).reshape(-1, 3),
+            extra_requests=_unpacked(packed.extra_requests),
+            stable_openings=_unpacked(packed.stable_openings),
+            ran=_unpacked(packed.ran),
+            waited=_unpacked(packed.waited),
+        )
+
+    @property
+    def edits_history(self) -> Mask:
+        """Whether each edit is of a block of history, and not of the opening."""
+        _, _, _, low, _ = self.edits.T
+        found: Mask = low >= HISTORY
+        return found
 
     @cached_property
     def _spans(self) -> Ints:
@@ -82,9 +98,9 @@ class Plan:
         return self._running_sum(self.tails)
 
     def _running_sum(self, spans: Ints) -> Ints:
-        steps = np.zeros(self.requests + 1, np.int64)
-        np.add.at(steps, spans[:, 0], spans[:, 2])
-        np.subtract.at(steps, spans[:, 1], spans[:, 2])
+        steps, (first, end, tokens) = np.zeros(self.requests + 1, np.int64), spans.T
+        np.add.at(steps, first, tokens)
+        np.subtract.at(steps, end, tokens)
         return steps[:-1].cumsum()
 
     def moved(self, prefixes: Prefixes) -> Ints:
@@ -125,7 +141,7 @@ class Plan:
 
     @cached_property
     def _opening_edits(self) -> list[Any]:
-        edits = self.edits[self.edits[:, 3] < HISTORY].T.copy()
+        edits = self.edits[~self.edits_history].T.copy()
         return [*edits[:2].astype(np.int64), *edits[2:]]
 
     @cached_property
@@ -136,6 +152,10 @@ class Plan:
         tokens, low, high = self.edits.T[2:, order % len(self.edits)]
         tokens = np.where(order < len(self.edits), tokens, -tokens)
         return [times[order], np.append(0, tokens.cumsum()), tokens, low, high]
+
+
+def _unpacked(column: bytes) -> Ints:
+    return np.frombuffer(column, np.int64)
 
 
 def _pairs(first: Ints, last: Ints) -> tuple[Ints, Ints]:

@@ -14,7 +14,7 @@ from sqz_sim.engine.forecast import Answers, Forecast
 from sqz_sim.engine.gate import Gate
 from sqz_sim.engine.plan import Outcome, Plan
 from sqz_sim.engine.refetch import need_checks
-from sqz_sim.layers.base import Layer, Models
+from sqz_sim.layers.base import Layer, Models, identity_of
 from sqz_sim.layers.blocks import Blocks, pointed_at
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.proposals import ByThread, Proposals, mistake, proposals_of
@@ -107,7 +107,7 @@ class Planner:
 
     def _proposed(self, layer: Layer, models: Models) -> Proposals:
         """Price tables share a layer's proposals if they agree on all that it looked at."""
-        known = self._proposals[layer.made_from or id(layer)]
+        known = self._proposals[identity_of(layer)]
         found = next((each for each in known if each.hold_for(models)), None)
         if found is None:
             known.append(found := proposals_of(layer, self._without_needs, models))

@@ -13,7 +13,7 @@ from sqz_sim.engine.amounts import AMOUNTS
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables
-from sqz_sim.layers.base import Layer, plausible_of
+from sqz_sim.layers.base import Layer, identity_of, plausible_of
 from sqz_sim.layers.plausible import MAX_UNORDERED, Plausible
 from sqz_sim.layers.sections import make_layer
 
@@ -107,7 +107,7 @@ class Ranges:
     def _own(self, spec: Spec) -> dict[str, Assumption]:
         found: dict[str, Assumption] = {}
         for layer in spec.layers:
-            if (key := _identity(layer)) not in self._of_layers:
+            if (key := identity_of(layer)) not in self._of_layers:
                 own = plausible_of(layer, _section(layer, spec))
                 self._of_layers[key] = {f"layers.{layer.name}.{name}": Assumption(*each) for name, each in own.items()}
             found |= self._of_layers[key]
@@ -115,14 +115,10 @@ class Ranges:
         return found | {_EXTRA_OUTPUT: Assumption(output, _EXTRA_OUTPUTS.around(output))} if spec.layers else {}
 
     def _changed(self, layer: Layer, spec: Spec, values: Values) -> Layer:
-        own = {name.rpartition(".")[2]: values[name] for name in self._of_layers[_identity(layer)] if name in values}
-        if own and (key := (_identity(layer), *own.items())) not in self._layers:
+        own = {name.rpartition(".")[2]: values[name] for name in self._of_layers[identity_of(layer)] if name in values}
+        if own and (key := (identity_of(layer), *own.items())) not in self._layers:
             self._layers[key] = make_layer(layer.name, {**_section(layer, spec), **own})
         return self._layers[key] if own else layer
-
-
-def _identity(layer: Layer) -> Hashable:
-    return layer.made_from or id(layer)
 
 
 def _section(layer: Layer, spec: Spec) -> Mapping[str, object]:

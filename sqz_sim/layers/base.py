@@ -1,7 +1,7 @@
 """What a layer is, what it is given, and what it gives back. Built-in layers and users' are the same in all three."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -93,6 +93,11 @@ class Layer(ABC):
     def worth_trying(self) -> Mapping[str, Mapping[str, Any]]:
         """For advice: each change in words, with its settings. A tie goes to the first."""
         return {self.summary or f"Turn on {self.name}": {}}
+
+
+def identity_of(layer: Layer) -> Hashable:
+    """Equal for layers that can share their work."""
+    return layer.made_from or id(layer)
 
 
 def assumptions_of(layer: Layer, trace: Trace) -> list[str]:

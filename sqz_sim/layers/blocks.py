@@ -9,7 +9,7 @@ from sqz_sim.trace.places import HISTORY
 
 Span = tuple[int, int]
 """A range of bytes in a result's body."""
-Edit = tuple[int, int, int, float, float]
+SizeEdit = tuple[int, int, int, float, float]
 """From one request until another, so many tokens are added between two places."""
 
 
@@ -27,7 +27,7 @@ class Blocks:
         """For each request, the block at the end of its prompt."""
 
 
-def edit_at(block: int, tokens: int, request: int, until: int) -> Edit:
+def edit_at(block: int, tokens: int, request: int, until: int) -> SizeEdit:
     return request, until, tokens, HISTORY + block, HISTORY + block + 1
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from sqz_sim.layers.blocks import Blocks, Edit, edit_at
+from sqz_sim.layers.blocks import Blocks, SizeEdit, edit_at
 
 
 class _Return(NamedTuple):
@@ -14,10 +14,10 @@ class _Return(NamedTuple):
 
 
 class Fetched:
-    def __init__(self, blocks: Blocks, edits: list[Edit], rewrites: list[tuple[int, int]]) -> None:
+    def __init__(self, blocks: Blocks, edits: list[SizeEdit], rewrites: list[tuple[int, int]]) -> None:
         self.requests: list[int] = []
         """Those that an extra request comes before. One can fetch any number of results."""
-        self.log: list[tuple[int, Edit]] = []
+        self.log: list[tuple[int, SizeEdit]] = []
         """The edits that it made, each with the result whose text it is."""
         self._blocks, self._edits, self._rewrites = blocks, edits, rewrites
         self._returns: dict[int, list[_Return]] = {}
@@ -67,6 +67,6 @@ class Fetched:
                     if each.request < request:
                         self._rewrites.append((request, behind))
 
-    def _edit(self, block: int, edit: Edit) -> None:
+    def _edit(self, block: int, edit: SizeEdit) -> None:
         self._edits.append(edit)
         self.log.append((block, edit))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqz_sim.layers.base import Layer
-from sqz_sim.layers.blocks import Blocks, Edit, Span, edit_at
+from sqz_sim.layers.blocks import Blocks, SizeEdit, Span, edit_at
 from sqz_sim.layers.clearing import Clearing, Due, body_after
 from sqz_sim.layers.fetched import Fetched
 from sqz_sim.trace.needs.find import GONE
@@ -28,7 +28,7 @@ class Prompt:
         self.request = self.start = start
         self.end = end
         """The thread's requests run from `start` up to this one."""
-        self.edits: list[Edit] = []
+        self.edits: list[SizeEdit] = []
         self.rewrites: list[tuple[int, int]] = []
         """Each request that changes what was already sent, with the block changed or `OPENING`."""
         self.waiting: dict[int, list[Clearing]] = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from sqz_sim.analyses.advise.options import Knob, Option
 from sqz_sim.analyses.advise.result import Reason
-from sqz_sim.analyses.advise.work import Trial, Work
+from sqz_sim.analyses.advise.work import Trial, Workload
 from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.trace.places import Floats
 
@@ -18,7 +18,7 @@ FOLDS = 10
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    work: Work
+    work: Workload
     knob: Knob
     before: Trial
     trials: list[Trial]

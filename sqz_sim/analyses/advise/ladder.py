@@ -3,14 +3,14 @@
 from sqz_sim.analyses.advise.choice import Choice
 from sqz_sim.analyses.advise.options import Knob, agents_knobs, builders_knobs
 from sqz_sim.analyses.advise.result import RISKS, PassedOver, Reason
-from sqz_sim.analyses.advise.work import Work
+from sqz_sim.analyses.advise.work import Workload
 from sqz_sim.core.settings import Settings
 from sqz_sim.engine.config import with_values
 from sqz_sim.pricing.schedule import usd
 
 
 class Ladder:
-    def __init__(self, work: Work, today: Settings) -> None:
+    def __init__(self, work: Workload, today: Settings) -> None:
         self.work, self._settings = work, today
         self.taken: list[Choice] = []
         self.left: list[Choice] = []

@@ -8,12 +8,12 @@ import polars as pl
 
 from sqz_sim.analyses.advise.controls import Control, Value, controls_of
 from sqz_sim.analyses.advise.result import Risk
-from sqz_sim.analyses.advise.work import Work
+from sqz_sim.analyses.advise.work import Workload
 from sqz_sim.cache.own_policy import policy_name
 from sqz_sim.core.settings import Settings
 from sqz_sim.layers.sections import declared, is_own, make_layer
 
-Keys = dict[str, Any]
+DottedKeys = dict[str, Any]
 """Settings by their dotted names, such as `cache.mode`."""
 
 _CHANGES = {
@@ -33,7 +33,7 @@ _CHANGES = {
 
 class Option(NamedTuple):
     change: str
-    keys: Keys
+    keys: DottedKeys
     control: Control | None = None
     setting: str | None = None
     notes: tuple[str, ...] = ()
@@ -51,9 +51,13 @@ class Knob(NamedTuple):
     """Set if the agent is too old for it."""
 
 
-def today_keys(settings: Settings) -> Keys:
+def today_keys(settings: Settings) -> DottedKeys:
     """What the user has now: the recorded windows and models, and no layers."""
-    keys: Keys = {"cache.mode": "as-recorded", "cache.subagent_mode": "as-recorded", "cache.keep_alive_minutes": 0}
+    keys: DottedKeys = {
+        "cache.mode": "as-recorded",
+        "cache.subagent_mode": "as-recorded",
+        "cache.keep_alive_minutes": 0,
+    }
     keys |= {f"models.{role}": "" for role in settings.models.__struct_fields__} | {"agents": {}}
     # Agents' caps are put in one tool at a time, so the config's own would come on with them.
     keys |= {
@@ -62,7 +66,7 @@ def today_keys(settings: Settings) -> Keys:
     return keys | {f"layers.{name}.enabled": False for name in settings.layers}
 
 
-def agents_knobs(work: Work, settings: Settings) -> list[Knob]:
+def agents_knobs(work: Workload, settings: Settings) -> list[Knob]:
     """The agent's own settings, and then the user's policy and layers."""
     by_name = defaultdict(list)
     for control in controls_of(work.agent).settings:
@@ -108,7 +112,7 @@ def layer_knob(name: str, settings: Settings) -> Knob:
     return Knob(name, options, _risk(name, settings), name)
 
 
-def _options(control: Control, work: Work) -> Iterator[Option]:
+def _options(control: Control, work: Workload) -> Iterator[Option]:
     # No choice of window turns on a cache that a gateway has turned off.
     needs_cache = control.keys[0].startswith("cache.")
     if not work.is_mostly_on(control.models) or (needs_cache and not work.is_mostly(pl.col("cached"))):
@@ -125,7 +129,7 @@ def _options(control: Control, work: Work) -> Iterator[Option]:
         yield Option(change, _keys(control, value), control, line, tuple(filter(None, notes)))
 
 
-def _keys(control: Control, value: Value) -> Keys:
+def _keys(control: Control, value: Value) -> DottedKeys:
     enabled = {f"layers.{layer}.enabled": True} if (layer := _layer_of(control)) else {}
     return enabled | dict.fromkeys(control.keys, value) | control.also
 
@@ -139,5 +143,5 @@ def _risk(layer: str, settings: Settings) -> Risk:
     return "lossy" if layer and not declared(layer, settings).lossless else "none"
 
 
-def _everywhere(mode: str) -> Keys:
+def _everywhere(mode: str) -> DottedKeys:
     return {"cache.mode": mode, "cache.subagent_mode": mode}

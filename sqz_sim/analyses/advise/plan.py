@@ -11,7 +11,7 @@ import polars as pl
 from sqz_sim.analyses.advise.choice import MIN_SHARE, Choice
 from sqz_sim.analyses.advise.controls import controls_of
 from sqz_sim.analyses.advise.ladder import Ladder
-from sqz_sim.analyses.advise.result import RISKS, Estimate, Risk, Rung, Snippet, Step
+from sqz_sim.analyses.advise.result import RISKS, Estimate, PlanStep, Risk, Rung, Snippet
 from sqz_sim.analyses.intervals import paired_interval
 from sqz_sim.cache.keep_alive import MARGIN_S
 from sqz_sim.engine.other_models import model_change
@@ -46,12 +46,12 @@ def for_builders(ladders: Sequence[Ladder], today: int) -> list[Choice]:
     return list(islice((choice for choice in large if not choice.objection()), MAX_FOR_BUILDERS))
 
 
-def step_of(choice: Choice, today: int, written: bool = False) -> Step:
+def step_of(choice: Choice, today: int, written: bool = False) -> PlanStep:
     knob, option, before, after = choice.knob, choice.option, choice.before.amounts, choice.after.amounts
     ends, change = choice.saved_range(), None
     if knob.risk == "other-model":
         change = model_change(option.keys.items(), before, after)
-    return Step(
+    return PlanStep(
         name=knob.name,
         change=option.change,
         agent=choice.work.agent,

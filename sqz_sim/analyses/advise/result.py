@@ -19,7 +19,7 @@ Reason = Literal[
 ]
 
 
-class Step(Struct, kw_only=True):
+class PlanStep(Struct, kw_only=True):
     name: str
     change: str
     agent: str
@@ -112,16 +112,16 @@ class Advice(Provenance, kw_only=True):
     verdict: Literal["change", "keep", "too little data"]
     target: float | None
     reached: bool | None
-    plan: list[Step]
+    plan: list[PlanStep]
     """In order of risk. Without a target, it is the whole ladder."""
     rungs: list[Rung]
     snippets: list[Snippet]
     agents: list[AgentWork]
     sessions: int
-    after_upgrade: list[Step]
+    after_upgrade: list[PlanStep]
     """Settings that only a newer version of the agent has."""
     overheads: list[Overhead]
-    for_builders: list[Step]
+    for_builders: list[PlanStep]
     """What no setting gives. Each is priced alone, against today."""
     passed_over: list[PassedOver]
     settings: dict[str, Any]

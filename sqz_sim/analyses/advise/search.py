@@ -8,11 +8,11 @@ from typing import Any
 from sqz_sim.analyses.advise.choice import Choice
 from sqz_sim.analyses.advise.controls import controls_of
 from sqz_sim.analyses.advise.ladder import Ladder
-from sqz_sim.analyses.advise.options import Keys, today_keys
+from sqz_sim.analyses.advise.options import DottedKeys, today_keys
 from sqz_sim.analyses.advise.overheads import overheads
 from sqz_sim.analyses.advise.plan import for_builders, planned, rungs_of, snippets_of, step_of
 from sqz_sim.analyses.advise.result import Advice
-from sqz_sim.analyses.advise.work import Work, judged_slices, spec_of
+from sqz_sim.analyses.advise.work import Workload, judged_slices, spec_of
 from sqz_sim.analyses.replay import job_of
 from sqz_sim.core.settings import Settings
 from sqz_sim.engine.config import Document, as_document, with_values
@@ -33,7 +33,8 @@ def search(driver: Driver, settings: Settings, target: float | None) -> Advice:
     logs = result_of(bill_only, ranges, tables, first=1)
     bill, judged = tables.totals()[0], judged_slices(driver, tables.beside({"today": 0}))
     works = sorted(
-        (Work(driver, own) for own in judged.partition_by("agent")), key=lambda work: (-work.today.sum(), work.agent)
+        (Workload(driver, own) for own in judged.partition_by("agent")),
+        key=lambda work: (-work.today.sum(), work.agent),
     )
     ladders = [Ladder(work, today.settings) for work in works]
 
@@ -64,7 +65,7 @@ def search(driver: Driver, settings: Settings, target: float | None) -> Advice:
     )
 
 
-def _written_keys(written: Sequence[Choice], today: Settings, is_mixed: bool) -> Keys:
+def _written_keys(written: Sequence[Choice], today: Settings, is_mixed: bool) -> DottedKeys:
     """Where the logs mix agents, each one's steps go in a section of its own."""
     if not is_mixed:
         return {key: value for choice in written for key, value in choice.option.keys.items()}

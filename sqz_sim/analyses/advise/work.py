@@ -51,7 +51,7 @@ def judged_slices(driver: Driver, slices: pl.DataFrame) -> pl.DataFrame:
     ).filter(pl.col("today").sum().over("agent", "session_key") > 0)
 
 
-class Work:
+class Workload:
     def __init__(self, driver: Driver, slices: pl.DataFrame) -> None:
         """`slices` are the agent's judged ones, each with its cost `today`."""
         self.agent: str = slices["agent"][0]

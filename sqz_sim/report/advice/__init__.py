@@ -1,6 +1,6 @@
 """The report of `advise`: the plan as a ladder of risk, what to paste, and what else was found."""
 
-from sqz_sim.analyses.advise.result import Advice, Rung, Step
+from sqz_sim.analyses.advise.result import Advice, PlanStep, Rung
 from sqz_sim.report.advice import findings
 from sqz_sim.report.advice.steps import details, steps_table
 from sqz_sim.report.elements import Bullets, Card, Cards, Chart, Element, Headline, Listing, Note, Section
@@ -108,7 +108,7 @@ def _to_paste(advice: Advice) -> Section:
     return Section("To paste", found, link="Paste")
 
 
-def _target_for(advice: Advice, step: Step) -> str:
+def _target_for(advice: Advice, step: PlanStep) -> str:
     """Just short of what the plan has saved by the end of that step's rung."""
     rung = next(rung for rung in advice.rungs if rung.risk == step.risk)
     return f"{max(int(rung.total_share * 1000), 1) / 10:g}%"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqz_sim.analyses.advise.result import Step
+from sqz_sim.analyses.advise.result import PlanStep
 from sqz_sim.report.elements import Bullets, Cell, Row, TextTable
 from sqz_sim.report.numbers import count, dollars, share
 from sqz_sim.report.parts.models import caveat
@@ -10,7 +10,7 @@ from sqz_sim.report.parts.ranges import span
 from sqz_sim.report.text import label, name
 
 
-def steps_table(steps: Sequence[Step], *, stacked: bool = False) -> TextTable:
+def steps_table(steps: Sequence[PlanStep], *, stacked: bool = False) -> TextTable:
     """Under each change come its setting and its range."""
     rows: list[Row] = []
     total = 0.0
@@ -26,11 +26,11 @@ def steps_table(steps: Sequence[Step], *, stacked: bool = False) -> TextTable:
     return TextTable(columns, rows, text_columns=3, explained=True)
 
 
-def details(steps: Sequence[Step]) -> Bullets:
+def details(steps: Sequence[PlanStep]) -> Bullets:
     return Bullets([f"Step {number}: {_detail(step)}" for number, step in enumerate(steps, 1)])
 
 
-def _detail(step: Step) -> str:
+def _detail(step: PlanStep) -> str:
     sentences = [*step.notes, *step.assumptions]
     if step.setting is None:
         sentences.insert(0, "This is your own code, and no setting of the agent.")
