@@ -15,7 +15,7 @@ from sqz_sim.trace.schema import TABLES
 
 FIXTURES = ROOT / "fixtures"
 COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_short_tokens", "cache_write_long_tokens", "output_tokens")
-OF_RESULT = [name for name in sqz.frames.__all__ if name != "table"]
+OF_RESULT = [name for name in sqz.frames.__all__ if name not in ("table", "points")]
 
 
 @pytest.fixture(scope="module")
