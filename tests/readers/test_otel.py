@@ -99,3 +99,10 @@ def test_spans_whose_ids_were_scrubbed_are_all_billed(read):
 def test_messages_of_an_unknown_shape_leave_the_call_on_the_bill(read):
     odd = json.dumps([{"role": "user", "content": [7]}])
     assert prompts(read, span("chat", used(70) | {"gen_ai.input.messages": odd})) == [70]
+
+
+def test_openinference_s_counts_are_billed_too(read):
+    counts = {"prompt": 900, "completion": 10, "prompt_details.cache_read": 800}
+    attributes = {f"llm.token_count.{name}": count for name, count in counts.items()}
+    spans = [span(kind, attributes | {"openinference.span.kind": kind}) for kind in ("LLM", "EMBEDDING")]
+    assert bill(read(as_lines([otlp(spans)]))) == [(100, 800, 0, 0, 10)]

@@ -32,6 +32,16 @@ _COUNTS = {
     ),
 }  # fmt: skip
 
+# OpenInference's spans travel in the same files, and must not be taken for spans with no usage.
+_OPENINFERENCE = {
+    "llm.token_count.prompt": "gen_ai.usage.input_tokens",
+    "llm.token_count.completion": "gen_ai.usage.output_tokens",
+    "llm.token_count.total": "gen_ai.usage.total_tokens",
+    "llm.token_count.prompt_details.cache_read": "gen_ai.usage.cache_read.input_tokens",
+    "llm.token_count.prompt_details.cache_write": "gen_ai.usage.cache_write.input_tokens",
+    "llm.model_name": "gen_ai.request.model",
+    "llm.provider": "gen_ai.provider.name",
+}
 _MAIN_COUNTS = {f"gen_ai.usage.{name}" for name in (*_COUNTS["prompt_tokens"], *_COUNTS["completion_tokens"])}
 
 SpanKey = tuple[str, str]
@@ -84,6 +94,8 @@ class SpanTree:
 
     def add(self, source: Source) -> None:
         for span in spans_of(source):
+            if (given := span.attributes).get("openinference.span.kind") == "LLM":
+                span.attributes = {ours: given[key] for key, ours in _OPENINFERENCE.items() if key in given} | given
             if is_scrubbed(span.id):
                 _rename(span)
             self._parents[key := (span.trace, span.id)] = span.trace, span.parent
