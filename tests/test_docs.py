@@ -40,8 +40,8 @@ def test_a_command_has_an_example_in_its_help_and_its_options_in_the_docs(name, 
 
 
 @pytest.mark.parametrize("name", [reader.name for reader in readers()])
-def test_a_reader_has_a_page(name):
-    assert f"](formats/{name}" in PAGES[DOCS / "formats.md"]
+def test_a_reader_has_a_page_or_a_section(name):
+    assert re.search(rf"\]\(formats/([\w.-]+#)?{name}", PAGES[DOCS / "formats.md"])
 
 
 @pytest.mark.parametrize("name", LAYERS)

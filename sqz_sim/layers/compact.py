@@ -32,7 +32,7 @@ class Compact(Layer):
     summary = "Summarise the history sooner than the agent did"
 
     at_tokens: PromptTokens = 100_000
-    # The rest are means over real compactions, rounded up: see docs/advice.md.
+    # The rest are means over real compactions, rounded up: see docs/accuracy.md.
     summary_tokens: Size = 4600
     carried_tokens: Size = 12_100
     """What the agent puts back beside the summary, such as recent files and messages."""
