@@ -1,6 +1,7 @@
 """Writes elements for a terminal, in colour only where standard output is one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -10,6 +11,7 @@ from sqz_sim.report.elements import Bullets, Cards, Cell, Element, Headline, Lis
 from sqz_sim.report.text import spans
 
 MAX_WIDTH = 100
+_NARROWEST_WRAP = 12
 _STYLES = {"": "", "good": "cyan", "bad": "yellow", "muted": "dim"}
 
 
@@ -54,7 +56,7 @@ def _lines(elements: Iterable[Element], console: Console) -> Iterator[Text]:
                     line = Text.assemble(_text(card.figure, f"bold {_STYLES[card.tone]}"), rest)
                     yield from wrapped(line, _text(card.label).plain.ljust(indent))
             case TextTable():
-                for above, line, below in _table(element, console.width):
+                for above, line, below in _table(element, console):
                     yield from wrapped(above) if above else ()
                     yield line
                     yield from wrapped(below, "  ") if below else ()
@@ -68,36 +70,54 @@ def _text(text: str, style: str = "") -> Text:
     return Text("".join(part for part, _ in spans(text)).replace(" \N{RIGHTWARDS ARROW} ", "->"), style)
 
 
-def _table(table: TextTable, room: int) -> Iterator[tuple[Text, Text, Text]]:
+def _table(table: TextTable, console: Console) -> Iterator[tuple[Text, Text, Text]]:
     """Each line between its words. Padded here, since a rich table would cut figures to fit a narrow window."""
-    body = [*table.rows, *filter(None, [table.total])]
-    for heads, columns in _layouts(table):
+    room, body = console.width, [*table.rows, *filter(None, [table.total])]
+    for heads, columns, may_wrap in _layouts(table):
         rows = [[Cell(text, "muted") for text in line] for line in heads]
         rows += [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in body]
         texts = [[_text(cell.text, _STYLES[cell.tone]) for cell in row] for row in rows]
         widths = {column: max(cell_len(line[column].plain) for line in texts) for column in columns}
-        if sum(widths.values()) + 2 * len(widths) - 2 <= room:
+        excess = sum(widths.values()) + 2 * len(widths) - 2 - room
+        if may_wrap:
+            widest = max((column for column in columns if column < table.text_columns), key=widths.__getitem__)
+            longest_word = max(cell_len(word) for line in texts for word in line[widest].plain.split(" "))
+            if widths[widest] - excess >= max(longest_word, _NARROWEST_WRAP):
+                widths[widest], excess = widths[widest] - excess, 0
+        if excess <= 0:
             break
     for row, cells in zip(rows, texts, strict=True):
-        for column, width in widths.items():
-            cells[column].align("left" if column < table.text_columns else "right", width)
         style = "bold" if table.total and row is rows[-1] else ""
-        line = Text("  ", style).join(cells[column] for column in widths)
         details = _text("; ".join(filter(None, [row[0].detail, row[-1].detail])) * table.explained, "dim")
+        pieces = [cells[column].wrap(console, max(width, 1)) for column, width in widths.items()]
+        *first, last = (_padded(line, widths, table.text_columns, style) for line in zip_longest(*pieces))
+        yield from ((Text(), line, Text()) for line in first)
         if 0 in widths:
-            yield Text(), line, details
+            yield Text(), last, details
         else:
             words = Text("  ", style).join(filter(None, [*cells[: table.text_columns], details]))
-            yield words, Text("  " * (len(line) + 2 <= room)) + line, Text()
+            yield words, Text("  " * (len(last) + 2 <= room)) + last, Text()
 
 
-def _layouts(table: TextTable) -> Iterator[tuple[Sequence[Sequence[str]], list[int]]]:
-    """Lines of headings and the columns on a line, ever narrower. In the last, a row's words go above it."""
+def _padded(line: Sequence[Text | None], widths: dict[int, int], text_columns: int, style: str) -> Text:
+    cells = [cell or Text() for cell in line]
+    for cell, (column, width) in zip(cells, widths.items(), strict=True):
+        cell.align("left" if column < text_columns else "right", width)
+    return Text("  ", style).join(cells)
+
+
+def _layouts(table: TextTable) -> Iterator[tuple[Sequence[Sequence[str]], list[int], bool]]:
+    """Lines of headings, the columns on a line and whether the widest words may wrap, ever narrower.
+
+    In the last, a row's words go above it.
+    """
     columns = list(range(len(table.columns)))
-    yield [table.columns], columns
+    yield [table.columns], columns, False
     halves = [text.rpartition(" ")[::2] if text.replace(" ", "").isalpha() else ("", text) for text in table.columns]
     for spare in (None, *table.spare):
         columns = [column for column in columns if table.columns[column] != spare]
-        yield list(zip(*halves, strict=True)), columns
+        yield list(zip(*halves, strict=True)), columns, False
+    if table.text_columns:
+        yield [table.columns], columns, True
     if figures := list(range(table.text_columns, len(table.columns))):
-        yield [table.columns], figures
+        yield [table.columns], figures, False

@@ -9,6 +9,8 @@ from made_up import Chat, code, fetch, read, shell
 from read_back import DEMO, FORMS, Page, shown
 
 from sqz_sim import compare, diff, render, replay
+from sqz_sim.report import terminal
+from sqz_sim.report.elements import TextTable
 from sqz_sim.report.numbers import dollars, effect, share, tokens
 
 READABLE = FORMS[:3]
@@ -107,6 +109,16 @@ def test_the_terminal_fits_80_columns_with_large_figures_and_long_names(tmp_path
     printed = render(result, "terminal")
     assert max(map(len, printed.splitlines())) <= 80
     assert dollars(result.groups[0].with_layers_usd) in printed.rpartition("really asked")[2]
+
+
+def test_long_words_wrap_in_their_column_and_leave_the_figures_on_the_first_line(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "36")
+    table = TextTable(["Change", "Risk", "Saves"], [["Run subagents on a cheaper model", "lossy", "$1.50"]], 2)
+    assert terminal.write("", [table]).splitlines() == [
+        "Change                  Risk   Saves",
+        "Run subagents on a      lossy  $1.50",
+        "cheaper model",
+    ]
 
 
 def test_the_terminal_shows_other_prices_only_when_asked(demo):

@@ -8,7 +8,7 @@ from sqz_sim.report.advice.steps import steps_table
 from sqz_sim.report.elements import Bullets, Element, Note, Section
 from sqz_sim.report.numbers import count, dollars, tokens
 from sqz_sim.report.parts import inputs
-from sqz_sim.report.text import listed, name, names
+from sqz_sim.report.text import label, listed, name, names
 
 _ALONE = "No setting is known to give these here. Each is priced alone against today, so they do not add up."
 _REASONS = {
@@ -24,7 +24,7 @@ _REASONS = {
 
 def sections(advice: Advice) -> Iterator[Element]:
     if upgrades := advice.after_upgrade:
-        needs = " ".join(f"{name(step.name)}: {' '.join(step.notes)}" for step in upgrades)
+        needs = " ".join(f"{label(step.change, 90)}: {' '.join(step.notes)}" for step in upgrades)
         yield Section("With a newer version of the agent", [steps_table(upgrades), Note(needs)], link="Upgrade")
     if advice.overheads:
         yield Section("Paid for on every request", [Bullets(list(map(_overhead, advice.overheads)))], link="Overheads")

@@ -76,7 +76,7 @@ def sessions(intro: str, changed: Sequence[SessionChange], sides: Sides, *, on_p
 
 def settings(changes: Sequence[SettingChange], sides: Sides, most: int = 50) -> list[Element]:
     def shown(value: object) -> str:
-        if value is None:
+        if value is None or value == "":
             return "not set"
         return name(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
