@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sqz_sim.trace import Kind, LinkKind, Table, Trace
+from sqz_sim.trace import Array, Kind, LinkKind, Table, Trace
 from sqz_sim.trace.places import HISTORY
 
 Span = tuple[int, int]
@@ -25,6 +25,12 @@ class Blocks:
         sent = trace.blocks["first"][history].searchsorted(np.arange(len(trace.requests)), "right")
         self.last_of = np.append(0, history)[sent].data
         """For each request, the block at the end of its prompt."""
+
+
+def lots(trace: Trace) -> Array:
+    """For each request a number from 0 to just under 1, which never changes. A share picks those that are below it."""
+    found: Array = trace.requests["key"] % 10_000 / 10_000
+    return found
 
 
 def edit_at(block: int, tokens: int, request: int, until: int) -> SizeEdit:

@@ -10,14 +10,15 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from sqz_sim.core.settings import Count
+from sqz_sim.core.settings import Count, Share
 from sqz_sim.layers.base import Layer, Models, Proposal
+from sqz_sim.layers.blocks import lots
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.layers.tool_catalogue import Entry, read_tools_file
 from sqz_sim.layers.tool_menus import SKILL, Menus, ToolOpening, is_core, tool_key
 from sqz_sim.readers.agents import agent_named
-from sqz_sim.trace import Action, Kind, Mask, ThreadKind, Trace, digest
+from sqz_sim.trace import Action, Array, Kind, Mask, ThreadKind, Trace, digest
 
 _Calls = dict[tuple[int, int, int], int]
 """The first block of each tool, action and skill."""
@@ -40,7 +41,7 @@ class DeferredTools(Layer):
 
     load: Literal["inline", "tool-list"] = "inline"
     core: tuple[str, ...] = ()
-    """Tools that stay loaded, besides those that read, search, edit, write or run a shell."""
+    """Tools that stay loaded, besides the agent's own choice and those that read, search, edit, write or run."""
     loader_bytes: Count = 474
     """The definition of the tool that loads the others, and the menu's heading."""
     tools_file: str | None = None
@@ -52,6 +53,8 @@ class DeferredTools(Layer):
     """The definitions that a load brings, needed or not."""
     load_tokens: Count = 100
     """What a load's own call leaves in the history."""
+    miss_share: Share = 0.0
+    """Inline loads that lose the cached history all the same. Versions known to lose more have their own share."""
     usual_opening_times: _Times = 1.0
     """Scales the agent's usual opening, beyond which an opening is taken to hold unknown definitions."""
 
@@ -71,6 +74,7 @@ class DeferredTools(Layer):
         return {
             "loads_a_first_use": Plausible(0.5, 1.5, "the extra requests for each first use of a deferred tool"),
             "tools_a_load": Plausible(1.0, 2.3, "the definitions that each load of a tool brings"),
+            "miss_share": Plausible(0.0, 0.21, "the share of tool loads that lose the cached history"),
             "usual_opening_times": Plausible(0.45, 2.2, "the opening without unknown tools, in times the usual one"),
         }
 
@@ -102,7 +106,8 @@ class DeferredTools(Layer):
         return models.inline_tools & (self.load == "inline")
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
-        inline, unavailable = self._inline(models), self.unavailable(models)
+        inline = self._inline(models) & (lots(trace) >= np.maximum(self.miss_share, trace.derived(_known_miss_shares)))
+        unavailable = self.unavailable(models)
         for thread, openings in self._openings(trace).items():
             start, end = trace.thread_starts[thread : thread + 2].tolist()
             if not unavailable[start:end].any():
@@ -151,6 +156,16 @@ def _openings(trace: Trace, menus: Menus) -> dict[int, list[ToolOpening]]:
     return menus.openings(
         trace, {thread: [name for name in names if not is_core(name)] for thread, names in called.items()}
     )
+
+
+def _known_miss_shares(trace: Trace) -> Array:
+    """For each request."""
+    releases = trace.threads[["agent", "version"]].tolist()
+    shares = {
+        each: agent_named(trace.name(each[0])).deferral.miss_share_in(trace.name(each[1])) for each in set(releases)
+    }
+    found: Array = np.array([shares[each] for each in releases])[trace.requests["thread"]]
+    return found
 
 
 def _loads(trace: Trace, thread: int, given: tuple[Entry, ...]) -> dict[str, _Load]:

@@ -41,6 +41,12 @@ class ToolOpening(NamedTuple):
     assumed: bool
 
 
+class _Style(NamedTuple):
+    core: tuple[str, ...]
+    loader_bytes: int
+    names_only: bool = False
+
+
 @dataclass(frozen=True)
 class Menus:
     core: tuple[str, ...]
@@ -65,19 +71,28 @@ class Menus:
         fields = blocks[["thread", "first", "end", "bytes", "tokens"]][rows].tolist()
         for block, (thread, first, end, size, tokens) in zip(rows.tolist(), fields, strict=True):
             agent, version, kind = threads[thread]
+            name, version = trace.name(agent), trace.name(version)
+            style = _Style(self.core, self.loader_bytes)
+            style = style if self.given else _agents_own(style, name, version)
             if block in shown:
-                menu = _menu(tuple(shown[block]), self.core, self.loader_bytes)
+                menu = _menu(tuple(shown[block]), style)
                 openings[thread].append(ToolOpening(first, end, menu, tokens / size, assumed=False))
             elif thread not in shows_some and kind != ThreadKind.SIDE_CALL:
-                ratio, name = ratios_at(trace, first).definition, trace.name(agent)
-                known = _known(name, trace.name(version), tuple(named[thread]), kind, self.given)
-                found = self._assumed(name, known, named[thread], called.get(thread, ()), tokens * ratio)
+                ratio = ratios_at(trace, first).definition
+                known = _known(name, version, tuple(named[thread]), kind, self.given)
+                found = self._assumed(name, style, known, named[thread], called.get(thread, ()), tokens * ratio)
                 if found:
                     openings[thread].append(ToolOpening(first, end, found[0], found[1] / ratio, assumed=True))
         return openings
 
     def _assumed(
-        self, agent: str, known: tuple[Entry, ...], named: list[str], called: Iterable[str], opening_bytes: float
+        self,
+        agent: str,
+        style: _Style,
+        known: tuple[Entry, ...],
+        named: list[str],
+        called: Iterable[str],
+        opening_bytes: float,
     ) -> tuple[Menu, float] | None:
         """The menu, and the share of its sizes that the opening has room for."""
         others = dict.fromkeys([*(() if self.given else named), *called])
@@ -92,7 +107,7 @@ class Menus:
         room = 0.0 if usual is None or self.given else opening_bytes - usual * self.usual_opening_times
         if unknown:
             entries += _sized(unknown, room - sum(entry.size for entry in entries), all_named=bool(named))
-        menu = _menu(tuple(entries), self.core, self.loader_bytes)
+        menu = _menu(tuple(entries), style)
         return menu, min(1.0, max(room, opening_bytes * MAX_SHARE_OF_OPENING) / menu.whole_bytes)
 
 
@@ -105,6 +120,12 @@ def is_core(tool: str) -> bool:
 def tool_key(tool: str) -> str:
     """An agent may list a tool under an older name than it calls."""
     return next((agent.renamed_tools[tool] for agent in agents() if tool in agent.renamed_tools), tool)
+
+
+@lru_cache(maxsize=1024)
+def _agents_own(style: _Style, agent: str, version: str) -> _Style:
+    own = agent_named(agent).deferral
+    return _Style(style.core + own.kept_in(version), style.loader_bytes + own.more_loader_bytes, own.names_only)
 
 
 def _is_mcp(tool: str) -> bool:
@@ -130,15 +151,17 @@ def _known(agent: str, version: str, named: tuple[str, ...], kind: int, given: t
 
 
 @lru_cache(maxsize=256)
-def _menu(entries: tuple[Entry, ...], core: tuple[str, ...], loader_bytes: int) -> Menu:
-    kept = set(map(tool_key, core))
+def _menu(entries: tuple[Entry, ...], style: _Style) -> Menu:
+    kept = set(map(tool_key, style.core))
+    if style.names_only:
+        entries = tuple(entry._replace(menu_size=len(entry.name) + 1) for entry in entries)
     deferred = [
         entry
         for entry in entries
         if entry.size > entry.menu_size
         and (entry.is_skill or not (is_core(entry.name) or tool_key(entry.name) in kept))
     ]
-    saved = sum(entry.size - entry.menu_size for entry in deferred) - loader_bytes
+    saved = sum(entry.size - entry.menu_size for entry in deferred) - style.loader_bytes
     sizes = {SKILL + entry.name if entry.is_skill else tool_key(entry.name): entry.size for entry in deferred}
     tools = [entry.size for entry in deferred if not entry.is_skill]
     return Menu(sum(entry.size for entry in entries), saved, sizes, sum(tools) / max(1, len(tools)))

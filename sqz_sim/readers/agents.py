@@ -40,6 +40,28 @@ class Capture(Struct, forbid_unknown_fields=True):
     """The bytes of each whole definition, and of its menu line."""
 
 
+class Deferral(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the agent's real logs show when it defers tools itself."""
+
+    keeps: dict[str, str] = {}
+    """Tools outside the core that stay loaded, each with the version from which it does."""
+    names_only: bool = False
+    """Its menu says nothing of what a tool does."""
+    more_loader_bytes: int = 0
+    """How much longer its loader and its menu's heading are than the layer's own."""
+    misses_from: str = ""
+    misses_to: str = ""
+    miss_share: float = 0.0
+    """Of the inline loads in those versions, how many lose the cached history."""
+
+    def kept_in(self, version: str) -> tuple[str, ...]:
+        return tuple(tool for tool, since in self.keeps.items() if version_numbers(since) <= version_numbers(version))
+
+    def miss_share_in(self, version: str) -> float:
+        low, own, high = map(version_numbers, (self.misses_from, version, self.misses_to))
+        return self.miss_share if low <= own <= high else 0.0
+
+
 class Agent(Struct, forbid_unknown_fields=True):
     name: str = ""
     actions: dict[str, list[str]] = {}
@@ -51,6 +73,7 @@ class Agent(Struct, forbid_unknown_fields=True):
     """How the name of an MCP server's tool starts. The server is in a group, unless the name hides it."""
     promotions: dict[str, list[str]] = {}
     """The tools that are attached without a load once a trigger is seen: a tool's name, or `background`."""
+    deferral: Deferral = Deferral()
     renamed_tools: dict[str, str] = {}
     """A tool's present name, by an older one."""
     other_opening_bytes: int | None = None

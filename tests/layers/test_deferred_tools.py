@@ -62,6 +62,38 @@ def test_each_step_that_first_uses_a_tool_costs_a_load_though_no_definition_is_k
     assert saving(chat, "deferred-tools", loads_a_first_use=each).extra_requests == loads
 
 
+@pytest.mark.parametrize(
+    ("version", "tool", "loads"),
+    [
+        ("2.0.45", "Task", 0),
+        ("2.1.240", "Skill", 0),
+        ("2.1.240", "Workflow", 0),
+        ("2.1.240", "TodoWrite", 1),
+        ("2.1.101", "AskUserQuestion", 1),
+        ("2.1.200", "AskUserQuestion", 0),
+        # This version defers without saying so, but then the call would have come after a load.
+        ("2.1.80", "TodoWrite", 1),
+    ],
+)
+def test_only_what_claude_code_itself_defers_costs_a_load(version, tool, loads):
+    assert saving(using(Call(tool, {}), version=version), "deferred-tools").extra_requests == loads
+
+
+def test_what_claude_code_keeps_loaded_saves_nothing():
+    chat = Chat(opening=40_000, version="2.1.240").ask().reply()
+    # 14 of the 24 captured tools are deferred. They take 39,045 bytes, their names 158, and the loader 1,474.
+    assert saving(chat, "deferred-tools").net_tokens == (39_045 - 158 - 1474) // 4
+
+
+def test_a_share_of_inline_loads_loses_the_cached_history():
+    def rebill(version, **own):
+        chat = calling(*([number] for number in range(40)), version=version)
+        return saving(chat, "deferred-tools", "short", **own).rebill_tokens
+
+    assert (rebill("2.1.200"), rebill("2.1.200", miss_share=1)) == (0, rebill("2.1.200", load="tool-list"))
+    assert rebill("2.1.150") / rebill("2.1.150", miss_share=1) == pytest.approx(0.59, abs=0.2)
+
+
 def usual_tokens(version):
     agent = agent_named("claude-code")
     return (agent.other_opening_bytes + sum(size for size, _ in agent.captured_tools(version).values())) // 4
@@ -74,7 +106,7 @@ def test_an_opening_beyond_the_usual_is_definitions_only_where_a_server_was_call
 
     assert saved("", 8050) == saved("", 0)
     # 8,050 tokens are 20 definitions of 1,610 bytes. The 19 that no call shows become menu lines, in two requests.
-    assert saved("a", 8050) - saved("a", 0) == pytest.approx(2 * 19 * (1610 - 135) / 4, rel=0.03)
+    assert saved("a", 8050) - saved("a", 0) == pytest.approx(2 * 19 * (1610 - 10) / 4, rel=0.03)
 
 
 def test_a_logged_tool_list_shares_the_excess_and_leaves_out_tools_that_it_lacks():
@@ -85,7 +117,7 @@ def test_a_logged_tool_list_shares_the_excess_and_leaves_out_tools_that_it_lacks
         line["session_id"] = line.pop("sessionId")
     tools = ["Bash", *(f"mcp__shop__{number}" for number in range(10))]
     chat.lines.insert(0, {"type": "system", "subtype": "init", "session_id": chat.session, "tools": tools})
-    assert saving(chat, "deferred-tools", loader_bytes=0).net_tokens == pytest.approx(10 * (2000 - 135) / 4, abs=3)
+    assert saving(chat, "deferred-tools").net_tokens == pytest.approx((10 * (2000 - 13) - 1474) / 4, abs=3)
 
 
 def test_a_load_into_the_tool_list_rewrites_the_cache(given):

@@ -9,6 +9,7 @@ MAIN = ""
 """A line's speaker is the main agent, or else one subagent."""
 
 _DEFERS_FROM, _LOGS_IT_FROM = (2, 1, 69), (2, 1, 91)
+_ALWAYS_DEFERRED = ("mcp__", "TodoWrite", "TaskCreate", "WebFetch", "WebSearch")
 
 
 def speaker_of(line: Line, within: str = "") -> str:
@@ -38,13 +39,22 @@ class Origins(dict[tuple[str | None, str], Origin]):
         origin.tool_names = tuple(dict.fromkeys([*origin.tool_names, *names]))
         return origin
 
-    def note_deferral(self, is_logged: bool) -> None:
+    def note_deferral(self, is_logged: bool, called: set[str]) -> None:
+        is_logged = is_logged or "ToolSearch" in called
+        sent_whole = any(tool.startswith(_ALWAYS_DEFERRED) for tool in called)
         for (session, _), origin in self.items():
             listed = self.get((session, MAIN), origin).tool_names
-            origin.defers_tools = is_logged or ("ToolSearch" in listed if listed else _defers_unseen(origin))
+            origin.defers_tools = is_logged or (
+                "ToolSearch" in listed if listed else _defers_unseen(origin, sent_whole)
+            )
 
 
-def _defers_unseen(origin: Origin) -> bool:
-    """Claude Code deferred tools by default before its logs said so, and a subagent's log may still not say."""
+def _defers_unseen(origin: Origin, sent_whole: bool) -> bool:
+    """Claude Code deferred tools by default before its logs said so, and a subagent's log may still not say.
+
+    A call that would have needed a load shows that this was turned off. A subagent may just have a short tool list.
+    """
     version = version_numbers(origin.version)
-    return version >= _DEFERS_FROM and (version < _LOGS_IT_FROM or origin.kind is ThreadKind.SUBAGENT)
+    return version >= _DEFERS_FROM and (
+        origin.kind is ThreadKind.SUBAGENT or (version < _LOGS_IT_FROM and not sent_whole)
+    )

@@ -39,6 +39,7 @@ class Tree:
         self._results: dict[str | None, list[Item]] = {}
         self._origins = Origins()
         self._defers_tools = False
+        self._called: set[str] = set()
         self._requests, self._totals = Requests(), Totals()
         self._totalled = 0
         """How many replies came before the last result."""
@@ -77,7 +78,7 @@ class Tree:
                 node.marker = line
 
     def records(self) -> list[Step | Total]:
-        self._origins.note_deferral(self._defers_tools or self._requests.defers_tools)
+        self._origins.note_deferral(self._defers_tools or self._requests.defers_tools, self._called)
         steps = StepMaker(self._nodes, self._by_uuid, self._results).steps(self._replies, self._requests.sent)
         return [*steps, *self._totals.found]
 
@@ -131,8 +132,7 @@ class Tree:
             if kind == "tool_use":
                 use = describe(part.name or "", part.input, line.cwd or reply.origin.project)
                 self._calls[part.id] = use, reply
-                if part.name == "ToolSearch":
-                    self._defers_tools = True
+                self._called.add(use.tool)
                 items.append(call_item(use, part.input))
             elif kind == "text":
                 items.append(text_item(_ASSISTANT, part.text or ""))
