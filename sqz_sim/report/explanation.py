@@ -30,12 +30,11 @@ def _lines(number: int, row: dict[str, Any]) -> Iterator[str]:
         for unit in ("bytes", "tokens")
         if row[f"{unit}_after"] is not None
     ]
-    what = row["tool"] if row["kind"] == "tool_result" else row["kind"].replace("_", " ")
     by = f"line {row['needed_by_line']}, " * bool(row["needed_by_line"]) + _call(
         row["needed_by_tool"], row["needed_by_call"]
     )
     facts = {
-        "What": _call(what, row["call"]),
+        "What": _what(row),
         "Size": ", ".join(sizes),
         "Bill": _bill(row["gross_usd"], row["net_usd"]),
         "Removed": row["removed"],
@@ -44,6 +43,14 @@ def _lines(number: int, row: dict[str, Any]) -> Iterator[str]:
         "It used": row["needed"],
     }
     yield from (f"   {label:<9}  {_one_line(text)}" for label, text in facts.items() if text)
+
+
+def _what(row: dict[str, Any]) -> str:
+    kind = row["kind"].replace("_", " ") + " message" * (row["kind"] in ("user", "assistant"))
+    block = _call(row["tool"] if row["kind"] == "tool_result" else kind, row["call"])
+    # New text, such as a loaded tool's definition, has no block of its own and is counted with the one before it.
+    is_inserted = kind != "opening" and row["bytes_after"] is None and row["tokens_after"] > row["tokens_before"]
+    return f"New text, after {block}" if is_inserted else block
 
 
 def _call(tool: str | None, arguments: str | None) -> str:

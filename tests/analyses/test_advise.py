@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import msgspec
 import pytest
+from conftest import ROOT
 from made_up import START, Call, Chat, code, read, shell, text
 from made_up_pi import save_as_pi
 
@@ -317,3 +318,8 @@ def test_the_command_writes_over_no_input(tmp_path, command, option, target):
     before = (tmp_path / target).read_bytes()
     assert command("advise", "logs", "--config", "mine.toml", option, target).code == 2
     assert (tmp_path / target).read_bytes() == before
+
+
+def test_what_was_passed_over_is_named_in_plain_words(command):
+    printed = " ".join(command("advise", ROOT / "fixtures" / "transcript.jsonl").out.split())
+    assert "No saving: loading tools on demand, compacting sooner and capping MCP results." in printed

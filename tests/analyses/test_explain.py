@@ -1,6 +1,7 @@
 """`explain`: which changes it lists, where they are, and what they are worth."""
 
 import pytest
+from conftest import ROOT
 from made_up import Chat, code, edit, read, shell, text
 
 import sqz_sim as sqz
@@ -80,3 +81,8 @@ def test_the_command_prints_text_as_text_and_writes_nothing(tmp_path, monkeypatc
 def test_a_layer_that_changes_nothing_gives_no_rows(log):
     assert sqz.explain(log, "receipts").columns == sqz.explain(log, half).columns
     assert sqz.explain(log, "receipts").is_empty()
+
+
+def test_a_loaded_tool_is_shown_as_new_text_and_not_as_the_block_before_it(command):
+    printed = command("explain", ROOT / "fixtures" / "transcript.jsonl", "--layer", "deferred-tools").out
+    assert "What       New text, after user message" in printed and "What       opening" in printed

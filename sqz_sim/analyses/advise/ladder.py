@@ -50,4 +50,6 @@ class Ladder:
         return reason is None
 
     def _pass_over(self, knob: Knob, reason: Reason, saved_usd: float | None) -> None:
-        self.passed_over.append(PassedOver(name=knob.name, agent=self.work.agent, reason=reason, saved_usd=saved_usd))
+        self.passed_over.append(
+            PassedOver(name=knob.name, subject=knob.subject, agent=self.work.agent, reason=reason, saved_usd=saved_usd)
+        )

@@ -16,18 +16,25 @@ from sqz_sim.layers.sections import declared, is_own, make_layer
 DottedKeys = dict[str, Any]
 """Settings by their dotted names, such as `cache.mode`."""
 
-_CHANGES = {
-    "window": "Use the {} cache window",
-    "main-window": "Use the {} cache window for main threads",
-    "subagent-window": "Use the {} cache window for subagents",
-    "keep-alive": "Keep the cache alive for up to {} minutes of a pause",
-    "deferral": "Load tool definitions only when they are needed",
-    "compaction": "Compact the context at {:,} tokens",
-    "result-cap": "Cap each tool result at {:,} bytes",
-    "shell-cap": "Cap each command's output at {:,} bytes",
-    "mcp-cap": "Cap each MCP result at {:,} bytes",
-    "subagent-model": "Run subagents on {}",
-    "main-model": "Run main threads on {}",
+
+class _Words(NamedTuple):
+    subject: str
+    change: str
+    """With a place for the value."""
+
+
+_WORDS = {
+    "window": _Words("another cache window", "Use the {} cache window"),
+    "main-window": _Words("another cache window for main threads", "Use the {} cache window for main threads"),
+    "subagent-window": _Words("another cache window for subagents", "Use the {} cache window for subagents"),
+    "keep-alive": _Words("keeping the cache alive", "Keep the cache alive for up to {} minutes of a pause"),
+    "deferral": _Words("loading tools on demand", "Load tool definitions only when they are needed"),
+    "compaction": _Words("compacting sooner", "Compact the context at {:,} tokens"),
+    "result-cap": _Words("capping tool results", "Cap each tool result at {:,} bytes"),
+    "shell-cap": _Words("capping commands' output", "Cap each command's output at {:,} bytes"),
+    "mcp-cap": _Words("capping MCP results", "Cap each MCP result at {:,} bytes"),
+    "subagent-model": _Words("another model for subagents", "Run subagents on {}"),
+    "main-model": _Words("another model for main threads", "Run main threads on {}"),
 }
 
 
@@ -49,6 +56,13 @@ class Knob(NamedTuple):
     layer: str = ""
     needs_version: str = ""
     """Set if the agent is too old for it."""
+
+    @property
+    def subject(self) -> str:
+        """What it is about, in a few words."""
+        if self.name in _WORDS and self.name != self.layer:
+            return _WORDS[self.name].subject
+        return f"the layer {self.layer}" if self.layer else "your own cache policy"
 
 
 def today_keys(settings: Settings) -> DottedKeys:
@@ -90,10 +104,10 @@ def agents_knobs(work: Workload, settings: Settings) -> list[Knob]:
 def builders_knobs(settings: Settings, own: list[Knob]) -> list[Knob]:
     """What the agent's `own` knobs do not cover."""
     covered = {each for knob in own if knob.options for each in (knob.layer, *knob.options[0].keys)}
-    windows = [Option(_CHANGES["window"].format(mode), _everywhere(mode)) for mode in ("short", "long")]
+    windows = [Option(_WORDS["window"].change.format(mode), _everywhere(mode)) for mode in ("short", "long")]
     pings = [
         Option(
-            f"{_CHANGES['keep-alive'].format(minutes)}, on the {mode} window",
+            f"{_WORDS['keep-alive'].change.format(minutes)}, on the {mode} window",
             {"cache.keep_alive_minutes": minutes, "cache.mode": mode},
         )
         for mode, minutes in (("short", 15), ("short", 45), ("long", 120))
@@ -125,7 +139,7 @@ def _options(control: Control, work: Workload) -> Iterator[Option]:
                 continue
             notes.append(f"That is a context window of {windows[0]:,} tokens less the threshold.")
             notes += [f"Give models with {each:,} their own value of {each - int(value)}." for each in windows[1:]]
-        change, line = _CHANGES[control.name].format(value), control.line_for(value, windows[0])
+        change, line = _WORDS[control.name].change.format(value), control.line_for(value, windows[0])
         yield Option(change, _keys(control, value), control, line, tuple(filter(None, notes)))
 
 

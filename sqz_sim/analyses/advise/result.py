@@ -101,6 +101,8 @@ class Overhead(Struct, kw_only=True):
 
 class PassedOver(Struct, kw_only=True):
     name: str
+    subject: str
+    """The same in words."""
     agent: str
     reason: Reason
     saved_usd: float | None

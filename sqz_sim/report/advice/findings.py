@@ -50,7 +50,7 @@ def _overhead(found: Overhead) -> str:
 def _passed_over(tried: list[PassedOver]) -> Iterator[str]:
     by_agent: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for each in tried:
-        by_agent[each.agent][each.reason].append(name(each.name))
+        by_agent[each.agent][each.reason].append(label(each.subject))
     for agent, reasons in by_agent.items():
         yield " ".join(
             [f"{name(agent)}.", *(f"{_REASONS[reason]}: {listed(found)}." for reason, found in reasons.items())]
