@@ -1,30 +1,32 @@
 """Where a replay's CPU time goes, and how fast each reader is, on one core.
 
-    python tests/bench/stages.py CORPUS
+    python tests/bench/stages.py CLAUDE_CODE_LOGS [REAL...]
 
-CORPUS has a folder of logs for each format. A format without one is timed on made-up sessions.
+Each REAL has folders of logs that are named after their readers. A reader with none is timed on made-up sessions.
 """
 
 import sys
 import tempfile
 import time
 from collections import deque
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
 
 import inputs
 import msgspec
-from run import table
+from timing import table
 
 from sqz_sim import load, render, replay
 from sqz_sim.core.collector import collector_paused
+from sqz_sim.engine.config import as_settings
 from sqz_sim.readers import claude_code
 from sqz_sim.readers.claude_code.lines import Line
 from sqz_sim.readers.source import Source
 from sqz_sim.trace.builder.links import Linker
 
-REPEATS = 5
+REPEATS = 3
 
 
 def cpu_s(*works):
@@ -39,12 +41,16 @@ def cpu_s(*works):
     return list(map(min, times))
 
 
+def load_for(layers, logs):
+    return load(logs, workers=1, only_for=[as_settings(layers=layers)])
+
+
 class Nothing(msgspec.Struct):
     pass
 
 
 def stages(logs):
-    files, loaded = inputs.transcripts_in(logs), load(logs, workers=1)
+    files, loaded = inputs.transcripts_in(logs), load_for("all", logs)
     result = replay(loaded, workers=1)
 
     def decode(shape):
@@ -52,7 +58,7 @@ def stages(logs):
 
     def load_without_links():
         with mock.patch.object(Linker, "add_result", lambda *_: None):
-            load(logs, workers=1)
+            load_for("none", logs)
 
     # Each of these does the work of the one before, and then more.
     reading = {
@@ -60,27 +66,31 @@ def stages(logs):
         "Decoding the fields that bear on the bill": decode(Line),
         "Rebuilding requests; measuring and hashing text": lambda: [len(claude_code.read(Source(f))) for f in files],
         "Sizing blocks and packing the tables": load_without_links,
-        "Matching edits and diffing re-reads": lambda: load(logs, workers=1),
+        "Matching edits and diffing re-reads": partial(load_for, "none", logs),
+        "Finding the needs in what the default layers can cut": partial(load_for, "all", logs),
+        "Finding those in every other result, as `ingest` and `load()` do": lambda: load(logs, workers=1),
     }
     *so_far, replayed, written = cpu_s(*reading.values(), lambda: replay(loaded, workers=1), lambda: render(result))
     seconds = {stage: after - before for stage, (before, after) in zip(reading, pairwise([0, *so_far]), strict=True)}
-    seconds |= {f"Replaying {len(result.scenarios)} scenarios": replayed, "Writing the HTML": written}
+    seconds |= {f"Replaying {len(result.scenarios)} scenarios and their ranges": replayed, "Writing the HTML": written}
     heading = (f"Stage, on {inputs.size_of(logs) / 1e6:,.0f} MB", "CPU")
     print(table(heading, *((stage, f"{taken:.2f} s") for stage, taken in seconds.items())))
 
 
-def readers(corpus):
+def readers(made_up, real):
     rows = []
-    with tempfile.TemporaryDirectory() as made_up:
-        for reader in sorted(inputs.every_format(Path(made_up))):
-            real = (corpus / reader).is_dir()
-            logs = corpus / reader if real else Path(made_up) / "many" / reader
-            megabytes = inputs.size_of(logs) / 1e6
-            speed = megabytes / cpu_s(lambda logs=logs: load(logs, workers=1))[0]
-            rows.append((reader, f"{megabytes:,.1f} MB, {'real' if real else 'made up'}", f"{speed:.0f}"))
+    for own in sorted(made_up.iterdir()):
+        logs = next((folder / own.name for folder in real if (folder / own.name).is_dir()), own)
+        megabytes = inputs.size_of(logs) / 1e6
+        speed = megabytes / cpu_s(partial(load_for, "all", logs))[0]
+        rows.append((own.name, f"{megabytes:,.1f} MB, {'made up' if logs is own else 'real'}", f"{speed:.0f}"))
     print(table(("Reader", "Input", "MB/s"), *rows))
 
 
 if __name__ == "__main__":
-    stages(Path(sys.argv[1]) / "claude-code")
-    readers(Path(sys.argv[1]))
+    logs, *real = map(Path, sys.argv[1:])
+    with tempfile.TemporaryDirectory() as work:
+        inputs.sample(logs, Path(work, "sample"))
+        stages(Path(work, "sample"))
+        inputs.every_format(Path(work, "formats"))
+        readers(Path(work, "formats"), real)
