@@ -9,7 +9,7 @@ from sqz_sim.readers.codex_tools import script_commands
 from sqz_sim.readers.tool_calls import by_name
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.conversation import Item
-from sqz_sim.trace.builder.tool_use import UNKNOWN_USE
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, decoded
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -28,9 +28,9 @@ class Call(Struct, frozen=True, gc=False):
 def call_of(item: Item) -> Call:
     use = item.use or UNKNOWN_USE
     path = "" if use.action is Action.SKILL else use.path
-    arguments = by_name(use.arguments, bool(use.command))
+    arguments = by_name(logged := decoded(use.arguments), bool(use.command))
     command = _line(arguments.get("command") or arguments.get("cmd")) if use.command else ""
-    is_script = command and use.tool == "exec" and isinstance(use.arguments, str)
+    is_script = command and use.tool == "exec" and isinstance(logged, str)
     return Call(use.tool, arguments, script_commands(command) if is_script else command, path, item.failed)
 
 

@@ -1,6 +1,7 @@
 """How much one file may hold. Each limit is well above real logs, and docs/formats.md lists them all."""
 
 import contextlib
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -10,12 +11,16 @@ MAX_DOCUMENT_BYTES = 2**30
 MAX_DECOMPRESSED_BYTES = 2 * 2**30
 MAX_SKIPPED_LINES = 100_000
 MAX_NESTING = 1000
+MAX_LINE_VALUES = 2_000_000
 
 LINES_OF_ANY_FILE = 500_000
 MAX_LINES = 5_000_000
 # A real line has a time or an id of its own, which no compressor can pack into less.
 _DISK_BYTES_A_LINE = 16
 _VALUES_A_LINE = 16
+# An empty array takes 3 bytes in a file and 64 once it is decoded. Real logs have over 20 bytes a value.
+_BYTES_A_VALUE = 8
+_UP_TO_A_VALUE = rb'(?:[^"\[{,]++|"(?:[^"\\]++|\\.)*+")*+[\[{,]'
 
 
 def most_lines(disk_bytes: int) -> int:
@@ -25,6 +30,18 @@ def most_lines(disk_bytes: int) -> int:
 def most_values(disk_bytes: int) -> int:
     """In one JSON document. Only a compressed one can pass this."""
     return max(LINES_OF_ANY_FILE * _VALUES_A_LINE, disk_bytes)
+
+
+def most_held_values(size: int) -> int:
+    """In a JSON document of this many bytes."""
+    return max(MAX_LINE_VALUES, size // _BYTES_A_VALUE)
+
+
+def has_more_values(data: bytes, most: int) -> bool:
+    """Counts the commas and opening brackets of JSON, and only if there are many leaves out those in strings."""
+    if len(data) <= most or sum(map(data.count, b",[{")) <= most:
+        return False
+    return re.match(b"(?:%b){%d}+" % (_UP_TO_A_VALUE, most + 1), data) is not None
 
 
 @contextlib.contextmanager

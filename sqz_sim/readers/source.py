@@ -112,9 +112,11 @@ class Source:
             # Only a file that could hold an overlong line pays for measuring each.
             small = file.seekable() and self.status.st_size < limits.MAX_LINE_BYTES
             lines = file if small else iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")
-            most = limits.most_lines(self.status.st_size)
+            most, most_values = limits.most_lines(self.status.st_size), limits.MAX_LINE_VALUES
             self.is_midway = True
             for self.line_number, line in enumerate(islice(lines, most), 1):
+                if len(line) > most_values and limits.has_more_values(line, most_values):
+                    raise self._too_dense(f"line {self.line_number:,}", most_values)
                 try:
                     record = decode(line)
                 except _UNREADABLE:
@@ -169,6 +171,9 @@ class Source:
     def _too_many(self, things: str, most: int) -> InputError:
         return InputError(f"{self.path}: over {most:,} {things}, too many for its size. Decompress or split it first.")
 
+    def _too_dense(self, what: str, most: int) -> InputError:
+        return InputError(f"{self.path}: {what} has over {most:,} JSON values. Remove the record that holds them.")
+
     def _whole(self) -> bytes:
         """Measured before it is held, so that refusing it takes no memory."""
         size = values = 0
@@ -182,7 +187,10 @@ class Source:
                 if values > most:
                     raise self._too_many("values", most)
         with self.open() as file:
-            return file.read(size).removeprefix(_BOM)
+            data = file.read(size).removeprefix(_BOM)
+        if limits.has_more_values(data, most := limits.most_held_values(size)):
+            raise self._too_dense("the document", most)
+        return data
 
     def _recover(self, line: bytes, decode: Callable[[bytes], T], matters: Matters) -> Iterator[T]:
         """The slow path: a byte-order mark, a lone surrogate, or several objects with no line break between."""

@@ -23,7 +23,9 @@ MB = 2**20
 
 @pytest.fixture
 def log(tmp_path):
-    return Chat().turns(2).save(tmp_path / "clean").read_bytes()
+    """Read once, so that no test measures the loading of our own data."""
+    read_file(path := Chat().turns(2).save(tmp_path / "clean"))
+    return path.read_bytes()
 
 
 @pytest.fixture
@@ -78,6 +80,37 @@ def test_a_line_past_the_limit_is_one_skip_and_is_never_held(log, small_limits, 
     trace, peak = with_peak(read_file, tmp_path / "log")
     assert (len(trace.requests), trace.files[["skipped_lines", "first_skipped_line"]].tolist()) == (2, [(1, 2)])
     assert peak < 8 * MB
+
+
+@pytest.mark.parametrize("value", [b"[]", b"{}", b"[[[[[[]]]]]]", b'""'])
+@pytest.mark.parametrize(("start", "end"), [(b"", b"\n"), (b"[", b"]")], ids=["line", "document"])
+def test_a_mass_of_tiny_values_is_refused_before_it_is_decoded(value, start, end, log, monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "MAX_LINE_VALUES", 1000)
+    record = b'{"parentUuid":null,"rendered":[' + b",".join([value] * (MB // len(value))) + b"]}"
+    (tmp_path / "log").write_bytes(start + record + end)
+
+    def refusal():
+        with pytest.raises(InputError, match=r"log: (line 1|the document) has over [0-9,]+ JSON values"):
+            read_file(tmp_path / "log")
+
+    assert with_peak(refusal)[1] < 6 * MB
+
+
+def test_commas_and_brackets_in_text_are_no_values(log, monkeypatch, read):
+    monkeypatch.setattr(limits, "MAX_LINE_VALUES", 1000)
+    line = json.dumps({"type": "summary", "summary": '[{,"\\' * 5000}).encode()
+    trace = read(log + line + b"\n")
+    assert (len(trace.requests), trace.files["skipped_lines"].tolist()) == (2, [0])
+
+
+def test_many_lines_of_tiny_values_are_not_held_decoded(log, tmp_path):
+    call = {"type": "tool_use", "name": "plot", "input": {"points": [[]] * 20_000}}
+    usage = {"input_tokens": 100, "output_tokens": 20}
+    messages = ({"id": str(number), "content": [call], "usage": usage} for number in range(30))
+    lines = (json.dumps({"type": "assistant", "isSidechain": False, "message": each}) for each in messages)
+    (path := tmp_path / "log").write_text("\n".join(lines))
+    trace, peak = with_peak(read_file, path)
+    assert (len(trace.requests), peak < 4 * path.stat().st_size) == (30, True)
 
 
 def test_endless_records_on_one_line_are_refused(log, small_limits, read):

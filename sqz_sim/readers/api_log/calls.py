@@ -161,7 +161,8 @@ class CallLog:
 
 
 def _is_redacted(prompt: list[Block]) -> bool:
-    texts = (block.item.content for block in prompt)
+    contents = (block.item.content for block in prompt)
+    texts = (content.decode() if isinstance(content, bytes) else content for content in contents)
     return bool(prompt) and all(isinstance(text, str) and _REDACTED.fullmatch(text) for text in texts)
 
 

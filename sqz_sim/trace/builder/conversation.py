@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
@@ -48,7 +48,7 @@ class Item(Struct, gc=False, eq=False):
     tokens: int = 0
     """The size of hidden thinking, where the log counts it."""
     content: Any = ""
-    """Its text, a result's body, or a call's arguments. Kept only while the log is read."""
+    """Its text, a result's body, or a call's arguments as JSON. Kept only while the log is read."""
     instructions: bool = False
     """It holds the user's standing instructions, such as a project's file for agents."""
     log: Log | None = None
@@ -65,8 +65,8 @@ def text_item(kind: Kind, text: str) -> Item:
 
 
 def call_item(use: ToolUse, arguments: Any) -> Item:
-    use.arguments = arguments
-    return _placed(Item(_TOOL_CALL, len(use.tool) + len(_encode(arguments)), use, content=arguments))
+    use.arguments = encoded = Raw(_encode(arguments))
+    return _placed(Item(_TOOL_CALL, len(use.tool) + len(encoded), use, content=encoded))
 
 
 def _placed(item: Item) -> Item:
@@ -77,19 +77,18 @@ def _placed(item: Item) -> Item:
 
 def result_item(use: ToolUse, text: str, failed: bool = False, body: str | None = None) -> Item:
     """`text` is what the model received; `body` is that without the agent's volatile wrapper, if it has one."""
-    if failed or use.action not in _REPEATABLE:
-        size = utf8_size(text)
-        if body is None:
-            return _placed(Item(_TOOL_RESULT, size, use, size, failed=failed, content=text))
-        return _placed(Item(_TOOL_RESULT, size, use, utf8_size(body), failed=failed, content=body))
     data = (text if body is None else body).encode()
     if body is None or text.startswith(body):
         # Encoding a long text a second time is worth avoiding.
         size = len(data) + (0 if body is None else utf8_size(text[len(body) :]))
     else:
-        size = max(len(data), utf8_size(text))
+        size = utf8_size(text)
+    if failed or use.action not in _REPEATABLE:
+        return _placed(Item(_TOOL_RESULT, size, use, len(data), failed=failed, content=data))
     view = data if use.action in _VIEWS else None
-    return _placed(Item(_TOOL_RESULT, size, use, len(data), xxh3_64_intdigest(data), view, content=data))
+    return _placed(
+        Item(_TOOL_RESULT, max(size, len(data)), use, len(data), xxh3_64_intdigest(data), view, content=data)
+    )
 
 
 class Opening(Struct, frozen=True, gc=False):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct, json
 
 from sqz_sim.trace import Action
 from sqz_sim.trace.builder.patches import Edit
@@ -18,10 +18,18 @@ class ToolUse(Struct, gc=False):
     edits: tuple[Edit, ...] = ()
     command: str = ""
     """For a shell, the well-known name of what it ran."""
-    arguments: Any = None
-    """As logged. `call_item` notes them, so that the call's result has them too."""
+    arguments: Raw = Raw(b"null")
+    """As JSON, which can take a twentieth of the memory. `call_item` notes them, so that the result has them too."""
     patch: str = ""
     """The text of its edits, if they came as one."""
 
 
 UNKNOWN_USE = ToolUse("", Action.OTHER)
+
+
+def decoded(arguments: Raw) -> Any:
+    try:
+        return json.decode(arguments)
+    except RecursionError:
+        # They only just fitted as their log was read.
+        return None

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
+from msgspec import Raw
 
 from sqz_sim.trace import Kind, Mask, PackedRows, PrefixChange, Table, Trace
 from sqz_sim.trace.builder.conversation import Item
+from sqz_sim.trace.builder.tool_use import decoded
 from sqz_sim.trace.needs.find import Need, Text, copies_in, needs_of
 from sqz_sim.trace.needs.quotes import plain_text
 from sqz_sim.trace.schema import NeedRow, pack
@@ -49,7 +51,9 @@ def _table(trace: Trace, needs: list[Need], outputs: Mapping[int, bytes]) -> Tab
 
 def text_of(item: Item) -> bytes:
     content = item.content
-    return content if type(content) is bytes else plain_text(content).encode()
+    if type(content) is bytes:
+        return content
+    return plain_text(decoded(content) if type(content) is Raw else content).encode()
 
 
 def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator[Need]:
