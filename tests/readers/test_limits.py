@@ -103,14 +103,14 @@ def test_commas_and_brackets_in_text_are_no_values(log, monkeypatch, read):
     assert (len(trace.requests), trace.files["skipped_lines"].tolist()) == (2, [0])
 
 
-def test_many_lines_of_tiny_values_are_not_held_decoded(log, tmp_path):
+def test_many_lines_of_tiny_values_are_not_held_decoded(tmp_path):
     call = {"type": "tool_use", "name": "plot", "input": {"points": [[]] * 20_000}}
     usage = {"input_tokens": 100, "output_tokens": 20}
     messages = ({"id": str(number), "content": [call], "usage": usage} for number in range(30))
     lines = (json.dumps({"type": "assistant", "isSidechain": False, "message": each}) for each in messages)
     (path := tmp_path / "log").write_text("\n".join(lines))
-    trace, peak = with_peak(read_file, path)
-    assert (len(trace.requests), peak < 4 * path.stat().st_size) == (30, True)
+    assert len(read_file(path).requests) == 30
+    assert with_peak(read_file, path)[1] < 4 * path.stat().st_size
 
 
 def test_endless_records_on_one_line_are_refused(log, small_limits, read):
