@@ -25,6 +25,7 @@ class Blocks:
         sent = trace.blocks["first"][history].searchsorted(np.arange(len(trace.requests)), "right")
         self.last_of = np.append(0, history)[sent].data
         """For each request, the block at the end of its prompt."""
+        self.lot = lots(trace).data
 
 
 def lots(trace: Trace) -> Array:

@@ -85,7 +85,7 @@ class Context(Prompt):
             cause = f"cannot `add` {tokens} tokens to block {block}, of kind `{kind.name.lower()}`"
             raise mistake(self.layer, f"{cause}. Leave the opening and unseen blocks, and `shrink` a result.")
         self._grow(block, tokens := max(int(tokens), -self.tokens_now(block)))
-        self._return(block, int(-tokens * self._returned_share()))
+        self._return(block, int(-tokens * self._returned_share()), self._returned_share())
 
     def insert_after(self, block: int, tokens: int) -> None:
         """Put tokens that stay until the thread ends behind a block that the cache has not seen yet."""
@@ -116,7 +116,7 @@ class Context(Prompt):
         if share := self._returned_share():
             for block in gone:
                 if self.blocks.kind[block] == Kind.TOOL_RESULT and block not in self._summaries[-1].carries:
-                    self._return(block, int(gone[block] * share))
+                    self._return(block, int(gone[block] * share), share)
         self.rewrites.append((self.request, history.start))
         if until < ends[history.start]:
             # A rewind brings back history that the cache has not held since this request.
@@ -148,11 +148,6 @@ class Context(Prompt):
 
     def _returned_share(self) -> float:
         return self.layer.returned_share if self.layer and not self.layer.lossless else 0
-
-    def _return(self, block: int, tokens: int) -> None:
-        if tokens > 0:
-            self._bring_back(block, tokens, is_whole=False)
-            self.fetched.ask(self.request)
 
     def _newest_results(self, blocks: Reversible[int], room_tokens: int) -> frozenset[int]:
         newest = []

@@ -74,12 +74,10 @@ class Prompt:
         self._bring_back(block, self.blocks.whole_tokens[block], is_whole=True)
         self.fetched.ask(self.request)
 
-    def transformed(self, block: int, tokens: int, comes_back: bool) -> None:
+    def transformed(self, block: int, tokens: int, returned_share: float) -> None:
         """A text transform added these tokens to a new result. The block's own size has them already."""
         self._edit(block, tokens, self.blocks.end[block])
-        if tokens < 0 and comes_back:
-            self._bring_back(block, -tokens, is_whole=True)
-            self.fetched.ask(self.request)
+        self._return(block, int(-tokens * returned_share), returned_share)
 
     def growth(self, request: int) -> int:
         """How much longer the edits so far make a prompt. Ask in order."""
@@ -165,9 +163,15 @@ class Prompt:
         self._resize(block, body_bytes)
         if returned_share:
             tokens = self.blocks.tokens[block] * int(lost_bytes * returned_share) // (self.blocks.bytes[block] or 1)
+            self._return(block, tokens, returned_share)
+
+    def _return(self, block: int, tokens: int, share: float) -> None:
+        """These tokens are that share of what was removed. The same share of steps spend a request on fetching."""
+        if tokens > 0:
             # Even a share of 1 spares no need its request, or the bill would fall as the share reached it.
             self._bring_back(block, tokens, is_whole=False)
-            self.fetched.ask(self.request)
+            if self.blocks.lot[self.request] < share:
+                self.fetched.ask(self.request)
 
     def _bring_back(self, block: int, tokens: int, is_whole: bool) -> None:
         until = self._summary().until if self.is_compacted(block) else self.end

@@ -67,3 +67,6 @@ class StepCap(Layer):
         for *_, size, block in ranked:
             held_back = used + size > self.cap_bytes and context.shrink(block, self.stub_bytes)
             used += self.stub_bytes if held_back else size
+            if held_back and self.returned_share:
+                # A stub shows nothing of its result, so every such step has to ask.
+                context.fetched.ask(context.request)

@@ -20,14 +20,13 @@ from sqz_sim.core.plugins import Code, Program
 from sqz_sim.core.settings import Share
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.prompt import Prompt
-from sqz_sim.trace import Mask, Table, Trace
+from sqz_sim.trace import Mask, Trace
 from sqz_sim.trace.trace import Stages
 from sqz_sim.trace.transformed import added_column
 
 _TYPES = {"enabled": bool, "tools": Annotated[list[str], Meta(min_length=1)], "returned_share": Share}
 _DEFAULTS = {"enabled": True, "tools": ("*",), "returned_share": 0.0}
 _TIME_LIMIT_S = 30
-_LOTS = 10_000
 
 
 @dataclass(eq=False)
@@ -66,9 +65,7 @@ class Transform(Layer):
 
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
-        return [
-            f"The model fetches what is removed at once in {share:.0%} of steps, and any result that it later quotes."
-        ]
+        return [f"The model fetches {share:.0%} of what is removed at once, and any result that it later quotes."]
 
     def may_remove(self, trace: Trace) -> Mask:
         """A changed result was searched for needs unless all its text is still there."""
@@ -78,12 +75,9 @@ class Transform(Layer):
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         added = trace.blocks.columns.get(added_column(self.key), np.zeros(len(trace.blocks), int))
         if len(rows := np.flatnonzero(self.may_remove(trace) | (added != 0))):
-            requests = trace.blocks["first"][rows]
-            # A fetch takes a whole request, so the share is of steps. A request's key is a lot that never changes.
-            comes_back = trace.requests["key"][requests] % _LOTS < self.returned_share * _LOTS
-            changes = Table(block=rows, tokens=added[rows], comes_back=comes_back)
-            for request, change in zip(requests.tolist(), changes.tolist(), strict=True):
-                yield Proposal(request, Prompt.transformed, change)
+            columns = (trace.blocks["first"][rows], rows, trace.blocks[added_column(self.key)][rows])
+            for request, block, tokens in zip(*(column.tolist() for column in columns), strict=True):
+                yield Proposal(request, Prompt.transformed, (block, tokens, self.returned_share))
 
 
 def checked_transform(code: Code, given: Mapping[str, Any], where: str, section: str) -> Keys:

@@ -105,8 +105,8 @@ def test_the_saving_is_gone_at_the_break_even_value(share):
 
 
 def test_a_saving_that_the_first_fetch_erases_breaks_even_at_once():
-    chat = Chat().ask().reply(shell("make", text(1000))).reply()
-    assert 0 < on_paper(chat, "off", [Halve()]).attribution("off").main_assumption.break_even <= 0.002
+    chat, of = Chat().ask().reply(shell("make", text(1000))).reply(), {"step-cap": {"cap_bytes": 1000}}
+    assert 0 < on_paper(chat, "off", "step-cap", of=of).attribution("off").main_assumption.break_even <= 0.002
 
 
 def test_every_scenario_lies_inside_its_range():

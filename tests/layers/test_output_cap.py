@@ -29,9 +29,18 @@ def test_each_tool_may_have_its_own_cap(own, saved):
     assert saving(chat, "output-cap", returned_share=0, **own).net_tokens == saved
 
 
-def test_a_share_of_the_middle_comes_back_for_one_request():
+def test_a_share_of_the_middle_comes_back():
     found = saving(step(shell("make", text(6500))).reply(), "output-cap", returned_share=0.5)
-    assert (found.gross_tokens, found.extra_requests) == (2000 - 25, 1)
+    assert found.gross_tokens == 2000 - 25
+
+
+@pytest.mark.parametrize("share", [0.01, 0.3, 1])
+def test_the_same_share_of_steps_spend_a_request_on_it(share):
+    chat = Chat().ask()
+    for _ in range(200):
+        chat.reply(shell("make", text(500)))
+    found = saving(chat.reply(), "output-cap", max_bytes=100, returned_share=share)
+    assert found.extra_requests == pytest.approx(200 * share, abs=15)
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,9 @@ class Results:
     def _lose(self, block, lost_bytes, layer):
         self.cut.add(block)
         if share := getattr(self.settings[layer], "returned_share", 0):
-            self.fetches.add(block, block.tokens * int(lost_bytes * share) // len(block.text), whole=False)
+            tokens = block.tokens * int(lost_bytes * share) // len(block.text)
+            asks = layer == "step-cap" or (tokens > 0 and self.fetches.request.lot < share)
+            self.fetches.add(block, tokens, whole=False, asks=asks)
 
     def _replace(self, block, words, targets=()):
         if len(words) >= len(self.current(block)) or block in self.pinned:

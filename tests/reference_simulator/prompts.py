@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from reference_simulator.stories import SKILLS, TOOLS, Front
 from sqz_sim.core.rules import ratios_for, rules_for
+from sqz_sim.layers.blocks import lots
 from sqz_sim.layers.tool_menus import MAX_SHARE_OF_OPENING
 from sqz_sim.trace import Kind
 
@@ -53,6 +54,7 @@ class Request:
     catalogue: tuple = ()
     """The tools and skills whose definitions the opening holds."""
     tokens_a_byte: float = 0
+    lot: float = 0
     opening_kept: int | None = None
     """The leading tokens of a changed opening that are as they were."""
 
@@ -92,7 +94,8 @@ def requests_of(story, trace):
         usage, front = story.usage(number, reply), story.fronts[number]
         cut = any(block not in before for last in requests[-1:] for block in last.history)
         requests.append(Request(number, message["model"], time_s, usage, front, history, new, asked_by is None, cut))
-    for request in requests:
+    for request, lot in zip(requests, lots(trace), strict=True):
+        request.lot = lot
         request.catalogue = tuple(each for each in TOOLS + SKILLS if not (story.chat.agent and each["name"] == "Task"))
         (_shown_opening if story.captured else _unseen_opening)(request, requests, trace)
         recorded = (count for name, count in request.usage.items() if name.endswith("input_tokens"))
