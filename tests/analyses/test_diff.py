@@ -118,6 +118,13 @@ def test_a_result_saved_by_version_1_still_opens(tmp_path):
     assert diff(VERSION_1, VERSION_1).warnings == []
 
 
+def test_a_result_saved_by_release_0_2_0_still_opens_beside_the_first():
+    found = diff(VERSION_1, VERSION_1.with_name("version-1-from-0.2.0.json"))
+    # 12,100 tokens written at $3.75, 21,050 read at $0.30 and 300 of output at $15.
+    assert (found.head.requests, found.head.cache_read_tokens, found.head.usd) == (3, 21_050, 0.05619)
+    assert found.comparable and found.change.usd == pytest.approx(0.05619 - 0.04878)
+
+
 def test_a_result_saved_on_windows_opens(tmp_path):
     (tmp_path / "saved.json").write_text(json.dumps(version_1(), indent=2), "utf-8-sig", newline="\r\n")
     (tmp_path / "saved.json").rename(tmp_path / VERSION_1.name)

@@ -1,4 +1,4 @@
-"""A store as other programs see it: its tables, what they leave out, and its first version."""
+"""A store as other programs see it: its tables, what they leave out, and samples of each version."""
 
 import importlib
 import json
@@ -128,6 +128,23 @@ def test_the_version_1_store_opens_whole():
     assert recorded["output_tokens"] == sum(request.output_tokens for request in requests)
     assert recorded["cache_read_tokens"] == sum(request.cached_tokens for request in requests)
     assert recorded["input_tokens"] == sum(request.prompt_tokens - request.cached_tokens for request in requests)
+
+
+def test_the_version_2_store_opens_whole():
+    store = ROOT / "fixtures" / "store-v2"
+    assert read_manifest(store).format_version == 2
+    trace = load(store).trace()
+    for table in ("files", "threads", "requests", "blocks", "tools", "links", "needs", "totals"):
+        assert len(trace.table(table)) == pl.read_parquet(store / table / "*.parquet").height > 0
+    # The third session's log has only its totals.
+    requests = [request for each in ((0, 0.05), (1, 1), (2, 0.02)) for request in conversation(*each).requests]
+    result = figures(store, layers="trim")
+    recorded = result["recorded"]
+    assert recorded["requests"] == 2 * REQUESTS
+    assert recorded["output_tokens"] == sum(request.output_tokens for request in requests)
+    assert recorded["cache_read_tokens"] == sum(request.cached_tokens for request in requests)
+    assert recorded["input_tokens"] == sum(request.prompt_tokens - request.cached_tokens for request in requests)
+    assert {scenario["refetches"] is None for scenario in result["scenarios"] if scenario["layers"]} == {False}
 
 
 def test_a_version_1_store_can_be_ingested_into(tmp_path, monkeypatch):
