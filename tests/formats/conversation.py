@@ -98,12 +98,12 @@ def _script(scale):
     ]
 
 
-def conversation(number=0, scale=1.0):
+def conversation(number=0, scale=1.0, script=None):
     """Each `number` gives the same work with other ids, on another day. A small `scale` shortens the files."""
     session = f"0199a000-0000-7000-8000-{number:012}"
     clock = datetime(2026, 6, 1, 9, tzinfo=UTC) + timedelta(days=number)
     requests, prompt, previous_prompt = [], OPENING_TOKENS, 0
-    for place, (user, text, actions) in enumerate(_script(scale)):
+    for place, (user, text, actions) in enumerate(script or _script(scale)):
         calls = tuple(Call(f"call_{number}_{place}_{n}", **action) for n, action in enumerate(actions))
         if user and requests:
             clock += timedelta(seconds=PAUSE_S)
