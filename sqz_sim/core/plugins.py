@@ -31,7 +31,7 @@ def blaming(who: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         own = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_LIBRARIES)]
         where = "".join(f" at {each.filename}, line {each.lineno}" for each in own[-1:])
         cause = str(error).strip().partition("\n")[0].rstrip(".")

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import ExtraRequestSettings
+from sqz_sim.engine.agents import without_agents_values
 from sqz_sim.engine.amounts import AMOUNTS
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.spec import Spec
@@ -94,15 +95,17 @@ class Ranges:
 
     def assuming(self, spec: Spec, values: Values) -> Spec:
         """For its cost alone. Values that the spec has no use for are passed over."""
-        changed = {name: values[name] for name, each in self._own(spec).items() if values.get(name, each[0]) != each[0]}
-        if changed and (key := (spec, *changed.items())) not in self._specs:
-            settings = spec.settings
+        own, settings = self._own(spec), without_agents_values(spec.settings, values)
+        changed = {name: values[name] for name, each in own.items() if values.get(name, each[0]) != each[0]}
+        if not changed and settings is spec.settings:
+            return spec
+        if (key := (spec, settings.agents, *changed.items())) not in self._specs:
             if _EXTRA_OUTPUT in changed:
                 extra = ExtraRequestSettings(output_tokens=round(changed[_EXTRA_OUTPUT]))
                 settings = structs.replace(settings, extra_request=extra)
             layers = tuple(self._changed(layer, spec, changed) for layer in spec.layers)
             self._specs[key] = replace(spec.plain(), layers=layers, settings=settings)
-        return self._specs[key] if changed else spec
+        return self._specs[key]
 
     def _own(self, spec: Spec) -> dict[str, Assumption]:
         found: dict[str, Assumption] = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from sqz_sim.layers.prompt import Prompt
 from sqz_sim.layers.proposals import ByThread
-from sqz_sim.trace import Mask, Trace
+from sqz_sim.trace import Kind, Mask, Trace
 
 _Copies = list[tuple[int, int, int]]
 """The block, start and end of each place that holds a need's text, newest first."""
@@ -21,7 +21,8 @@ def need_checks(trace: Trace, removable: Mask) -> ByThread:
     number = starts.cumsum()
     has_safe_copy = np.bincount(number, ~removable[needs["block"]]) > 0
     at_risk = needs[~has_safe_copy[number]]
-    columns = (at_risk["thread"], trace.blocks["first"][at_risk["call"]], at_risk["call"], at_risk["need"])
+    calls = trace.blocks.select("first", "kind")[at_risk["call"]]
+    columns = (at_risk["thread"], calls["first"] + (calls["kind"] != Kind.TOOL_CALL), at_risk["call"], at_risk["need"])
     copies = zip(*(at_risk[name].tolist() for name in ("block", "start_byte", "end_byte")), strict=True)
     rows = zip(*(column.tolist() for column in columns), copies, strict=True)
     for (thread, carried_by), of_step in groupby(rows, lambda row: row[:2]):

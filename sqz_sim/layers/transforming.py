@@ -60,7 +60,7 @@ class Transforming:
                 output = function(text, call_of(items[block]))
             except ProgramError as error:
                 raise InputError(f"{self._culprit(layer, block)} {error}") from None
-            except Exception:
+            except (Exception, SystemExit):
                 with blaming(self._culprit(layer, block)):
                     raise
             if not isinstance(output, str):

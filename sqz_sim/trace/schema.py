@@ -250,7 +250,7 @@ class NeedRow(Struct, gc=False):
     """One place in an earlier result that holds text which a call uses. Any one row of a need is enough to meet it."""
 
     thread: Annotated[int, _THREAD]
-    call: Annotated[int, _row("blocks", "The tool call")]
+    call: Annotated[int, _row("blocks", "The tool call; if no prompt carries it, the last block before it")]
     need: Annotated[int, _count("Which of that call's needs this is, from 0")]
     block: Annotated[int, _row("blocks", "The result that holds the text")]
     start_byte: Annotated[int, _count("Start of the text in that result's body")]

@@ -139,3 +139,12 @@ def test_each_side_can_be_at_its_own_worst(tmp_path):
     found = compared(long_output(3), tmp_path, other, {})
     (base_low, base_high), (head_low, head_high) = found.base.usd_range, found.head.usd_range
     assert found.change_range == pytest.approx((head_low - base_high, head_high - base_low))
+
+
+def test_an_agents_own_share_goes_to_both_ends_too():
+    chat, own = long_output(3).ask().reply(shell("make")).reply(), {"trim": {"returned_share": 0.5}}
+    shared = on_paper(chat, "off", "trim", of={"trim": AT_ONCE | own["trim"]}).scenario("off", ["trim"])
+    by_agent = on_paper(chat, "off", "trim", of={"trim": AT_ONCE}, agents={"claude-code": {"layers": own}})
+    found = by_agent.scenario("off", ["trim"])
+    assert (found.usd, found.usd_range) == (shared.usd, shared.usd_range)
+    assert shared.usd_range[0] < shared.usd

@@ -29,6 +29,15 @@ def test_a_need_costs_one_request_and_the_result_back_in_the_prompt():
     assert found.extra_request_tokens == 10_000 + 3 + 50 + 26 + 50 + 1 + 1000
 
 
+def test_a_call_that_no_later_prompt_carries_has_its_needs_too(tmp_path):
+    for chat in (after_a_read(shell("test"), NEEDS_THE_READ), after_a_read(NEEDS_THE_READ).compact().reply()):
+        found = saving(chat, "trim", **AT_ONCE)
+        assert (found.refetches, found.extra_requests, found.gross_tokens) == (1, 1, -26)
+    path = after_a_read(shell("test"), NEEDS_THE_READ).save(tmp_path)
+    change = sqz.explain(path, "trim", settings={"cache": {"mode": "off"}, "layers": {"trim": AT_ONCE}})
+    assert change["needed_by_line", "needed_by_tool"].row(0) == (7, "Edit")
+
+
 def test_one_request_fetches_all_that_a_step_needs():
     chat = Chat().ask().reply(read("a.py", code(100)), read("b.py", code(100, "b"))).reply(shell("make"))
     found = saving(chat.reply(NEEDS_THE_READ, edit("b.py", code(1, "b"), "pass")).reply(), "trim", **AT_ONCE)

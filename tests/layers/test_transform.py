@@ -1,5 +1,7 @@
 """Text transforms, priced on paper: four bytes a token, and no cache unless a test says so."""
 
+import sys
+
 import numpy as np
 import pytest
 from made_up import Chat, code, edit, read, shell, text
@@ -214,3 +216,8 @@ def test_a_failure_names_the_layer_the_log_and_the_line(tmp_path, function, said
 def test_a_wrong_section_is_refused(section, said):
     with pytest.raises(sqz.InputError, match=said):
         sqz.replay("nowhere", settings={"layers": {"mine": section}})
+
+
+def test_a_function_that_exits_is_a_failure_and_no_silent_success():
+    with pytest.raises(sqz.InputError, match=r"line 3: the layer .* SystemExit"):
+        on_paper(built(), layers=lambda text, call: sys.exit(0))

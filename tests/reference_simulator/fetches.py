@@ -10,10 +10,10 @@ from sqz_sim.trace.needs.find import MAX_COPIES
 
 def needs(request, requests):
     """Each text that the reply to this request quotes from results alone, with those results, the newest first."""
-    reply = next((later for later in requests[request.number + 1 :][:1] if not later.cut), None)
+    is_rewound = any(later.cut and not later.compacted for later in requests[request.number + 1 :][:1])
     start = max(each.number for each in requests[: request.number + 1] if each.compacted)
     earlier = [block for each in requests[start : request.number + 1] for block in each.new]
-    for call in (block for block in (reply.new if reply else ()) if block.kind is Kind.TOOL_CALL):
+    for call in (block for block in request.reply if block.kind is Kind.TOOL_CALL and not is_rewound):
         words = " ".join(map(str, call.arguments.values())).split()
         files = [PurePosixPath(word).name for word in words if word.endswith(".py")]
         for quote in (*call.arguments.get("old_string", "").splitlines(), *files):

@@ -55,6 +55,7 @@ class Request:
     """The tools and skills whose definitions the opening holds."""
     tokens_a_byte: float = 0
     lot: float = 0
+    reply: list = field(default_factory=list)
     opening_kept: int | None = None
     """The leading tokens of a changed opening that are as they were."""
 
@@ -94,6 +95,7 @@ def requests_of(story, trace):
         usage, front = story.usage(number, reply), story.fronts[number]
         cut = any(block not in before for last in requests[-1:] for block in last.history)
         requests.append(Request(number, message["model"], time_s, usage, front, history, new, asked_by is None, cut))
+        requests[-1].reply = [_block(line, number + 1, {}) for line in reply]
     for request, lot in zip(requests, lots(trace), strict=True):
         request.lot = lot
         request.catalogue = tuple(each for each in TOOLS + SKILLS if not (story.chat.agent and each["name"] == "Task"))

@@ -17,6 +17,7 @@ from sqz_sim.readers.calls import call_of
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.locate import locate
 from sqz_sim.trace import digest
+from sqz_sim.trace.builder.conversation import Item
 from sqz_sim.trace.needs.table import text_of
 
 EXCERPT_CHARACTERS = 160
@@ -53,7 +54,12 @@ class _Log:
         if block is None or self._items[block].size != row["bytes_before"]:
             return {"file": _printable(self._paths[0])}
         place, text = locate(self._items[block], self._items, self._paths), text_of(self._items[block])
-        found = {"file": _printable(place.path), "line": place.line, "column": place.column, "call": self._call(block)}
+        found = {
+            "file": _printable(place.path),
+            "line": place.line,
+            "column": place.column,
+            "call": _summary_of(self._items[block]),
+        }
         if isinstance(layer, Transform):
             output = Transforming(self._trace, self._items, self._paths, Sharing(), [block]).outputs([layer])
             found |= {"removed": _lines_not_in(output.get(block, text), text)}
@@ -61,20 +67,24 @@ class _Log:
         elif row["tokens_after"] < row["tokens_before"]:
             found["removed"] = _excerpt(text[row["removed_at"] :])
         if (call := self._block(row["call_key"], row["call_number"])) is not None:
-            found["needed"] = _excerpt(text[row["needed_start"] : row["needed_end"]])
-            found["needed_by_line"] = locate(self._items[call], self._items, self._paths).line
-            found["needed_by_tool"] = call_of(self._items[call]).tool
-            found["needed_by_call"] = self._call(call)
+            needed, calls = text[row["needed_start"] : row["needed_end"]], self._items[call].last_calls
+            by = max(calls, key=lambda each: needed.partition(b"\n")[0] in text_of(each), default=self._items[call])
+            found["needed"], found["needed_by_line"] = (
+                _excerpt(needed),
+                locate(by, [*self._items, *calls], self._paths).line,
+            )
+            found["needed_by_tool"], found["needed_by_call"] = call_of(by).tool, _summary_of(by)
         return found
 
     def _block(self, key: int | None, number: int) -> int | None:
         requests = [] if key is None else np.flatnonzero(self._trace.requests["key"] == np.uint64(key)).tolist()
         return next((block for request in requests for block in new_blocks(self._trace, request)[number:]), None)
 
-    def _call(self, block: int) -> str | None:
-        call = call_of(self._items[block])
-        words = (value for value in call.arguments.values() if isinstance(value, str))
-        return _excerpt((call.command or call.path or next(words, "")).encode())
+
+def _summary_of(item: Item) -> str | None:
+    call = call_of(item)
+    words = (value for value in call.arguments.values() if isinstance(value, str))
+    return _excerpt((call.command or call.path or next(words, "")).encode())
 
 
 def _lines_not_in(other: bytes, text: bytes) -> str | None:

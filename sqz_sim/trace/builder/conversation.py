@@ -54,6 +54,8 @@ class Item(Struct, gc=False, eq=False):
     log: Log | None = None
     line: int = 0
     """That of a call or result, if its reader goes line by line."""
+    last_calls: Sequence["Item"] = ()
+    """The calls that answered the prompt which this block ends, if no later prompt carries them."""
 
 
 def utf8_size(text: str) -> int:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from sqz_sim.trace import Kind, PrefixChange, digest
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage
 from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
@@ -81,16 +83,25 @@ class ThreadBuilder:
         )
 
     def finish(self) -> None:
+        self._note_last_calls()
         end = len(self.requests)
         for block in self.opening.live + self.history.live:
             block.end = end
         if self.opening.blocks and not self.opening.tools:
             self.opening.tools = [ToolRow(0, 0, self._label(name), 0, 0) for name in self.origin.tool_names]
 
+    def _note_last_calls(self) -> None:
+        """A context's last reply becomes no blocks, yet its calls had needs like any other."""
+        blocks, items = self.history.blocks, self.history.made_from
+        calls = [item for item in next(reversed(self.lineage)).reply if item.kind is Kind.TOOL_CALL]
+        if calls and blocks and blocks[-1].first == len(self.requests) - 1 and items[-1].kind is not Kind.TOOL_CALL:
+            items[-1] = replace(items[-1], last_calls=calls)
+
     def _cut_back(self, step: Step, request: int) -> int:
         """Remove what this step no longer carries. Returns the breakpoint positions that stay."""
         history, lineage = self.history, self.lineage
         if step.compacted:
+            self._note_last_calls()
             history.clear()
             history.mark(PrefixChange.COMPACTION, -1, 0)
             lineage.clear()

@@ -80,4 +80,6 @@ def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator
             if (item := items[block]).content:
                 use = item.use if is_call else None
                 texts.append(Text(block, first, end, text_of(item), at_risk, item.kind is Kind.TOOL_RESULT, use))
+        last, after = int(rows[-1]), int(blocks["first"][rows[-1]]) + 1
+        texts += [Text(last, after, after, text_of(call), new_call=call.use) for call in items[last].last_calls]
         yield from needs_of(texts, working_folder="" if in_history[opening] else items[opening].content[0])
