@@ -79,6 +79,17 @@ def test_only_what_claude_code_itself_defers_costs_a_load(version, tool, loads):
     assert saving(using(Call(tool, {}), version=version), "deferred-tools").extra_requests == loads
 
 
+@pytest.mark.parametrize(("call", "loads"), [(shell("make"), 0), (Call("mcp__shop__find", {}), 1)])
+def test_a_listed_loader_means_deferral_unless_a_tool_was_called_without_it(call, loads):
+    chat = using(call, version="2.1.200")
+    for line in chat.lines:
+        line["session_id"] = line.pop("sessionId")
+    tools = ["Bash", "ToolSearch", "mcp__shop__find"]
+    chat.lines.insert(0, {"type": "system", "subtype": "init", "session_id": chat.session, "tools": tools})
+    found = saving(chat, "deferred-tools")
+    assert (found.extra_requests, found.gross_tokens != 0) == (loads, bool(loads))
+
+
 def test_what_claude_code_keeps_loaded_saves_nothing():
     chat = Chat(opening=40_000, version="2.1.240").ask().reply()
     # 14 of the 24 captured tools are deferred. They take 39,045 bytes, their names 158, and the loader 1,474.

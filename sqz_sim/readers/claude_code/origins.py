@@ -40,21 +40,15 @@ class Origins(dict[tuple[str | None, str], Origin]):
         return origin
 
     def note_deferral(self, is_logged: bool, called: set[str]) -> None:
-        is_logged = is_logged or "ToolSearch" in called
+        """A main thread's call that would have needed a load, in a log with none, shows that tools were sent whole."""
         sent_whole = any(tool.startswith(_ALWAYS_DEFERRED) for tool in called)
         for (session, _), origin in self.items():
             listed = self.get((session, MAIN), origin).tool_names
-            origin.defers_tools = is_logged or (
-                "ToolSearch" in listed if listed else _defers_unseen(origin, sent_whole)
-            )
+            is_likely = "ToolSearch" in listed if listed else _defers_unseen(origin)
+            origin.defers_tools = is_logged or (is_likely and not sent_whole)
 
 
-def _defers_unseen(origin: Origin, sent_whole: bool) -> bool:
-    """Claude Code deferred tools by default before its logs said so, and a subagent's log may still not say.
-
-    A call that would have needed a load shows that this was turned off. A subagent may just have a short tool list.
-    """
+def _defers_unseen(origin: Origin) -> bool:
+    """Claude Code deferred tools by default before its logs said so, and a subagent's log may still not say."""
     version = version_numbers(origin.version)
-    return version >= _DEFERS_FROM and (
-        origin.kind is ThreadKind.SUBAGENT or (version < _LOGS_IT_FROM and not sent_whole)
-    )
+    return version >= _DEFERS_FROM and (version < _LOGS_IT_FROM or origin.kind is ThreadKind.SUBAGENT)

@@ -132,7 +132,10 @@ class Tree:
             if kind == "tool_use":
                 use = describe(part.name or "", part.input, line.cwd or reply.origin.project)
                 self._calls[part.id] = use, reply
-                self._called.add(use.tool)
+                if part.name == "ToolSearch":
+                    self._defers_tools = True
+                elif speaker == MAIN:
+                    self._called.add(use.tool)
                 items.append(call_item(use, part.input))
             elif kind == "text":
                 items.append(text_item(_ASSISTANT, part.text or ""))
