@@ -42,7 +42,7 @@ def test_its_frame_shares_its_memory():
 @pytest.mark.parametrize("trace", [load(DEMO).trace(), Trace.empty()], ids=["demo", "empty"])
 def test_a_trace_is_encoded_only_to_leave_its_process_and_then_as_arrow_ipc(trace):
     assert Parcel(trace).open() is trace
-    _, ((streams, _),) = Parcel(trace).__reduce__()
+    _, ((streams, *_),) = Parcel(trace).__reduce__()
     assert pa.ipc.open_stream(streams["blocks"]).read_all()["tokens"].to_pylist() == trace.blocks["tokens"].tolist()
     arrived = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(Parcel(trace))))).open()
     assert [arrived.table(name).tolist() for name in TABLES] == [trace.table(name).tolist() for name in TABLES]
