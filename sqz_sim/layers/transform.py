@@ -6,6 +6,7 @@ It runs while the logs are read, since only then is there any text. A replay wor
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Annotated, Any
@@ -20,7 +21,7 @@ from sqz_sim.core.plugins import Code, Program
 from sqz_sim.core.settings import Share
 from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.prompt import Prompt
-from sqz_sim.trace import Mask, Trace
+from sqz_sim.trace import Kind, Mask, Trace
 from sqz_sim.trace.trace import Stages
 from sqz_sim.trace.transformed import added_column
 
@@ -66,6 +67,20 @@ class Transform(Layer):
     def assumptions(self, trace: Trace) -> list[str]:
         share = self.returned_share
         return [f"The model fetches {share:.0%} of what is removed at once, and any result that it later quotes."]
+
+    def results_of_tools(self, trace: Trace) -> Mask:
+        tools = trace.blocks["tool"]
+        names = {tool: trace.name(tool) for tool in np.unique(tools).tolist()}
+        wanted = [tool for tool, name in names.items() if any(fnmatchcase(name, each) for each in self.tools)]
+        found: Mask = (trace.blocks["kind"] == Kind.TOOL_RESULT) & np.isin(tools, np.array(wanted, tools.dtype))
+        return found
+
+    def lacks(self, trace: Trace) -> dict[str, Mask]:
+        """Agents name their tools differently, so a list that matches nothing must not read as a saving of zero."""
+        if "*" in self.tools:
+            return {}
+        matches = np.bincount(trace.blocks["thread"][self.results_of_tools(trace)], minlength=len(trace.threads))
+        return {"no result in the thread is from one of its `tools`": matches == 0}
 
     def may_remove(self, trace: Trace) -> Mask:
         """A changed result was searched for needs unless all its text is still there."""

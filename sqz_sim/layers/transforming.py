@@ -1,7 +1,7 @@
 """Runs stacks of text transforms on the results of a batch of logs, while their text is still at hand."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +51,7 @@ class Transforming:
         return self._outputs[stages]
 
     def _changed(self, layer: Transform, blocks: list[int], given: Outputs) -> Iterator[tuple[int, bytes]]:
-        items, blocks = self._items, self._of_tools(layer.tools, blocks)
+        items, blocks = self._items, list(compress(blocks, layer.results_of_tools(self._trace)[blocks]))
         texts = (_text(given.get(block, items[block].content)) for block in blocks)
         function = self._program(layer, list(texts)) if isinstance(layer.code, Program) else layer.function()
         for block in blocks:
@@ -68,12 +68,6 @@ class Transforming:
                 raise InputError(f"{self._culprit(layer, block)} {cause}")
             if output != text:
                 yield block, output.encode(errors="replace")
-
-    def _of_tools(self, patterns: Sequence[str], blocks: list[int]) -> list[int]:
-        tools = self._trace.blocks["tool"][blocks]
-        names: Mapping[int, str] = {tool: self._trace.name(tool) for tool in np.unique(tools).tolist()}
-        wanted = {tool for tool, name in names.items() if any(fnmatchcase(name, each) for each in patterns)}
-        return [block for block, tool in zip(blocks, tools.tolist(), strict=True) if tool in wanted]
 
     def _program(self, layer: Transform, texts: list[str]) -> Callable[[str, Call], str]:
         assert isinstance(layer.code, Program)

@@ -221,3 +221,9 @@ def test_a_wrong_section_is_refused(section, said):
 def test_a_function_that_exits_is_a_failure_and_no_silent_success():
     with pytest.raises(sqz.InputError, match=r"line 3: the layer .* SystemExit"):
         on_paper(built(), layers=lambda text, call: sys.exit(0))
+
+
+@pytest.mark.parametrize(("tool", "basis"), [("Bash", "assumed"), ("exec_command", "unavailable")])
+def test_tools_that_match_nothing_are_no_saving_of_zero(tool, basis):
+    result = on_paper(built(), layers=half, of={"half": {"tools": [tool]}})
+    assert result.attribution("off").layers[0].basis == basis
