@@ -65,9 +65,9 @@ def writes(chain: Chain, sizes: Sizes) -> Mask:
 
 def split(chain: Chain, sizes: Sizes, windows: Windows, offered: Ints) -> Split:
     read = served(chain, sizes, offered)
-    read[~windows.cached] = 0
+    read *= windows.cached
     written = sizes.cacheable - read
-    written[~(writes(chain, sizes) & windows.cached)] = 0
+    written *= writes(chain, sizes) & windows.cached
     long = written * windows.long
     if windows.long_opening is not None:
         long += np.clip(np.minimum(windows.long_opening, sizes.opening) - read, 0, written)

@@ -129,4 +129,5 @@ class Forecast:
         return cast(T, found)
 
     def agrees(self, answers: Answers) -> bool:
-        return all(self.answer(*question) == answer for question, answer in answers)
+        known = self._known
+        return all((known.get(question) or self.answer(*question)) == answer for question, answer in answers)

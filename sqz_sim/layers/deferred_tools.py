@@ -107,12 +107,12 @@ class DeferredTools(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         inline = self._inline(models) & (lots(trace) >= np.maximum(self.miss_share, trace.derived(_known_miss_shares)))
-        unavailable = self.unavailable(models)
+        ruled_out = set(trace.requests["thread"][self.unavailable(models)].tolist())
+        starts = trace.thread_starts.tolist()
         for thread, openings in self._openings(trace).items():
-            start, end = trace.thread_starts[thread : thread + 2].tolist()
-            if not unavailable[start:end].any():
+            if thread not in ruled_out:
                 loads = trace.derived(_loads, thread, self._menus.given)
-                yield from self._of_thread(openings, loads, start, inline)
+                yield from self._of_thread(openings, loads, starts[thread], inline)
 
     def _openings(self, trace: Trace) -> dict[int, list[ToolOpening]]:
         return trace.derived(_openings, self._menus)
@@ -125,6 +125,8 @@ class DeferredTools(Layer):
         for first, end, menu, tokens_a_byte, _ in (opening for opening in openings if opening.menu.deferred):
             span = (0, max(1, round(menu.whole_bytes * tokens_a_byte)))
             yield Proposal(first, Context.resize_opening, (-round(menu.saved_bytes * tokens_a_byte), span, end))
+            if not loads:
+                continue
             due = {name: load for name, load in loads.items() if name in menu.deferred and load.request < end}
             asked: dict[int, list[_Load]] = defaultdict(list)
             for name, load in due.items():

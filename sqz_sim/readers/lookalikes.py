@@ -11,10 +11,13 @@ from sqz_sim.trace.builder.conversation import Opening, Step, Total, Usage
 
 _COUNT = re.compile(
     rb'[".](?:input|output|prompt|completion|candidates|total)_?tokens?(?:_?count)?"\s*:\s*"?[1-9]'
-    rb'|"(?:usage|tokens)\w*"\s*:\s*\{[^{}]{0,400}?:\s*[1-9]',
-    re.IGNORECASE,
+    rb'|"(?:usage|tokens)\w*"\s*:\s*\{[^{}]{0,400}?:\s*[1-9]'
 )
-_PROMPT_COUNT = re.compile(rb'[".](?:input|prompt)_?tokens?(?:_?count)?"\s*:\s*"?[1-9]', re.IGNORECASE)
+# All of a log without usage is searched for this, and a pattern that starts with a word is ten times as fast.
+_PROMPT_COUNT = re.compile(
+    rb'token(?:(?<=[".]inputtoken)|(?<=[".]input_token|[".]prompttoken)|(?<=[".]prompt_token))'
+    rb's?(?:_?count)?"\s*:\s*"?[1-9]'
+)
 
 
 def understood(records: Iterable[Step | Total], source: Source, name: str) -> list[Step | Total]:
@@ -43,4 +46,4 @@ def _has_text(step: Step) -> bool:
 
 def _matches(pattern: re.Pattern[bytes], source: Source) -> int:
     with source.open() as file:
-        return sum(len(pattern.findall(chunk)) for chunk in iter(partial(file.read, BUFFER_BYTES), b""))
+        return sum(len(pattern.findall(chunk.lower())) for chunk in iter(partial(file.read, BUFFER_BYTES), b""))

@@ -60,7 +60,7 @@ class BlockMaker:
         self._uses: dict[str | None, ToolUse] = {}
 
     def note_folder(self, text: str) -> None:
-        if found := _FOLDER.search(text):
+        if ("<cwd>" in text or "orking directory: " in text) and (found := _FOLDER.search(text)):
             self.items.cwd = (found[1] or found[2]).strip()
 
     def parse(self, message: Message) -> Parsed:

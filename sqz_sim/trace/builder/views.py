@@ -12,7 +12,6 @@ _AFTER_NUMBER = rb"(?:\t|\xe2\x86\x92|[:|] ?)"
 _NUMBERED_LINE = re.compile(rb"(?:[^\n]*+\n){0,4}? *+([0-9]{1,9}+)" + _AFTER_NUMBER)
 _READ_BREAKS = re.compile(rb"\n(?: *+[0-9]{1,9}+" + _AFTER_NUMBER + rb"|)")
 _SEARCH_BREAKS = re.compile(rb"\n(?:\d+[:-]|[^\s:]{1,300}?(?::\d+:|-\d+-|:)|  Line \d+: |)")
-_PLAIN_BREAKS = re.compile(rb"\n")
 
 # Past this many lines a diff needs too much memory, so only an identical re-read is linked.
 MAX_DIFF_LINES = 20_000
@@ -45,16 +44,15 @@ class View:
         self._lines: list[bytes] | None = None
         self._line_ends: memoryview | None = None
         first = _NUMBERED_LINE.match(text) if is_read else None
-        self._breaks = _READ_BREAKS if first else _PLAIN_BREAKS if is_read else _SEARCH_BREAKS
+        self._breaks = _READ_BREAKS if first else None if is_read else _SEARCH_BREAKS
         if first_line := int(first[1]) if first else first_line:
             last = first and _NUMBERED_LINE.match(text, text.rfind(b"\n") + 1)
             block.first_line = first_line
             block.last_line = int(last[1]) if last else first_line + text.count(b"\n")
 
     def _split(self, text: bytes) -> list[bytes]:
-        lines = self._breaks.split(b"\n" + (text.replace(b"\r\n", b"\n") if _RETURN in text else text))
-        del lines[0]
-        return lines
+        text = text.replace(b"\r\n", b"\n") if _RETURN in text else text
+        return self._breaks.split(b"\n" + text)[1:] if self._breaks else text.split(b"\n")
 
     def lines(self) -> list[bytes]:
         if self._lines is None:

@@ -24,6 +24,8 @@ from sqz_sim.trace.needs.replaced import replaced_by
 MAX_COPIES = 12
 GONE = -1
 """The start and end of text that a transform has taken out of its result."""
+# A DFA searches twice as fast, but takes six times as long to build. This is in times the bytes of its patterns.
+_TEXT_WORTH_A_DFA = 150
 _first = attrgetter("first")
 
 
@@ -101,8 +103,11 @@ def _holders(texts: Sequence[Text], quotes: Sequence[_Quote]) -> dict[bytes, lis
     wanted = list({quote.text for quote in quotes})
     short = {number for number, quote in enumerate(wanted) if is_short(quote)}
     patterns = [longest_line(quote) if number in short else quote for number, quote in enumerate(wanted)]
-    search = BytesAhoCorasick(patterns, implementation=Implementation.ContiguousNFA).find_matches_as_indexes
-    for text in texts[: bisect_left(texts, quotes[-1].call.first, key=_first)]:
+    texts = texts[: bisect_left(texts, quotes[-1].call.first, key=_first)]
+    is_long = sum([len(text.data) for text in texts]) > _TEXT_WORTH_A_DFA * sum(map(len, patterns))
+    automaton = Implementation.DFA if is_long else Implementation.ContiguousNFA
+    search = BytesAhoCorasick(patterns, implementation=automaton).find_matches_as_indexes
+    for text in texts:
         for number in {found[0] for found in search(text.data, overlapping=True)}:
             if number not in short or holds(text.data, wanted[number]):
                 holders[wanted[number]].append(text)
