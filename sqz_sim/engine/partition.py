@@ -13,7 +13,7 @@ from sqz_sim.cache.earlier_pauses import EarlierPauses
 from sqz_sim.cache.reads import Split, repeated
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.engine import census
-from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, priced_lines
+from sqz_sim.engine.amounts import AMOUNTS, BILL, priced_lines
 from sqz_sim.engine.billing import Biller
 from sqz_sim.engine.cache_replay import CacheReplay, Tokens
 from sqz_sim.engine.causes import explain
@@ -24,6 +24,7 @@ from sqz_sim.engine.modes import Modes
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.sums import summed_lines
 from sqz_sim.engine.tables import Tables
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Array, Ints, Mask, Table, Trace
@@ -118,13 +119,9 @@ class _Replay:
             if spec.drawn and spec.cache != RECORDED:
                 self._note([spec], switches=self._switches(modes.windows(spec)))
 
-        priced = priced_lines(lines, provider.rates).collect()
-        subagent = ~provider.recording.in_main
-        items = priced.with_columns(subagent=subagent[priced["slice"].to_numpy()]).drop("slice")
-        items = items.group_by("replay", "item", "subagent").agg(pl.all().cast(WHOLE).sum())
         wanted = [spec for spec in specs if spec.by_slice]
-        bills = priced.filter(pl.col("replay").is_in([self.replay_of[spec] for spec in wanted]))
-        bills = bills.group_by("replay", "slice").agg(AMOUNTS["input_cost"], AMOUNTS["cost"]).sort("slice")
+        by_slice = [self.replay_of[spec] for spec in wanted]
+        items, bills = summed_lines(lines, provider.rates, ~provider.recording.in_main, by_slice)
         return self._for_each(specs, items), self._for_each(wanted, bills)
 
     def _for_each(self, specs: list[Spec], by_replay: pl.DataFrame) -> pl.DataFrame:

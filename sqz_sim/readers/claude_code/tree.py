@@ -46,6 +46,7 @@ class Tree:
 
     def add(self, lines: Iterable[Line], within: str = "") -> None:
         nodes, by_uuid, latest = self._nodes, self._by_uuid, self._latest
+        previous = None
         for line in lines:
             message, uuid = line.message, line.uuid
             if message is None and (line.type in _BESIDE_THE_TREE or line.subtype == "init"):
@@ -58,7 +59,9 @@ class Tree:
             if not uuid and line.type not in _SPOKEN:
                 continue
             speaker = speaker_of(line, within)
-            node = Node(line.parent_uuid, latest.get(speaker, -1), line.timestamp)
+            # Most parents are the line before, whose id is held already.
+            parent, previous = previous if line.parent_uuid == previous else line.parent_uuid, uuid
+            node = Node(parent, latest.get(speaker, -1), line.timestamp)
             latest[speaker] = len(nodes)
             nodes.append(node)
             if uuid:

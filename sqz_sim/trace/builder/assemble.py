@@ -1,13 +1,15 @@
 """Lays a file's tree of steps out as threads, and packs their rows for a trace."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from sqz_sim.core.errors import TooLargeError
 from sqz_sim.trace import Kind, PackedRows, digest
-from sqz_sim.trace.builder.conversation import Item, Step, Total
+from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.builder.thread import ThreadBuilder
 from sqz_sim.trace.builder.unmetered import requests_among
@@ -32,8 +34,8 @@ def build_threads(records: Iterable[Step | Total], source: str, path: int, show_
     records = list(records)
     totals = [record for record in records if isinstance(record, Total)]
     steps = requests_among([record for record in records if isinstance(record, Step)], totals)
-    packed = []
-    for thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
+    numbered = {}
+    for number, thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
         origin = thread.origin
         row = ThreadRow(
             path=path,
@@ -48,7 +50,8 @@ def build_threads(records: Iterable[Step | Total], source: str, path: int, show_
             shows=origin.shows,
             format_version=FORMAT_VERSION,
         )
-        packed.append(_pack(thread, row))
+        numbered[number] = _pack(thread, row)
+    packed = [numbered[number] for number in range(len(numbered))]
     if rows := [_total_row(total, path, source, public, private) for total in totals if _states_any(total)]:
         packed.append(PackedRows({"totals": pack("totals", rows)}))
     if packed:
@@ -83,24 +86,28 @@ def _total_row(total: Total, path: int, source: str, public: _Digests, private: 
     )
 
 
-def _lay_out(steps: Iterable[Step], new_thread: Callable[[Step], ThreadBuilder]) -> list[ThreadBuilder]:
-    threads: list[ThreadBuilder] = []
-    home: dict[Step, ThreadBuilder] = {}
-    copied = 0
-    for step in steps:
-        parent = step.parent
-        thread = home.get(parent) if parent else None
-        if thread is None or parent not in thread.lineage or thread.origin is not step.origin:
+def _lay_out(steps: list[Step], new_thread: Callable[[Step], ThreadBuilder]) -> Iterator[tuple[int, ThreadBuilder]]:
+    """Each thread with its number, as soon as its conversation ends: it takes far more memory until it is packed."""
+    last_steps = {step.origin: step for step in steps}
+    unfinished: dict[Origin, list[tuple[int, ThreadBuilder]]] = defaultdict(list)
+    homes: dict[Origin, dict[Step | None, ThreadBuilder]] = defaultdict(dict)
+    numbers, copied = count(), 0
+    for placed, step in enumerate(steps):
+        home = homes[step.origin]
+        thread = home.get(step.parent)
+        if thread is None or step.parent not in thread.lineage:
             # A fork gets a thread of its own, which starts with copies of its ancestors. Copies are not billed.
-            threads.append(thread := new_thread(step))
+            unfinished[step.origin].append((next(numbers), thread := new_thread(step)))
             copied += len(ancestors := _ancestors(step))
-            if copied > max(MAX_COPIED_REQUESTS, _COPIES_A_REQUEST * len(home)):
+            if copied > max(MAX_COPIED_REQUESTS, _COPIES_A_REQUEST * placed):
                 raise TooLargeError(f"its forks repeat over {MAX_COPIED_REQUESTS:,} requests. Split it by session.")
             for ancestor in ancestors:
                 thread.add(ancestor, sizer_for(ancestor.model))
         thread.add(step, sizer_for(step.model))
         home[step] = thread
-    return threads
+        if step is last_steps[step.origin]:
+            del homes[step.origin]
+            yield from unfinished.pop(step.origin)
 
 
 def _ancestors(step: Step) -> list[Step]:
