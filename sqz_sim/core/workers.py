@@ -33,6 +33,7 @@ class Workers:
         )
         self._progress = progress
         self._pool: Pool | None = None
+        self._least_tasks = 2
         self.when_idle: Callable[[], object] = lambda: None
         """Work for this process once only a stage's last task is left, so that a core is free."""
 
@@ -46,10 +47,20 @@ class Workers:
 
     def map(self, stage: str, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         """Work starts at once; results come as they are asked for."""
-        if self.count == 1 or len(tasks) < 2:
+        if self.count == 1 or len(tasks) < self._least_tasks:
             return self._reported(stage, len(tasks), (function(*task) for task in tasks))
         self._pool = self._pool or Pool(self.count)
         return self._reported(stage, len(tasks), self._pool.run(function, tasks))
+
+    @contextlib.contextmanager
+    def disposable(self) -> Iterator[None]:
+        """Even a lone task runs in another process, and the processes end afterwards. Only that frees all memory."""
+        self._least_tasks = 1
+        try:
+            yield
+        finally:
+            self._least_tasks = 2
+            self.__exit__()
 
     def start(self) -> None:
         """Fork the processes now if that is still safe, since spawning them later takes far longer."""

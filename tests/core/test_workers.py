@@ -141,3 +141,13 @@ def test_a_command_starts_its_workers_before_it_imports_polars(tmp_path, command
     arguments = [*command.split(), write_sessions(tmp_path / "logs", range(2)), "--workers", "2"]
     ran = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, timeout=120)
     assert ran.stderr == "fork\n"
+
+
+def test_a_disposable_process_takes_even_a_lone_task_and_then_ends():
+    with Workers(2) as workers:
+        with workers.disposable():
+            [process] = workers.map("Reading", os.getpid, [()])
+        assert process != os.getpid()
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+        assert list(workers.map("Reading", os.getpid, [()])) == [os.getpid()]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 Paths = PathLike | Iterable[PathLike] | None
 """Files, folders and stores. None means the agents' usual folders."""
+
+HUGE_FILE_BYTES = 256 * 2**20
+"""Reading one leaves most of its size in scattered memory, on top of which a replay would take its own."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,10 +114,11 @@ def load(
         units, stores = find_for(pool, roots)
         work.refuse_stores(stores)
         stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
-        if recall := recall_for(units, reading, work) if remember and not pool.remote else None:
-            logged = recall.read_logs(units, pool, meanwhile=_import_ahead)
-        else:
-            logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
+        with pool.disposable() if any(unit.size > HUGE_FILE_BYTES for unit in units) else nullcontext():
+            if recall := recall_for(units, reading, work) if remember and not pool.remote else None:
+                logged = recall.read_logs(units, pool, meanwhile=_import_ahead)
+            else:
+                logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
     shards = [each.shard for each in stored] + logged
     if not any(len(shard.outline.requests) or len(shard.outline.totals) for shard in shards):
         raise nothing_found(roots, logged)
