@@ -78,6 +78,24 @@ def test_every_form_says_that_quality_was_not_measured(log, form):
         assert "Quality was not measured. 6 more requests (200.0% more) would erase the saving." in said
 
 
+def test_a_replay_credits_the_other_model_and_not_the_cache(log):
+    said = " ".join(sqz.render(replayed(log, models={"main": "claude-haiku-4-5"}), "terminal").split())
+    assert said.startswith("Estimated with other models: with the cache short, this work costs")
+    assert "Against that, cache short on other models saves" in said
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_each_session_gets_the_cause_of_its_own_change(tmp_path, is_undone):
+    with_helper = Chat(session="a", opening=100)
+    with_helper.subagent("helper", opening=100).turns(1, 90_000)
+    brisk(with_helper).save(tmp_path)
+    Chat(session="b", opening=100).turns(1, 119_900).turns(40).save(tmp_path)
+    changed = {"agents": {"claude-code": {"models": {"subagents": "claude-haiku-4-5"}}}}
+    sides = [SHORT, SHORT | changed | {"layers": {"compact": {"enabled": True}}}]
+    found = sqz.compare(tmp_path, *sides[:: -1 if is_undone else 1]).changed_sessions
+    assert {each.session: each.cause for each in found} == {"a": "the change of model", "b": "the layer `compact`"}
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

@@ -96,7 +96,7 @@ def compare(
         driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
         from sqz_sim.analyses.compare.difference import replay_sides
 
-        before, after, change_range, main_assumption = replay_sides(driver, sides, prices)
+        before, after, on_base_models, change_range, main_assumption = replay_sides(driver, sides, prices)
     names = side_names(base, head, whole_paths=show_paths)
     table = before.tables[-1].name
     files = (base, head) if show_paths else (None, None)
@@ -127,7 +127,7 @@ def compare(
             (each for each in threads if each.change.usd), key=lambda each: (-abs(each.change.usd or 0), each.id)
         ),
         priced_sessions=len({each.session for each in threads}),
-        changed_sessions=changed_sessions(before, after, table),
+        changed_sessions=changed_sessions(before, after, on_base_models, table),
         **provenance_of(before, _assumptions(sides, (before, after))),
     )
 

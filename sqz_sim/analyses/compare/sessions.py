@@ -34,20 +34,21 @@ def paired_threads(before: Result, after: Result, prices: str) -> list[ThreadCha
     ]
 
 
-def changed_sessions(before: Result, after: Result, prices: str) -> list[SessionChange]:
+def changed_sessions(before: Result, after: Result, on_base_models: Result, prices: str) -> list[SessionChange]:
     starts: dict[str, str] = {}
     for thread in sorted((each for each in before.threads if each.start), key=lambda each: each.start or ""):
         starts.setdefault(thread.session, thread.start or "")
     base, head = _parts(before, prices), _parts(after, prices)
+    between = head if on_base_models is after else _parts(on_base_models, prices)
     found = []
-    for session in base:
-        moved = change(base[session]["bill", ""], head[session]["bill", ""])
+    for session, was in base.items():
+        moved = change(was["bill", ""], head[session]["bill", ""])
         if moved.usd:
-            # Signed so that what moves the way that the bill does is positive.
-            parts = {
-                key: (head[session][key] - base[session][key]) / moved.usd for key in base[session] | head[session]
-            }
-            cause = _cause(parts, moved.usd < 0, before.mode, after.mode)
+            cause, rest = "the change of model", between[session]["bill", ""] - was["bill", ""]
+            if rest / moved.usd > 0.5:
+                # Signed so that what moves the way that the bill does is positive.
+                parts = {key: (between[session][key] - was[key]) / rest for key in was | between[session]}
+                cause = _cause(parts, rest < 0, before.mode, after.mode)
             found.append(SessionChange(session=session, start=starts.get(session), change=moved, cause=cause))
     return largest_first(found)
 

@@ -58,8 +58,9 @@ def _headline(result: Result, found: Layered, off: Layered | None, table: PriceT
         first = f"Caching {verb} the cost of this work from {dollars(uncached)} to {dollars(bare.usd)}."
     else:
         first = f"With the cache {name(found.cache)}, this work costs {dollars(bare.usd)}."
-    if table.estimate or 2 * _estimated_requests(result) > result.recorded.requests:
-        how = f"for {name(table.name)}" if table.estimate else "from the size of the text"
+    if table.estimate or _is_moved(result) or 2 * _estimated_requests(result) > result.recorded.requests:
+        how = "with other models" if _is_moved(result) else "from the size of the text"
+        how = f"for {name(table.name)}" if table.estimate else how
         first = f"Estimated {how}: {first[0].lower()}{first[1:]}"
     saving = _saving(result, found.cache, table)
     if saving is None:
@@ -70,6 +71,10 @@ def _headline(result: Result, found: Layered, off: Layered | None, table: PriceT
     low, high = ranges.layers_change(bare, found.with_layers) or (0, 0)
     doubt = f" On other assumptions they {'lose' if saving[0] > 0 else 'save'} money." * (low < 0 < high)
     return f"{first} The layers {'save' if saving[0] > 0 else 'add'} {saving[1]}{then}.{doubt}"
+
+
+def _is_moved(result: Result) -> bool:
+    return bool(result.model_change and result.model_change.requests)
 
 
 def _estimated_requests(result: Result) -> int:
@@ -142,7 +147,7 @@ def _logs(result: Result, mode: str, table: PriceTableInfo) -> Card:
     replayed = result.scenario(mode, result.layers, table.name) if result.replayable else None
     if replayed and replayed.change_usd is not None:
         setup = f"cache {name(mode)}{' with layers' * bool(result.layers)}"
-        setup += f" on {name(table.name)}" * table.estimate
+        setup += f" on {name(table.name)}" if table.estimate else " on other models" * _is_moved(result)
         moved = effect(replayed.change_usd, replayed.change_share).replace("no change", "costs the same")
         sentence += f" Against that, {setup} {moved}."
     return Card(title, hedge + dollars(bill.usd), sentence)
