@@ -27,8 +27,9 @@ def test_a_range_needs_no_key_to_its_signs(changes, text):
 
 
 @pytest.mark.parametrize("form", FORMS[:3])
-def test_a_replay_shows_its_range_and_break_even(demo, form):
-    found, text = demo.attribution("auto"), words(demo, form)
+def test_a_replay_shows_its_range_and_break_even(form):
+    capped = sqz.replay(DEMO, cache="auto", layers="step-cap", prices="recorded")
+    found, text = capped.attribution("auto"), words(capped, form)
     low, high = found.total.net_usd_range
     assert f"saves {dollars(high)} to adds {dollars(-low)}" in text
     assert found.main_assumption.setting in text and f"breaks even at {found.main_assumption.break_even:.2g}" in text
