@@ -96,6 +96,8 @@ def test_settings_are_those_of_the_agents_version(tmp_path, version, window, com
     )
     assert [step.setting for step in steps(advice).values()] == list(filter(None, [window, compact]))
     assert ("main-window" in [step.name for step in advice.after_upgrade]) == (window is None)
+    opening = said(advice).partition("The plan")[0]
+    assert ("needs a newer claude-code would save" in opening) == (window is None)
 
 
 def test_main_threads_and_subagents_get_their_own_windows(tmp_path):
@@ -114,6 +116,7 @@ def test_a_saving_that_rests_on_one_session_is_advised_and_estimated_to_lose(tmp
     assert steps(advice)["main-window"].saved_usd * 1e6 == pytest.approx(TODAY - ON_LONG - 2 * extra)
     # Without the pausing session nothing is chosen. Without a short one, the long window is, and loses there.
     assert advice.rungs[0].held_out.share == pytest.approx(-2 * extra / (TODAY + 2 * short))
+    assert "That is a loss, so the saving may not carry over to other work." in said(advice)
 
 
 @pytest.mark.parametrize(("old_version", "advised"), [("2.1.250", True), ("2.0.50", False)])
@@ -211,11 +214,11 @@ def test_a_step_that_is_called_riskless_must_save_over_its_whole_range(tmp_path)
     def advice_with(history):
         """Each load sends the whole history again."""
         made = chat(0, "2.1.240", opening=30_000).turns(1).turns(1, history)
-        made.reply(Call("WebFetch", {})).reply(Call("Monitor", {})).turns(1)
+        made.reply(Call("WebFetch", {})).reply(Call("Monitor", {})).turns(6)
         return sqz.advise(made.save(tmp_path / str(history)))
 
-    assert "deferral" in steps(advice_with(10_000))
-    long = advice_with(75_000)
+    assert "deferral" in steps(advice_with(100))
+    long = advice_with(10_000)
     (passed,) = (each for each in long.passed_over if each.name == "deferral")
     assert (passed.reason, passed.saved_usd > 0) == ("may cost more", True) and "TOOL_SEARCH" not in said(long)
 

@@ -17,6 +17,9 @@ _REACHED = {"none": "with no risk", "lossy": "on the same models", "other-model"
 def elements(advice: Advice, form: str) -> list[Element]:
     on_page = form == "html"
     found: list[Element] = [Headline(_headline(advice)), Note(_about(advice))]
+    if safe := [step for step in advice.after_upgrade if step.risk == "none"]:
+        best = max(safe, key=lambda step: step.share)
+        found.append(f"A setting that needs a newer {name(best.agent)} would save {share(best.share)} with no risk.")
     if advice.plan:
         found += [
             Cards([_card(rung, is_first=rung is advice.rungs[0]) for rung in advice.rungs]),
@@ -68,6 +71,7 @@ def _card(rung: Rung, is_first: bool) -> Card:
     if found := rung.held_out:
         interval = f"{share(found.low_share)} to {share(found.high_share)}"
         sentences.append(f"On sessions left out of the choice: {share(found.share)} (95% interval {interval}).")
+        sentences.append("That is a loss, so the saving may not carry over to other work." * (found.share < 0))
     sentences.append(
         {"none": "", "lossy": "The work may get worse.", "other-model": "Quality was not measured."}[rung.risk]
     )
@@ -76,14 +80,16 @@ def _card(rung: Rung, is_first: bool) -> Card:
 
 
 def _plan(advice: Advice, on_page: bool) -> Section:
-    is_mixed = len({step.agent for step in advice.plan}) > 1
+    is_mixed = len(advice.agents) > 1
     bars = [
         (f"{number}. {step.name}{f', {step.agent}' * is_mixed}", step.saved_usd, step.risk)
         for number, step in enumerate(advice.plan, 1)
     ]
     chart = Chart(bill_waterfall(advice.today_usd or 0, bars), "Today's bill, less each step of the plan")
     note = Note("Each step is priced on top of those before it, so they add up. Refetches are charged.")
-    return Section("The plan", [*[chart] * on_page, steps_table(advice.plan, stacked=True), note], link="Plan")
+    return Section(
+        "The plan", [*[chart] * on_page, steps_table(advice.plan, is_mixed, stacked=True), note], link="Plan"
+    )
 
 
 def _to_paste(advice: Advice) -> Section:

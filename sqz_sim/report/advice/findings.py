@@ -23,15 +23,18 @@ _REASONS = {
 
 
 def sections(advice: Advice) -> Iterator[Element]:
+    is_mixed = len(advice.agents) > 1
     if upgrades := advice.after_upgrade:
         needs = " ".join(f"{label(step.change, 90)}: {' '.join(step.notes)}" for step in upgrades)
-        yield Section("With a newer version of the agent", [steps_table(upgrades), Note(needs)], link="Upgrade")
+        table = steps_table(upgrades, is_mixed)
+        yield Section("With a newer version of the agent", [table, Note(needs)], link="Upgrade")
     if advice.overheads:
         yield Section("Paid for on every request", [Bullets(list(map(_overhead, advice.overheads)))], link="Overheads")
     if advice.for_builders:
         assumed = (text for step in advice.for_builders if step.name == "window" for text in step.assumptions)
         alone = Note(" ".join([_ALONE, *dict.fromkeys(assumed)]))
-        yield Section("For people who build agents", [steps_table(advice.for_builders), alone], link="Builders")
+        table = steps_table(advice.for_builders, is_mixed)
+        yield Section("For people who build agents", [table, alone], link="Builders")
     if advice.passed_over:
         yield Section("Tried, and not advised", [Bullets(list(_passed_over(advice.passed_over)))])
 

@@ -10,8 +10,8 @@ from sqz_sim.report.parts.ranges import span
 from sqz_sim.report.text import label, name
 
 
-def steps_table(steps: Sequence[PlanStep], *, stacked: bool = False) -> TextTable:
-    """Under each change come its setting and its range."""
+def steps_table(steps: Sequence[PlanStep], is_mixed: bool, *, stacked: bool = False) -> TextTable:
+    """Under each change come its setting and its range. Its agent is named where the logs mix several."""
     rows: list[Row] = []
     total = 0.0
     for number, step in enumerate(steps, 1):
@@ -19,11 +19,10 @@ def steps_table(steps: Sequence[PlanStep], *, stacked: bool = False) -> TextTabl
         ends = step.saved_usd_range and span((-step.saved_usd_range[1], -step.saved_usd_range[0]))
         detail = "; ".join(filter(None, [step.setting and name(step.setting, 200), ends and f"range: {ends}"]))
         change = Cell(f"{number}. " * stacked + label(step.change, 90), detail=detail)
-        rows.append(
-            [change, name(step.agent, 20), step.risk, dollars(step.saved_usd), share(total if stacked else step.share)]
-        )
-    columns = ["Change", "Agent", "Risk", "Saves", "So far" if stacked else "Share"]
-    return TextTable(columns, rows, text_columns=3, explained=True)
+        figures = [dollars(step.saved_usd), share(total if stacked else step.share)]
+        rows.append([change, *[name(step.agent, 20)] * is_mixed, step.risk, *figures])
+    columns = ["Change", *["Agent"] * is_mixed, "Risk", "Saves", "So far" if stacked else "Share"]
+    return TextTable(columns, rows, text_columns=2 + is_mixed, explained=True)
 
 
 def details(steps: Sequence[PlanStep]) -> Bullets:
