@@ -92,7 +92,7 @@ def slices(provider: Provider, slice_of: Ints, days: Array) -> pl.DataFrame:
         .agg(pl.col(*counts).cast(pl.Int64).sum(), start_ms=time_ms.min(), end_ms=time_ms.max())
     )
     first = counted["slice"].to_numpy()
-    thread, name = requests["thread"][first], partial(private_name, trace.names)
+    thread, name = requests["thread"][first], partial(private_name, trace.private_names)
     threads, opens = trace.threads[thread], trace.thread_starts[thread]
     measured = (recording.prompts.tokens == recorded_prompt(trace)) & ~trace.requests["spread"]
     as_sent = np.logical_and.reduceat(measured, trace.thread_starts[:-1])

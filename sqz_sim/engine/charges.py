@@ -117,6 +117,6 @@ def _with_names(trace: Trace, found: pl.DataFrame) -> pl.DataFrame:
         tool=of_tool(lambda tool: tool or "unknown"),
         server=_servers(trace, found),
         command=pl.coalesce(named(found["command"], lambda command: trace.name(command) or None), unknown),
-        file=named(found["file"], lambda file: private_name(trace.names, file) if file else None),
-        file_name=named(found["file"], trace.names.get),
+        file=named(found["file"], lambda file: private_name(trace.private_names, file) if file else None),
+        file_name=named(found["file"], trace.private_names.get),
     )

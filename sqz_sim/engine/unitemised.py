@@ -28,7 +28,7 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
     """Each row of `index.unitemised` as a slice that has no thread and no request, and as a line of every bill."""
     rows = index.unitemised
     # Rates depend only on the model, variant and time, which these rows have as requests do.
-    trace = replace(Trace.empty(), requests=rows, names=index.names)
+    trace = replace(Trace.empty(), requests=rows, totals=rows, names=index.names)
     own, slices = RateTable(trace, recorded), len(index.billed) + np.arange(len(rows))
     tables = {id(table): table for table in (recorded, *(spec.prices for spec in specs))}
 
@@ -54,7 +54,7 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
     billed = lines_of(id(recorded), True).group_by("slice", maintain_order=True).agg(AMOUNTS[name] for name in BILL)
     facts = billed.with_columns(
         **{column: named(rows[column], trace.name) for column in ("session", "source", "model")},
-        **{column: named(rows[column], partial(private_name, trace.names)) for column in ("project", "branch")},
+        **{column: named(rows[column], partial(private_name, trace.private_names)) for column in ("project", "branch")},
         day=pl.Series(local_days(rows["time_ms"])),
         thread=pl.lit(None, pl.Int64),
         path=rows["path"],

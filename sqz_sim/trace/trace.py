@@ -105,6 +105,12 @@ class Trace:
     def name(self, label: int) -> str:
         return self.names.get(int(label), "")
 
+    @cached_property
+    def private_names(self) -> Mapping[int, str]:
+        """Empty unless paths may be shown, since a branch or a folder can share its name with a public label."""
+        paths = (path for table in (self.files, self.totals) for path in table["path"].tolist())
+        return {} if self.names.keys().isdisjoint(paths) else self.names
+
     def name_unknown_model(self, model: str) -> None:
         unknown = np.array([label for label, name in self.names.items() if is_unknown_model(name)], np.uint64)
         self.names[digest(model)] = model

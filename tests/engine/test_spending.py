@@ -201,3 +201,10 @@ def test_what_no_request_explains_is_a_row_even_where_there_is_no_request(tmp_pa
     stated = {"type": "result", "subtype": "success", "session_id": "made-up", "uuid": "u1", "modelUsage": usage}
     (tmp_path / "result.json").write_text(json.dumps(stated))
     assert micro_usd(grouped(tmp_path, "week,tool").groups) == {"unknown / unitemised": 1000 * 3 + 100 * OUTPUT}
+
+
+def test_a_branch_that_is_named_like_a_command_stays_private(tmp_path):
+    path = Chat(branch="make").ask().reply(shell("make")).reply().save(tmp_path)
+    hidden, shown = (sqz.replay(path, by="branch", show_paths=show).groups[0].name for show in (False, True))
+    assert (hidden != "make", shown) == (True, "make")
+    assert set(sqz.load(path).requests["branch"]) == {hidden}

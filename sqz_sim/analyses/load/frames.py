@@ -61,7 +61,7 @@ def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
 
 def _named(trace: Trace, digests: Array) -> pl.Series:
     distinct, places = np.unique(digests, return_inverse=True)
-    names = [private_name(trace.names, label) if label else None for label in distinct.tolist()]
+    names = [private_name(trace.private_names, label) if label else None for label in distinct.tolist()]
     return pl.Series(names, dtype=pl.String).gather(places)
 
 
