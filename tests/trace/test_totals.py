@@ -78,6 +78,11 @@ def test_it_adds_up_in_every_grouping(by, tmp_path):
     assert len(found.groups) == (1 if by in ("project", "source") else 2)
 
 
+def test_it_goes_under_its_projects_name_where_that_is_shown(tmp_path):
+    chat_with_total({SONNET: OWN, HAIKU: (500, 0, 0, 20)}).save(tmp_path)
+    assert [group.name for group in replay(tmp_path, by="project", show_paths=True).groups] == ["/made-up"]
+
+
 def test_a_selection_takes_it_with_its_session_day_and_branch(tmp_path):
     save(tmp_path / "run.jsonl", *WITH_HAIKU)
     chat_with_total({SONNET: OWN, HAIKU: (500, 0, 0, 20)}).save(tmp_path)

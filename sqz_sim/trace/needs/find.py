@@ -66,7 +66,8 @@ def needs_of(context: Sequence[Text], working_folder: str) -> Iterator[Need]:
         return
     quotes = list(_quotes(context, Names(working_folder), after=removable[0].first))
     in_results = _holders(removable, quotes)
-    elsewhere = _holders([text for text in context if not text.removable], [q for q in quotes if q.text in in_results])
+    at_risk = [quote for quote in quotes if (held := in_results.get(quote.text)) and held[0].first < quote.call.first]
+    elsewhere = _holders([text for text in context if not text.removable], at_risk)
     needed = [(quote, _copies(quote, in_results[quote.text], elsewhere[quote.text])) for quote in quotes]
     for (call, _, copies), run in groupby(needed, lambda found: _run_of(*found)):
         if copies:
