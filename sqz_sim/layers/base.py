@@ -13,6 +13,8 @@ NEEDS_UNKNOWN = (
     "A store made before 0.2.0 does not say what the agent needed again, so no such fetch is charged there and the "
     "saving may be too high. Ingest its logs again."
 )
+PREVIEW_RETURNED_SHARE = 0.32
+"""Claude Code went back to 9 of the 28 outputs that it had saved to a file and only previewed."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from sqz_sim.core.settings import Count, Share
-from sqz_sim.layers.base import Layer, Models, Proposal
+from sqz_sim.layers.base import PREVIEW_RETURNED_SHARE, Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Ints, Kind, Mask, Trace
 
@@ -26,8 +26,7 @@ class OutputCap(Layer):
     """If set, a result over its cap keeps only this much of its start, as where the rest is saved to a file."""
     head_share: Share = 0.5
     note_bytes: Count = 100
-    returned_share: Share = 0.32
-    """Claude Code went back to 9 of the 28 outputs that it had saved to a file and only previewed."""
+    returned_share: Share = PREVIEW_RETURNED_SHARE
 
     def worth_trying(self) -> dict[str, dict[str, float]]:
         caps = (40_000, 20_000, 10_000, 4000)

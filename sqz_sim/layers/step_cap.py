@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqz_sim.core.settings import Count, Share
-from sqz_sim.layers.base import Layer, Models, Proposal
+from sqz_sim.layers.base import PREVIEW_RETURNED_SHARE, Layer, Models, Proposal
 from sqz_sim.layers.context import Context
 from sqz_sim.trace import Action, Kind, Mask, Trace
 
@@ -22,8 +22,7 @@ class StepCap(Layer):
 
     cap_bytes: Count = 50_000
     stub_bytes: Count = 272
-    returned_share: Share = 0.32
-    """Claude Code went back to 9 of the 28 outputs that it had saved to a file and only previewed."""
+    returned_share: Share = PREVIEW_RETURNED_SHARE
 
     def worth_trying(self) -> dict[str, dict[str, float]]:
         # With the share that comes back held fixed, a smaller cap always looks better, while hiding more.

@@ -90,7 +90,7 @@ class Transform(Layer):
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         added = trace.blocks.columns.get(added_column(self.key), np.zeros(len(trace.blocks), int))
         if len(rows := np.flatnonzero(self.may_remove(trace) | (added != 0))):
-            columns = (trace.blocks["first"][rows], rows, trace.blocks[added_column(self.key)][rows])
+            columns = (trace.blocks["first"][rows], rows, added[rows])
             for request, block, tokens in zip(*(column.tolist() for column in columns), strict=True):
                 yield Proposal(request, Prompt.transformed, (block, tokens, self.returned_share))
 

@@ -8,7 +8,7 @@ import polars as pl
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
 from sqz_sim.core.datafiles import require_one_of
 from sqz_sim.core.rates import Rates
-from sqz_sim.engine.census import private_name, thread_id
+from sqz_sim.engine.census import named, private_name, thread_id
 from sqz_sim.pricing.rates import RateTable, input_cost
 from sqz_sim.pricing.schedule import PICO_PER_USD
 from sqz_sim.pricing.tables import recorded_table
@@ -22,7 +22,7 @@ _PRIVATE = ("path", "project", "branch", "file")
 
 
 def table(trace: Trace, name: str) -> pl.DataFrame:
-    """One of `files`, `threads`, `requests`, `blocks`, `tools` and `links`. Row numbers are this trace's own."""
+    """One of `TABLES`. Row numbers are this trace's own."""
     require_one_of("table", name, TABLES)
     # A sum of 32-bit counts wraps round at two billion tokens, which a month of logs can pass.
     frame = pl.DataFrame(to_arrow(trace, name)).cast({pl.Int32: pl.Int64, pl.Categorical: pl.String})
@@ -60,9 +60,7 @@ def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
 
 
 def _named(trace: Trace, digests: Array) -> pl.Series:
-    distinct, places = np.unique(digests, return_inverse=True)
-    names = [private_name(trace.private_names, label) if label else None for label in distinct.tolist()]
-    return pl.Series(names, dtype=pl.String).gather(places)
+    return named(digests, lambda label: private_name(trace.private_names, label) if label else None)
 
 
 def _unitemised(trace: Trace, index: Index, kept: list[str]) -> pl.DataFrame:

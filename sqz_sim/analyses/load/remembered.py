@@ -12,18 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sqz_sim.analyses.load.files import Unit, batches, read_batch
-from sqz_sim.analyses.load.shards import Shard, StoredShard
+from sqz_sim.analyses.load.shards import Shard, StoredShard, shard_parts
 from sqz_sim.analyses.load.stamps import RETRY, Stamper, path_digest, to_retry
 from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.workers import Workers
 from sqz_sim.layers.removable import searched_by
 from sqz_sim.readers.files import Reading
-from sqz_sim.readers.registry import recorder_of
 from sqz_sim.store.memory import Memory, Remembered, key_of, memory_folder
 from sqz_sim.trace import Array, Trace
 from sqz_sim.trace.checksums import thread_checksums
 from sqz_sim.trace.ipc import Parcel
-from sqz_sim.trace.outline import outline
 from sqz_sim.trace.schema import TABLES, columns
 
 LARGE_BYTES = 16 * 2**20
@@ -129,7 +127,7 @@ def _put_together(
         sources = {None: trace} | {key: parcel.open() for key, parcel in parcels.items()}
         trace = Trace.concat([_only_files(sources[key], paths) for key, paths in _runs(logs, sources)])
     trace.names = _names_in_use(trace)
-    return trace.checksum(), _Kept(Shard(Parcel(trace), outline(trace, recorder_of)), thread_checksums(trace))
+    return trace.checksum(), _Kept(Shard(*shard_parts(trace)), thread_checksums(trace))
 
 
 def _runs(logs: Sequence[_Log], sources: dict[str | None, Trace]) -> Iterator[tuple[str | None, list[int]]]:

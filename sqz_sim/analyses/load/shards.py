@@ -13,7 +13,7 @@ from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.registry import known_formats, recorder_of
 from sqz_sim.store.layout import ListedPart, read_manifest
-from sqz_sim.trace import FileStatus
+from sqz_sim.trace import FileStatus, Trace
 from sqz_sim.trace.ipc import Parcel
 from sqz_sim.trace.outline import Outline, outline
 
@@ -93,9 +93,12 @@ def nothing_found(roots: Sequence[Path], shards: Sequence[Shard] = ()) -> InputE
     return InputError(f"{where}: no model request was found. Give a transcript with a reply in it ({known_formats()}).")
 
 
-def _from_logs(units: Sequence[Unit], reading: Reading, work: TextWork) -> tuple[Parcel, Outline]:
-    trace = read_batch(units, reading, work)
+def shard_parts(trace: Trace) -> tuple[Parcel, Outline]:
     return Parcel(trace), outline(trace, recorder_of)
+
+
+def _from_logs(units: Sequence[Unit], reading: Reading, work: TextWork) -> tuple[Parcel, Outline]:
+    return shard_parts(read_batch(units, reading, work))
 
 
 def _from_store(store: Path, entry: ListedPart, reading: Reading) -> tuple[Parcel, Outline]:
@@ -104,4 +107,4 @@ def _from_store(store: Path, entry: ListedPart, reading: Reading) -> tuple[Parce
     trace = read_part(store, entry, reading.show_paths)
     if reading.model:
         trace.name_unknown_model(reading.model)
-    return Parcel(trace), outline(trace, recorder_of)
+    return shard_parts(trace)

@@ -65,7 +65,7 @@ class Transcripts:
         return index
 
     def frame(self, table: str, select: Selection | None = None) -> "pl.DataFrame":
-        """One of `files`, `threads`, `requests`, `blocks`, `tools` and `links`. `select` decides what is billed."""
+        """`files`, `threads`, `requests`, `blocks`, `tools`, `links`, `needs` or `totals`. `select` sets the bill."""
         from sqz_sim.analyses.load.frames import billed_table
 
         return billed_table(self.trace(), table, self.index(select))

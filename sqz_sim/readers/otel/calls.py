@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.counts import counted
+from sqz_sim.readers.models import first_known_host
 from sqz_sim.readers.openai_usage import AnyUsage
 from sqz_sim.readers.otel.spans import Span, spans_of
 from sqz_sim.readers.source import Source
@@ -73,7 +73,7 @@ class Call(Struct, eq=False):
         server = self.text("server.address")
         named = self.text("gen_ai.provider.name", "gen_ai.system") or ""
         hosts = self.text("gen_ai.openai.api_base"), server and f"https://{server}", named, named.rpartition(".")[2]
-        return next((host for host in hosts if variant_of(host)), None)
+        return first_known_host(*hosts)
 
     @property
     def reply_id(self) -> str | None:
