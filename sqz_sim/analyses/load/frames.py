@@ -7,12 +7,13 @@ import polars as pl
 
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
 from sqz_sim.core.datafiles import require_one_of
-from sqz_sim.core.rates import Rates
 from sqz_sim.engine.census import named, private_name, thread_id
+from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.unitemised import unitemised_tables
 from sqz_sim.pricing.rates import RateTable, input_cost
 from sqz_sim.pricing.schedule import PICO_PER_USD
-from sqz_sim.pricing.tables import recorded_table
-from sqz_sim.trace import Array, Ints, Mask, Trace
+from sqz_sim.pricing.tables import RECORDED, PriceTable, recorded_table
+from sqz_sim.trace import Array, Mask, Trace
 from sqz_sim.trace.arrow import to_arrow
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.reconcile import amend
@@ -42,10 +43,9 @@ def billed_table(trace: Trace, name: str, index: Index) -> pl.DataFrame:
     """With the columns that depend on which requests are billed. `trace` is all that `index` covers."""
     frame, billed = table(amend(trace, index.amendments), name), index.billed
     if name == "requests":
-        prices = RateTable(trace, recorded_table(index.models))
-        usd = _usd(trace, prices.at(recorded_prompt(trace)), billed & prices.priced)
+        usd = _usd(trace, RateTable(trace, prices := recorded_table(index.models)), billed)
         frame = frame.with_columns(copy=pl.Series(~index.original), billed=pl.Series(billed), unitemised=False, usd=usd)
-        rest = [_unitemised(trace, index, frame.columns)] if len(index.unitemised) else []
+        rest = [_unitemised(trace, index, prices, frame.columns)] if len(index.unitemised) else []
         return pl.concat([frame, *rest], how="diagonal")
     if name == "blocks":
         before = np.append(0, billed.cumsum())
@@ -63,17 +63,17 @@ def _named(trace: Trace, digests: Array) -> pl.Series:
     return named(digests, lambda label: private_name(trace.private_names, label) if label else None)
 
 
-def _unitemised(trace: Trace, index: Index, kept: list[str]) -> pl.DataFrame:
+def _unitemised(trace: Trace, index: Index, prices: PriceTable, kept: list[str]) -> pl.DataFrame:
     """Rows that are no request's, without which the frame would not add up to the bill."""
-    amounts = replace(Trace.empty(), totals=index.unitemised, requests=index.unitemised, names=trace.names)
-    prices = RateTable(amounts, recorded_table(index.models))
-    fees = index.unitemised["searches"] * prices.fee("web_search") / PICO_PER_USD
-    usd = _usd(amounts, prices.of(prices.smallest_cards), prices.priced) + pl.Series(fees)
-    frame = table(amounts, "totals").with_columns(usd=usd, copy=False, billed=True, unitemised=True)
+    slices = unitemised_tables(index, prices, [Spec(prices=prices, cache=RECORDED)]).slices
+    usd = slices.select(pl.when(pl.col("unpriced_model").is_null()).then(pl.col("cost") / PICO_PER_USD))
+    frame = table(replace(Trace.empty(), totals=index.unitemised, names=trace.names), "totals")
+    frame = frame.with_columns(usd=usd.to_series(), copy=False, billed=True, unitemised=True)
     return frame.select(name for name in kept if name in frame.columns)
 
 
-def _usd(trace: Trace, rates: Rates[Ints], counts: Mask) -> pl.Series:
+def _usd(trace: Trace, rates: RateTable, billed: Mask) -> pl.Series:
     """Null for a request that is not billed or has no price, so that the column adds up to the recorded bill."""
-    cost = input_cost(recorded_split(trace), rates) + trace.requests["output_tokens"] * rates.output
-    return pl.Series(np.where(counts, cost / PICO_PER_USD, np.nan), nan_to_null=True)
+    own = rates.at(recorded_prompt(trace))
+    cost = input_cost(recorded_split(trace), own) + trace.requests["output_tokens"] * own.output
+    return pl.Series(np.where(billed & rates.priced, cost / PICO_PER_USD, np.nan), nan_to_null=True)
