@@ -5,9 +5,8 @@ Many sessions are resampled. A few cannot be, because resampling never leaves th
 they get the jackknife with Student's t, which widens as they get fewer.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from math import fsum, sqrt
+from math import sqrt
 from statistics import NormalDist
 from typing import Literal
 
@@ -56,15 +55,16 @@ class Interval(Struct, frozen=True, kw_only=True):
 
 def paired_interval(threads: Iterable[tuple[str, float, float]]) -> Interval:
     """`threads` holds each priced thread's session, base dollars and head dollars, in any order."""
-    by_session = defaultdict(list)
-    for session, base_usd, head_usd in threads:
-        by_session[session].append((base_usd, head_usd - base_usd))
-    totals = [tuple(map(fsum, zip(*pairs, strict=True))) for pairs in by_session.values()]
-    # Sorted by value, so that neither the order of the files nor their ids move the draws.
-    sessions = sorted(total for total in totals if total[0] > 0)
+    import polars as pl
+
+    rows = pl.DataFrame(list(threads), {"session": pl.String, "base": pl.Float64, "head": pl.Float64}, orient="row")
+    # Sorted by value, so that neither the order of the files nor their ids move the sums or the draws.
+    moved = pl.col("head") - pl.col("base")
+    sessions = rows.group_by("session").agg(pl.col("base").sort().sum(), change=moved.sort().sum())
+    sessions = sessions.filter(pl.col("base") > 0).sort("base", "change")
     if len(sessions) < MIN_SESSIONS:
         return Interval(sessions=len(sessions))
-    base, change = np.array(sessions).T
+    base, change = sessions["base"].to_numpy(), sessions["change"].to_numpy()
     if len(sessions) < RESAMPLED_FROM_SESSIONS:
         low, high = _jackknife(base, change)
         return Interval(sessions=len(sessions), low=low, high=high, method="jackknife")

@@ -32,8 +32,13 @@ class SessionChange(Struct, kw_only=True):
     """What explains most of the change, in words. A name stands between backticks."""
 
 
-def largest_first(sessions: list[SessionChange]) -> list[SessionChange]:
-    return sorted(sessions, key=lambda each: (-abs(each.change.usd or 0), each.session))
+class ThreadChange(Struct, kw_only=True):
+    id: str
+    session: str
+    kind: str
+    start: str | None
+    requests: int
+    change: Change
 
 
 def without_noise(usd: float) -> float:

@@ -6,12 +6,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from sqz_sim.analyses.compare.sessions import ThreadChange, changed_sessions, paired_threads
 from sqz_sim.analyses.compare.sides import Side, both_sides
 from sqz_sim.analyses.intervals import Interval, OtherWork, interval_over_work
 from sqz_sim.analyses.layered import ItemisedBill, Layered, itemised, layered_of
 from sqz_sim.analyses.load.transcripts import Paths, Transcripts, loaded
-from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings
+from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, ThreadChange, change, changed_settings
 from sqz_sim.analyses.replay import driver_for, one_table
 from sqz_sim.analyses.side_names import side_names
 from sqz_sim.analyses.threshold import Check, Threshold
@@ -95,6 +94,7 @@ def compare(
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=sides, workers=pool)
         driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
         from sqz_sim.analyses.compare.difference import replay_sides
+        from sqz_sim.analyses.compare.sessions import changed_sessions, paired_threads
 
         before, after, on_base_models, change_range, main_assumption = replay_sides(driver, sides, prices)
     names = side_names(base, head, whole_paths=show_paths)
@@ -139,8 +139,8 @@ def _verdict(low: float, high: float) -> Verdict:
 def _bill(result: Result, prices: str, name: str, side: Side | None) -> SideBill:
     layered = layered_of(result, result.mode, prices)
     config = None if not isinstance(side, str | os.PathLike) or side == result.mode else str(side)
-    figures = msgspec.structs.asdict(layered.with_layers)
-    return SideBill(name=name, cache=result.mode, layers=result.layers, config=config, layered=layered, **figures)
+    fields = msgspec.structs.asdict(layered.with_layers)
+    return SideBill(name=name, cache=result.mode, layers=result.layers, config=config, layered=layered, **fields)
 
 
 def _shown(settings: Settings) -> dict[str, Any]:

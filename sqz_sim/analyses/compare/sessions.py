@@ -1,20 +1,14 @@
 """Each session's change from one side to the other, and its main cause."""
 
-from collections import defaultdict
+from functools import partial
 
-from msgspec import Struct
+import polars as pl
 
-from sqz_sim.analyses.measures import Change, SessionChange, change, largest_first
+from sqz_sim.analyses.measures import SessionChange, ThreadChange, change
+from sqz_sim.analyses.sessions import Sums, picodollars, session_changes
 from sqz_sim.engine.result import Result
 
-
-class ThreadChange(Struct, kw_only=True):
-    id: str
-    session: str
-    kind: str
-    start: str | None
-    requests: int
-    change: Change
+_LAYER = "layer "
 
 
 def paired_threads(before: Result, after: Result, prices: str) -> list[ThreadChange]:
@@ -35,22 +29,13 @@ def paired_threads(before: Result, after: Result, prices: str) -> list[ThreadCha
 
 
 def changed_sessions(before: Result, after: Result, on_base_models: Result, prices: str) -> list[SessionChange]:
-    starts: dict[str, str] = {}
-    for thread in sorted((each for each in before.threads if each.start), key=lambda each: each.start or ""):
-        starts.setdefault(thread.session, thread.start or "")
-    base, head = _parts(before, prices), _parts(after, prices)
-    between = head if on_base_models is after else _parts(on_base_models, prices)
-    found = []
-    for session, was in base.items():
-        moved = change(was["bill", ""], head[session]["bill", ""])
-        if moved.usd:
-            cause, rest = "the change of model", between[session]["bill", ""] - was["bill", ""]
-            if rest / moved.usd > 0.5:
-                # Signed so that what moves the way that the bill does is positive.
-                parts = {key: (between[session][key] - was[key]) / rest for key in was | between[session]}
-                cause = _cause(parts, rest < 0, before.mode, after.mode)
-            found.append(SessionChange(session=session, start=starts.get(session), change=moved, cause=cause))
-    return largest_first(found)
+    base, head = (picodollars(_usd(side, side.layers, prices)) for side in (before, after))
+    rows = [(thread.session, thread.start) for thread in before.threads]
+    threads = pl.DataFrame(rows, {"session": pl.String, "start": pl.String}, orient="row")
+    was, now = (_parts(side, threads["session"], prices) for side in (before, on_base_models))
+    # With the base's parts taken off, each sum is a part's change.
+    frames = [threads.with_columns(base=base, head=head), now, was.with_columns(pl.exclude("session") * -1)]
+    return session_changes(frames, partial(_cause, before.mode, after.mode))
 
 
 def _usd(side: Result, layers: list[str], prices: str) -> list[float | None]:
@@ -58,32 +43,29 @@ def _usd(side: Result, layers: list[str], prices: str) -> list[float | None]:
     return side.detail.usd(side.mode, layers, prices)
 
 
-def _parts(side: Result, prices: str) -> dict[str, dict[tuple[str, str], float]]:
-    """By session: its bill with layers and without, each layer's effect alone, and what each cause of misses cost."""
+def _parts(side: Result, sessions: pl.Series, prices: str) -> pl.DataFrame:
+    """Each thread's `bill`, that when `bare` of layers, and each layer's effect alone. Each `expiry` has a row too."""
     assert side.detail
-    sessions = [thread.session for thread in side.threads]
-    parts: dict[str, dict[tuple[str, str], float]] = defaultdict(lambda: defaultdict(float))
-    bare = _usd(side, [], prices)
-    for session, without, bill in zip(sessions, bare, _usd(side, side.layers, prices), strict=True):
-        parts[session]["bare", ""] += without or 0
-        parts[session]["bill", ""] += bill or 0
-    for layer in side.layers:
-        for session, without, alone in zip(sessions, bare, _usd(side, [layer], prices), strict=True):
-            parts[session]["layer", layer] += (alone or 0) - (without or 0)
-    for misses in side.detail.misses:
-        if (misses.cache, misses.prices) == (side.mode, prices):
-            for thread, cause, usd in zip(misses.thread, misses.cause, misses.usd, strict=True):
-                parts[sessions[thread]]["miss", cause] += usd or 0
-    return parts
+    bare, bill = (picodollars(_usd(side, stack, prices)) for stack in ([], side.layers))
+    alone = {_LAYER + name: picodollars(_usd(side, [name], prices)) - bare for name in side.layers}
+    expiries = [
+        pl.DataFrame([sessions[own.thread], picodollars(own.usd).alias("expiry")]).filter(
+            pl.Series(own.cause, dtype=pl.String) == "expiry"
+        )
+        for own in side.detail.misses
+        if (own.cache, own.prices) == (side.mode, prices)
+    ]
+    return pl.concat([sessions.to_frame().with_columns(bill=bill, bare=bare, **alone), *expiries], how="diagonal")
 
 
-def _cause(parts: dict[tuple[str, str], float], is_cheaper: bool, base_mode: str, head_mode: str) -> str:
-    """Each part is a share of the change."""
-    if parts["bare", ""] < 0.5:
-        part, layer = max((part, name) for (kind, name), part in parts.items() if kind == "layer")
-        return f"the layer `{layer}`" if part >= 0.25 else "the layers together"
+def _cause(base_mode: str, head_mode: str, sums: Sums) -> str:
+    moved = sums["bill"]
+    if moved / (sums["head"] - sums["base"]) <= 0.5:
+        return "the change of model"
+    if sums["bare"] / moved < 0.5:
+        share, layer = max((sums[key] / moved, key.removeprefix(_LAYER)) for key in sums if key.startswith(_LAYER))
+        return f"the layer `{layer}`" if share >= 0.25 else "the layers together"
     if "off" in (base_mode, head_mode):
-        return "the discount on cache reads" if is_cheaper == (base_mode == "off") else "the premium on cache writes"
-    if parts.get(("miss", "expiry"), 0) >= 0.5:
-        return f"{'less' if is_cheaper else 'more'} paid after pauses outlast the cache"
-    return f"{'less' if is_cheaper else 'more'} paid to keep text in the cache"
+        return "the discount on cache reads" if (moved < 0) == (base_mode == "off") else "the premium on cache writes"
+    why = "after pauses outlast the cache" if sums.get("expiry", 0) / moved >= 0.5 else "to keep text in the cache"
+    return f"{'less' if moved < 0 else 'more'} paid {why}"

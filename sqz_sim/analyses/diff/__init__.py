@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from sqz_sim.analyses.diff.gaps import Gaps, gaps_between
 from sqz_sim.analyses.diff.saved import Saved, SavedScenario, open_saved
-from sqz_sim.analyses.diff.sessions import changed_sessions
 from sqz_sim.analyses.layered import ItemisedBill, Layered
 from sqz_sim.analyses.measures import Change, SessionChange, SettingChange, change, changed_settings, without_noise
 from sqz_sim.analyses.side_names import side_names
@@ -94,6 +93,8 @@ def diff(base: Result | PathLike, head: Result | PathLike, *, fail_over: str | N
 
     `fail_over` is a rise such as `5%` or `$2`; the outcome is in the diff, and nothing is raised.
     """
+    from sqz_sim.analyses.diff.sessions import changed_sessions
+
     threshold = None if fail_over is None else Threshold.parse(fail_over)
     before, after = _opened(base), _opened(head)
     total = change(before.recorded.usd, after.recorded.usd)
