@@ -7,12 +7,12 @@ from typer import Option
 
 import sqz_sim
 from sqz_sim.cli import options
-from sqz_sim.cli.loading import load_paths, workers_for
-from sqz_sim.cli.outputs import STANDARD_OUTPUT, OutputFiles
+from sqz_sim.cli.loading import Logs
+from sqz_sim.cli.outputs import STANDARD_OUTPUT, Forms, OutputFiles
 
 
 def advise(
-    paths: options.Paths = None,
+    *,
     target: Annotated[
         str | None, Option(metavar="N%", help="Give the least risky plan that saves this share of the bill.")
     ] = None,
@@ -23,20 +23,9 @@ def advise(
     layers: Annotated[
         str | None, Option(metavar="FILE.py:NAME,...", help="Layers of your own to try beside the agent's settings.")
     ] = None,
-    config: options.Config = None,
-    tools: options.Tools = None,
-    model: options.Model = None,
     html: options.Html = "squeezy-advice.html",
-    no_html: options.NoHtml = False,
-    json: options.Json = None,
-    markdown: options.Markdown = None,
-    session: options.Session = None,
-    branch: options.Branch = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    reread: options.Reread = False,
-    workers: options.WorkerCount = None,
-    scheduler: options.Scheduler = None,
+    forms: Forms,
+    logs: Logs,
 ) -> None:
     """Say which of your agent's settings would cut the bill, in order of risk. No agent's files are touched.
 
@@ -51,15 +40,10 @@ def advise(
     from sqz_sim.engine.config import every_choice, with_layers
 
     target_share(target)
-    files = {"config": None if no_config else write_config, "html": None if no_html else html}
-    outputs = OutputFiles(files | {"json": json, "markdown": markdown})
+    outputs = OutputFiles({"config": None if no_config else write_config} | forms.targets(html))
     if not no_config and write_config != STANDARD_OUTPUT:
         refuse_unless_ours(Path(write_config))
-    settings = with_layers(options.settings_from(config, tools), layers)
-    select = sqz_sim.Selection(session, branch, since, until)
-    with workers_for(workers, scheduler) as pool:
-        pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, False, reread, pool, only_for=every_choice(settings))
-        outputs.protect([*transcripts.files, config, *options.files_named_in(settings)])
-        advice = sqz_sim.advise(transcripts, target=target, settings=settings, select=select, workers=pool)
+    settings = with_layers(logs.settings(), layers)
+    with logs.loaded(every_choice(settings), outputs) as given:
+        advice = sqz_sim.advise(target=target, settings=settings, **given)
     outputs.write(advice, config="" if no_config else config_text(advice, settings))

@@ -4,6 +4,7 @@ import typer
 
 from sqz_sim.cli import advise, compare, diff, explain, ingest, prices, replay, sweep
 from sqz_sim.cli.layer_help import ListsLayers
+from sqz_sim.cli.options import ungrouped
 
 app = typer.Typer(
     help="Replay coding-agent transcripts through prompt caching and context savings, and price the result.",
@@ -12,13 +13,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(short_help="The bill under each cache mode, with and without each layer.", cls=ListsLayers)(replay.replay)
-app.command(short_help="Judge one cache mode or config file against another.", cls=ListsLayers)(compare.compare)
-app.command(short_help="Find the best values of some settings.", cls=ListsLayers)(sweep.sweep)
-app.command(short_help="Explain the change between two saved results.")(diff.diff)
-app.command(short_help="Say which few changes would save most.")(advise.advise)
-app.command(short_help="List a layer's largest changes, with their text.", cls=ListsLayers)(explain.explain)
-app.command(short_help="Keep transcripts as text-free Parquet.")(ingest.ingest)
+for command, summary, kind in (
+    (replay.replay, "The bill under each cache mode, with and without each layer.", ListsLayers),
+    (compare.compare, "Judge one cache mode or config file against another.", ListsLayers),
+    (sweep.sweep, "Find the best values of some settings.", ListsLayers),
+    (diff.diff, "Explain the change between two saved results.", None),
+    (advise.advise, "Say which few changes would save most.", None),
+    (explain.explain, "List a layer's largest changes, with their text.", ListsLayers),
+    (ingest.ingest, "Keep transcripts as text-free Parquet.", None),
+):
+    app.command(short_help=summary, cls=kind)(ungrouped(command))
 app.command()(prices.prices)
 
 

@@ -5,26 +5,16 @@ from typing import Annotated
 from typer import Option
 
 import sqz_sim
-from sqz_sim.cli import options
-from sqz_sim.cli.loading import load_paths, workers_for
+from sqz_sim.cli.loading import Logs
 
 _LAYER = "The layer to explain. By default, each that the settings enable. They are listed below."
 
 
 def explain(
-    paths: options.Paths = None,
+    *,
     layer: Annotated[str | None, Option("--layer", "--layers", metavar="NAME", help=_LAYER)] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many changes to list.")] = 10,
-    config: options.Config = None,
-    tools: options.Tools = None,
-    model: options.Model = None,
-    session: options.Session = None,
-    branch: options.Branch = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    reread: options.Reread = False,
-    workers: options.WorkerCount = None,
-    scheduler: options.Scheduler = None,
+    logs: Logs,
 ) -> None:
     """List a layer's largest changes: where, what it removed, the dollars, and any later call that needed the text.
 
@@ -38,9 +28,7 @@ def explain(
     from sqz_sim.engine.config import as_settings
     from sqz_sim.report.explanation import explanation
 
-    settings = as_settings(options.settings_from(config, tools), layer)
-    select = sqz_sim.Selection(session, branch, since, until)
-    with workers_for(workers, scheduler) as pool:
-        transcripts = load_paths(paths, model, False, reread, pool, only_for=each_alone(settings))
-        changes = sqz_sim.explain(transcripts, top=top, settings=settings, select=select, workers=pool)
+    settings = as_settings(logs.settings(), layer)
+    with logs.loaded(each_alone(settings)) as given:
+        changes = sqz_sim.explain(top=top, settings=settings, **given)
     print(explanation(changes), end="")

@@ -5,11 +5,27 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from sqz_sim.core.errors import InputError
 
 STANDARD_OUTPUT = "-"
+
+
+@dataclass
+class Forms:
+    """The options of every command that writes a report, but for `--html`, whose default differs."""
+
+    no_html: Annotated[bool, Option("--no-html", help="Write no HTML report.")] = False
+    json: Annotated[str | None, Option("--json", metavar="FILE|-", help="Write the result as JSON.")] = None
+    markdown: Annotated[str | None, Option(metavar="FILE|-", help="Write a summary for a pull-request comment.")] = None
+
+    def targets(self, html: str | None) -> dict[str, str | None]:
+        return {"html": None if self.no_html else html, "json": self.json, "markdown": self.markdown}
 
 
 class OutputFiles:

@@ -6,34 +6,23 @@ from typer import Option
 
 import sqz_sim
 from sqz_sim.cli import options
-from sqz_sim.cli.loading import load_paths, workers_for
-from sqz_sim.cli.outputs import OutputFiles
+from sqz_sim.cli.loading import Logs
+from sqz_sim.cli.outputs import Forms, OutputFiles
 
 _SET = "A setting, named as in the config file, and its values. `prices` takes price tables. Repeat it for a grid."
 
 
 def sweep(
-    paths: options.Paths = None,
+    *,
     values: Annotated[list[str] | None, Option("--set", metavar="KEY=V1,V2,...", help=_SET)] = None,
     layers: options.Layers = None,
     prices: Annotated[
         str, Option(metavar="TABLE", help="One price table for all: `recorded`, a model id or a TOML file.")
     ] = "recorded",
-    config: options.Config = None,
-    tools: options.Tools = None,
-    model: options.Model = None,
     html: options.Html = "squeezy-sweep.html",
-    no_html: options.NoHtml = False,
-    json: options.Json = None,
-    markdown: options.Markdown = None,
+    forms: Forms,
     show_paths: options.ShowPaths = False,
-    session: options.Session = None,
-    branch: options.Branch = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    reread: options.Reread = False,
-    workers: options.WorkerCount = None,
-    scheduler: options.Scheduler = None,
+    logs: Logs,
 ) -> None:
     """Replay every combination of some settings' values under the configured mode, and mark the cheapest.
 
@@ -45,21 +34,11 @@ def sweep(
     """
     from sqz_sim.analyses.sweep.grid import Grid, assignments
 
-    outputs = OutputFiles({"html": None if no_html else html, "json": json, "markdown": markdown})
-    select = sqz_sim.Selection(session, branch, since, until)
-    settings = options.settings_from(config, tools, layers)
+    outputs = OutputFiles(forms.targets(html))
+    settings = logs.settings(layers)
     # Mistakes are reported before the transcripts are read, which can take a while.
     grid = Grid(settings, assignments(values or ()), prices)
-    named = [
-        file
-        for each in (grid.configured, *grid.points)
-        for file in (each.prices, *options.files_named_in(each.settings))
-    ]
-    with workers_for(workers, scheduler) as pool:
-        pool.when_idle = outputs.prepare
-        transcripts = load_paths(paths, model, show_paths, reread, pool, only_for=grid.settings())
-        outputs.protect([*transcripts.files, config, *set(named)])
-        found = sqz_sim.sweep(
-            transcripts, grid.axes, prices=prices, settings=settings, select=select, show_paths=show_paths, workers=pool
-        )
+    tables = {each.prices for each in (grid.configured, *grid.points)}
+    with logs.loaded(grid.settings(), outputs, show_paths, tables) as given:
+        found = sqz_sim.sweep(values=grid.axes, prices=prices, settings=settings, show_paths=show_paths, **given)
     outputs.write(found)
