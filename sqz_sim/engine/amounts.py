@@ -1,5 +1,6 @@
 """Prices line items, and says what each amount of a bill is as a sum over them. Costs are whole picodollars."""
 
+from collections.abc import Sequence
 from operator import add, sub
 from typing import Annotated
 
@@ -9,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from sqz_sim.cache.reads import Split
+from sqz_sim.core.rates import Rates
 from sqz_sim.engine.billing import LINE_COLUMNS, LineKind
-from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.schedule import usd
-from sqz_sim.trace import Ints
+from sqz_sim.trace import Array, Ints
 
 WHOLE = pl.Int128
 """For sums, since picodollars overflow 64 bits at nine million dollars."""
@@ -20,28 +21,26 @@ WHOLE = pl.Int128
 _PROMPT = pl.sum_horizontal(Split._fields)
 INPUT_COST = pl.sum_horizontal(f"{part}_cost" for part in Split._fields)
 _COST = INPUT_COST + pl.col("output_cost")
+_RATE = {part: pl.col(f"{part}_rate") for part in Rates._fields}
+# With no cache there would be no ping, so one earns no discount and comes off that of the others.
+_NO_CACHE_RATE = _RATE["uncached"] * (pl.col("item") != LineKind.PING)
+_COSTS = {f"{part}_cost": pl.col(part) * rate for part, rate in _RATE.items()} | {
+    "no_cache_cost": _PROMPT * _NO_CACHE_RATE,
+    "read_discount": pl.col("read") * (_NO_CACHE_RATE - _RATE["read"]),
+}
+# In billionths of a token, so that how lines were added up changes no figure. With no price, every token weighs 1.
+_WEIGHTED = (INPUT_COST.cast(WHOLE) * 10**9 // _RATE["uncached"]).fill_null(_PROMPT.cast(WHOLE) * 10**9)
 
 
-def priced_lines(lines: list[tuple[int, Ints]], table: RateTable) -> pl.LazyFrame:
-    """Each array of lines comes with the number of its `replay`. Those of requests that are not billed are dropped."""
-    columns = dict(zip(LINE_COLUMNS, np.hstack([some for _, some in lines]), strict=True))
-    replay = np.repeat([number for number, _ in lines], [some.shape[1] for _, some in lines])
-    rates = {part: pl.lit(rate) for part, rate in table.of(columns.pop("card"))._asdict().items()}
-    # Without a price, or at a price of nothing, a cache changes no token's weight.
-    weighted = pl.when(rates["uncached"] > 0).then(INPUT_COST / rates["uncached"]).otherwise(_PROMPT)
-    otherwise = rates["uncached"] * (pl.col("item") != LineKind.PING)
-    return (
-        pl.LazyFrame(columns | {"replay": replay})
-        .with_columns(
-            *((pl.col(part) * rate).alias(f"{part}_cost") for part, rate in rates.items()),
-            priced=pl.col("priced") * pl.col("count"),
-            # With no cache there would be no ping, so one earns no discount and comes off that of the others.
-            no_cache_cost=_PROMPT * otherwise,
-            read_discount=pl.col("read") * (otherwise - rates["read"]),
-        )
-        .with_columns(weighted=(weighted * 1000).round().cast(pl.Int64))
-        .filter(pl.col("slice") >= 0)
-    )
+def billed_lines(lines: Sequence[Ints], **more: Array) -> pl.LazyFrame:
+    """Those of requests that are not billed are dropped."""
+    return pl.LazyFrame(dict(zip(LINE_COLUMNS, np.hstack(lines), strict=True)) | more).filter(pl.col("slice") >= 0)
+
+
+def priced_lines(lines: pl.LazyFrame, cards: Rates[Ints]) -> pl.LazyFrame:
+    """`cards` has the rates that each line's `card` numbers."""
+    rates = {f"{part}_rate": pl.lit(rate).gather(pl.col("card")) for part, rate in cards._asdict().items()}
+    return lines.with_columns(**rates).with_columns(**_COSTS).with_columns(weighted=_WEIGHTED).drop("card", *rates)
 
 
 def _of(value: str | pl.Expr, item: LineKind | None = None) -> pl.Expr:
@@ -61,7 +60,7 @@ class Amounts(Struct, frozen=True, kw_only=True):
     cache_write_long_tokens: Annotated[int, _of("write_long")]
     output_tokens: Annotated[int, _of("output")]
     prompt_tokens: Annotated[int, _of(_PROMPT)]
-    weighted_millitokens: Annotated[int, _of("weighted")]
+    weighted_millitokens: Annotated[int, ((_of("weighted") + 500_000) // 10**6).cast(pl.Int64)]
     """Prompt tokens, each at its own rate over the rate of uncached input."""
     uncached_cost: Annotated[int, _of("uncached_cost")]
     read_cost: Annotated[int, _of("read_cost")]

@@ -53,6 +53,12 @@ def run_starts(*columns: Array) -> Ints:
     return np.flatnonzero(begins)
 
 
+def billed_runs(billed: Mask, *columns: Array) -> Ints:
+    """For each request, the first of those in a row with it that agree in these columns, or -1 if it is not billed."""
+    starts = run_starts(billed, *columns)
+    return np.where(billed, starts.repeat(np.diff(starts, append=len(billed))), -1)
+
+
 class _Runs(NamedTuple):
     """Requests in a row that share a slice and rates."""
 
@@ -131,7 +137,8 @@ class Biller:
     def _moved(self, plan: Plan, split: Split, cards: Ints) -> Ints:
         threads, summarised = self._provider.chain.prompts.thread, plan.summary_calls[:, 0]
         summarised = summarised[self._rates.summarised_elsewhere[summarised]]
-        moved, runs = self._rates.moved | np.isin(threads, threads[summarised]), self._runs(cards)
+        moved = self._rates.moved | np.isin(threads, threads[summarised])
+        runs = self._find_runs(cards, moved)
         return self._of_runs(LineKind.MOVED, runs, cards, split)[:, moved[runs.starts]]
 
     def _too_long(self, prompts: Ints) -> Ints:
@@ -149,8 +156,8 @@ class Biller:
     def _runs(self, cards: Ints) -> _Runs:
         return self._usual_runs if cards is self._rates.smallest_cards else self._find_runs(cards)
 
-    def _find_runs(self, cards: Ints) -> _Runs:
-        starts = run_starts(self._slices, cards)
+    def _find_runs(self, cards: Ints, *more: Mask) -> _Runs:
+        starts = run_starts(self._slices, cards, *more)
         return _Runs(starts, np.diff(starts, append=len(cards)), np.add.reduceat(self._provider.output, starts))
 
     def _of_runs(self, item: LineKind, runs: _Runs, cards: Ints, split: Split) -> Ints:
@@ -172,7 +179,7 @@ class Biller:
         output: Ints | int,
     ) -> Ints:
         lines = np.empty((len(LINE_COLUMNS), len(at)), np.int64)
-        columns = (self._slices[at], cards[at], self._rates.priced[at], item, count, *split, output)
+        columns = (self._slices[at], cards[at], self._rates.priced[at] * count, item, count, *split, output)
         for row, column in zip(lines, columns, strict=True):
             row[:] = column
         return lines

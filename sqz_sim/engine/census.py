@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sqz_sim.cache.recorded import recorded_prompt, recorded_split
-from sqz_sim.engine.billing import run_starts
+from sqz_sim.engine.billing import billed_runs
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.pricing.rates import input_cost
 from sqz_sim.pricing.tables import unpriced_name
@@ -52,8 +52,7 @@ def local_days(time_ms: Ints) -> Array:
 def slice_of_requests(trace: Trace, billed: Mask, days: Array) -> Ints:
     """Each request's slice, which goes by its first request, or -1 if it is not billed."""
     requests = trace.requests
-    starts = run_starts(requests["thread"], trace.served[1], requests["branch"], days.view(np.int64), billed)
-    return np.where(billed, starts.repeat(np.diff(starts, append=len(billed))), -1)
+    return billed_runs(billed, requests["thread"], trace.served[1], requests["branch"], days.view(np.int64))
 
 
 def first_alike(trace: Trace, slice_of: Ints, days: Array | None) -> Ints:

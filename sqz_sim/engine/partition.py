@@ -13,8 +13,8 @@ from sqz_sim.cache.earlier_pauses import EarlierPauses
 from sqz_sim.cache.reads import Split, repeated
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.engine import census
-from sqz_sim.engine.amounts import AMOUNTS, BILL, priced_lines
-from sqz_sim.engine.billing import Biller
+from sqz_sim.engine.amounts import AMOUNTS, BILL, billed_lines, priced_lines
+from sqz_sim.engine.billing import Biller, billed_runs
 from sqz_sim.engine.cache_replay import CacheReplay, Tokens
 from sqz_sim.engine.causes import explain
 from sqz_sim.engine.changes import largest_changes
@@ -24,7 +24,7 @@ from sqz_sim.engine.modes import Modes
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.spec import Spec
-from sqz_sim.engine.sums import summed_lines
+from sqz_sim.engine.sums import Sums
 from sqz_sim.engine.tables import Tables
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Array, Ints, Mask, Table, Trace
@@ -64,7 +64,7 @@ def _extends(spec: Spec) -> bool:
 
 
 class _Replay:
-    """Specs that come to the same windows and the same plan are one `replay`, numbered as the first of them."""
+    """Specs that come to the same windows and the same plan are replayed as one."""
 
     def __init__(self, partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> None:
         self.trace, self.billed, self.days, self.earlier_pauses, siblings = partition
@@ -72,7 +72,7 @@ class _Replay:
         self.recording = lru_cache(partial(Recording, self.trace, siblings))
         self.own = self.recording(_extends(specs[0])).provider(recorded)
         self.numbers = {spec: number for number, spec in enumerate(specs)}
-        self.replay_of: dict[Spec, int] = {}
+        self.sums = Sums(~self.own.recording.in_main)
         self.rows: dict[str, list[tuple[int, Table]]] = defaultdict(list)
         """For some of the tables, each scenario's rows."""
         self.charges: list[pl.DataFrame] = []
@@ -81,12 +81,13 @@ class _Replay:
 
     def tables(self) -> Tables:
         own, specs = self.own, list(self.numbers)
-        lines = [(0, some) for some in Biller(own, self.slice_of).recorded(recorded_split(self.trace))]
-        recorded = priced_lines(lines, own.rates).group_by("slice").agg(AMOUNTS[name] for name in BILL)
+        lines = billed_lines(list(Biller(own, self.slice_of).recorded(recorded_split(self.trace))))
+        recorded = priced_lines(lines, own.rates.by_card).group_by("slice").agg(AMOUNTS[name] for name in BILL)
         slices = census.slices(own, self.slice_of, self.days).join(recorded.collect(), "slice", maintain_order="left")
         self.drawn = np.flatnonzero(self.billed & np.isin(self.trace.requests["thread"], self._dearest(slices)))
-        groups = _grouped(specs, lambda spec: (id(spec.prices), _extends(spec), spec.settings.models))
-        items, bills = map(pl.concat, zip(*map(self._replay_table, groups), strict=True))
+        for alike in _grouped(specs, lambda spec: (id(spec.prices), _extends(spec), spec.settings.models)):
+            self._replay_table(alike)
+        items, bills = self.sums.items_and_bills()
         described = any(spec.drawn or spec.explained for spec in specs)
         return Tables(
             slices=slices,
@@ -103,57 +104,51 @@ class _Replay:
         threads = slices.group_by("thread", "thread_id").agg(pl.col("cost", "prompt_tokens").sum())
         return self.trace.requests["thread"].take(dearest_first(threads)["thread"][:DRAWN_THREADS].to_numpy())
 
-    def _replay_table(self, specs: list[Spec]) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The `items` and `bills` of specs that share a provider."""
+    def _replay_table(self, specs: list[Spec]) -> None:
+        """For specs that share a provider."""
         provider = self.recording(_extends(specs[0])).provider(specs[0].prices, specs[0].settings.models)
-        biller, modes = Biller(provider, self.slice_of), Modes(provider, self.earlier_pauses)
-        lines: list[tuple[int, Ints]] = []
+        self.sums.priced_by(provider.rates)
+        # Most scenarios need only their totals, which take far fewer lines.
+        billers = (
+            Biller(provider, billed_runs(self.billed, provider.recording.in_main)),
+            Biller(provider, self.slice_of),
+        )
+        modes = Modes(provider, self.earlier_pauses)
         for alike in _grouped(specs, lambda spec: spec.cache == RECORDED or modes.likeness(spec)):
             if alike[0].cache == RECORDED:
-                lines += self._as_logged(alike, provider, biller)
+                self._as_logged(alike, provider, billers[True])
             else:
-                lines += self._replay_plans(alike, modes.cache_replay(alike[0]), biller)
+                self._replay_plans(alike, modes.cache_replay(alike[0]), billers)
         for spec in specs:
             if spec.noted:
                 self.layers.add(self.numbers[spec], spec.layers, provider.models(spec.settings.gate))
             if spec.drawn and spec.cache != RECORDED:
                 self._note([spec], switches=self._switches(modes.windows(spec)))
 
-        wanted = [spec for spec in specs if spec.by_slice]
-        by_slice = [self.replay_of[spec] for spec in wanted]
-        items, bills = summed_lines(lines, provider.rates, ~provider.recording.in_main, by_slice)
-        return self._for_each(specs, items), self._for_each(wanted, bills)
+    def _bill(self, specs: list[Spec], lines: Iterable[Ints]) -> None:
+        self.sums.add({self.numbers[spec]: spec.by_slice for spec in specs}, lines)
 
-    def _for_each(self, specs: list[Spec], by_replay: pl.DataFrame) -> pl.DataFrame:
-        pairs = [(self.numbers[spec], self.replay_of[spec]) for spec in specs]
-        scenarios = pl.DataFrame(pairs, {"scenario": pl.Int64, "replay": pl.Int64}, orient="row")
-        return by_replay.join(scenarios, "replay", maintain_order="left").drop("replay")
-
-    def _as_one(self, specs: list[Spec], lines: Iterable[Ints]) -> list[tuple[int, Ints]]:
-        self.replay_of |= dict.fromkeys(specs, self.numbers[specs[0]])
-        return [(self.numbers[specs[0]], some) for some in lines]
-
-    def _as_logged(self, specs: list[Spec], provider: Provider, biller: Biller) -> list[tuple[int, Ints]]:
+    def _as_logged(self, specs: list[Spec], provider: Provider, biller: Biller) -> None:
         split, windows = recorded_split(self.trace), provider.recording.windows
         self._describe(specs, provider, provider.chain.after(windows.lapses), windows, split)
         self._charge(specs, provider, lambda: [(split, self.billed * 1)], None)
-        return self._as_one(specs, biller.recorded(split))
+        self._bill(specs, biller.recorded(split))
 
-    def _replay_plans(self, specs: list[Spec], cache: CacheReplay, biller: Biller) -> list[tuple[int, Ints]]:
+    def _replay_plans(self, specs: list[Spec], cache: CacheReplay, billers: tuple[Biller, Biller]) -> None:
+        """The second biller goes by slice."""
         self.changes += [largest_changes(cache, spec, self.billed) for spec in specs if spec.largest_changes]
         plans = {spec: cache.plan(spec.layers, spec.settings.gate) for spec in specs}
-        lines = []
         for alike in _grouped(specs, plans.__getitem__):
             tokens = cache.tokens(plan := plans[alike[0]])
             has_extra = len(plan.extra_requests) or any(spec.repeated for spec in alike)
             for same in _grouped(alike, lambda spec: spec.settings.extra_request) if has_extra else [alike]:
                 extra_output = same[0].settings.extra_request.output_tokens
-                lines += self._as_one(same, biller.replayed(cache, plan, tokens, extra_output))
+                lines = list(billers[any(spec.by_slice for spec in same)].replayed(cache, plan, tokens, extra_output))
                 if any(spec.repeated for spec in same):
-                    lines += self._as_one(same, [biller.repeats(cache, tokens.sizes, extra_output)])
+                    lines.append(billers[False].repeats(cache, tokens.sizes, extra_output))
+                self._bill(same, lines)
             self._describe(alike, cache.provider, cache.chain, cache.windows, tokens.split)
             self._charge(alike, cache.provider, partial(_sendings, cache, tokens), plan)
-        return lines
 
     def _describe(self, specs: list[Spec], provider: Provider, chain: Chain, windows: Windows, split: Split) -> None:
         if explained := [spec for spec in specs if spec.explained]:

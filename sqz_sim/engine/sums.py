@@ -1,38 +1,64 @@
-"""Sums the line items of many replays, a few at a time, since a priced line takes three times the memory."""
+"""Sums the line items of a partition's replays, many at a time, since each polars query has a fixed cost."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
-from sqz_sim.engine.amounts import AMOUNTS, WHOLE, priced_lines
+from sqz_sim.core.rates import Rates
+from sqz_sim.engine.amounts import AMOUNTS, WHOLE, billed_lines, priced_lines
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.trace import Ints, Mask
 
-_LINES_AT_ONCE = 50_000
-
-_Lines = list[tuple[int, Ints]]
+_LINES_AT_ONCE = 100_000
 
 
-def summed_lines(
-    lines: _Lines, rates: RateTable, subagent: Mask, by_slice: list[int]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each replay's sums by kind of line, and each slice's bill in the replays that are wanted `by_slice`."""
-    items, bills = [], []
-    for some in _whole_replays(lines):
-        priced = priced_lines(some, rates).collect()
-        by_kind = priced.with_columns(subagent=subagent[priced["slice"].to_numpy()]).drop("slice")
-        items.append(by_kind.group_by("replay", "item", "subagent").agg(pl.all().cast(WHOLE).sum()))
-        wanted = priced.filter(pl.col("replay").is_in(by_slice))
-        bills.append(wanted.group_by("replay", "slice").agg(AMOUNTS["input_cost"], AMOUNTS["cost"]))
-    return pl.concat(items), pl.concat(bills).sort("slice")
+class Sums:
+    """Scenarios that have the same lines are summed once, as a `replay` that is numbered as the first of them."""
 
+    def __init__(self, subagent: Mask) -> None:
+        """`subagent` is by request."""
+        self._subagent = pl.lit(pl.Series(subagent)).gather(pl.col("slice"))
+        self._cards = np.empty((len(Rates._fields), 0), np.int64)
+        self._first_card = 0
+        self._scenarios: list[tuple[int, int, bool]] = []
+        self._waiting: list[tuple[Ints, int, int, bool]] = []
+        self._waiting_lines = 0
+        self._summed: list[Sequence[pl.DataFrame]] = []
 
-def _whole_replays(lines: _Lines) -> Iterable[_Lines]:
-    groups: dict[int, _Lines] = defaultdict(list)
-    before: dict[int, int] = {}
-    count = 0
-    for replay, some in lines:
-        groups[before.setdefault(replay, count) // _LINES_AT_ONCE].append((replay, some))
-        count += some.shape[1]
-    return groups.values()
+    def priced_by(self, rates: RateTable) -> None:
+        """For the lines that follow."""
+        self._first_card, self._cards = self._cards.shape[1], np.hstack([self._cards, rates.by_card])
+
+    def add(self, by_slice: dict[int, bool], lines: Iterable[Ints]) -> None:
+        """`by_slice` has the scenarios that these are the lines of, and whether each wants its slices' bills."""
+        if self._waiting_lines > _LINES_AT_ONCE:
+            self._sum()
+        replay, is_wanted = min(by_slice), any(by_slice.values())
+        self._scenarios += [(replay, *each) for each in by_slice.items()]
+        for some in lines:
+            self._waiting.append((some, replay, self._first_card, is_wanted))
+            self._waiting_lines += some.shape[1]
+
+    def items_and_bills(self) -> list[pl.DataFrame]:
+        """As in `Tables`."""
+        self._sum()
+        scenarios = pl.LazyFrame(self._scenarios, ["replay", "scenario", "by_slice"], orient="row")
+        items, bills = (pl.concat(some).lazy() for some in zip(*self._summed, strict=True))
+        items = items.join(scenarios, "replay")
+        bills = bills.sort("slice").join(scenarios.filter("by_slice"), "replay", maintain_order="left")
+        return pl.collect_all(each.drop("replay", "by_slice") for each in (items, bills))
+
+    def _sum(self) -> None:
+        arrays, *facts = zip(*self._waiting, strict=True)
+        self._waiting, self._waiting_lines = [], 0
+        replay, first_card, by_slice = (np.repeat(each, [some.shape[1] for some in arrays]) for each in facts)
+        lines = billed_lines(arrays, replay=replay, by_slice=by_slice, first_card=first_card)
+        lines = lines.with_columns(pl.col("card") + pl.col("first_card")).drop("first_card")
+        cards = Rates(*self._cards)
+        # A line's cost is linear in its tokens, so those at the same rates are added up before they are priced.
+        keys = "replay", "item", self._subagent.alias("subagent"), "card"
+        alike = lines.group_by(keys).agg(pl.exclude("slice", "by_slice").sum().cast(WHOLE))
+        items = priced_lines(alike, cards).group_by("replay", "item", "subagent").sum()
+        bills = priced_lines(lines.filter("by_slice"), cards).group_by("replay", "slice")
+        self._summed.append(pl.collect_all([items, bills.agg(AMOUNTS["input_cost"], AMOUNTS["cost"])]))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sqz_sim.core.rules import rules_for
-from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, priced_lines
+from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, billed_lines, priced_lines
 from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.census import local_days, named, private_name, unpriced_models
 from sqz_sim.engine.provider import token_scale
@@ -38,9 +38,9 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
         rates, scale = RateTable(trace, table), _scale(trace, table)
         tokens = (np.rint(rows[name] * scale) for name in COUNT_COLUMNS[:5])
         # A sum of many calls says nothing of the size of any one, so it is in no size tier.
-        lines = np.broadcast_arrays(slices, rates.smallest_cards, rates.priced, LineKind.UNITEMISED, 0, *tokens)
+        lines = np.broadcast_arrays(slices, rates.smallest_cards, 0, LineKind.UNITEMISED, 0, *tokens)
         fees = rows["searches"] * np.where(rates.fee(_SEARCH) > 0, rates.fee(_SEARCH), own.fee(_SEARCH))
-        priced = priced_lines([(0, np.array(lines, np.int64))], rates).drop("replay").collect()
+        priced = priced_lines(billed_lines([np.array(lines, np.int64)]), rates.by_card).collect()
         priced = priced.with_columns(pl.col("output_cost") + pl.Series(fees), subagent=False)
         # It is no part of a mode's cache effect.
         return priced if as_logged else priced.with_columns(no_cache_cost=INPUT_COST, read_discount=0 * INPUT_COST)

@@ -78,6 +78,10 @@ class RateTable:
                 cards = cards + above
         return cards
 
+    @property
+    def by_card(self) -> Rates[Ints]:
+        return Rates(*self._cards)
+
     def of(self, cards: Ints) -> Rates[Ints]:
         return Rates(*self._cards.take(cards, axis=1))
 
