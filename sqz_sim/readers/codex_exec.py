@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sqz_sim.readers.counts import usage_within
+from sqz_sim.readers.counts import has_search_fee, usage_within
 from sqz_sim.readers.registry import Reader
 from sqz_sim.readers.source import Source, TokenSum
 from sqz_sim.trace.builder.conversation import Origin, Total, Usage
@@ -22,17 +22,9 @@ class _Usage(Struct, gc=False):
     output_tokens: TokenSum = 0
 
 
-class _Action(Struct, gc=False):
-    type: str = "search"
-
-
 class _Item(Struct, gc=False):
     type: str = ""
-    action: _Action | str | None = None
-
-    def has_fee(self) -> bool:
-        """Opening a page or looking in one has none."""
-        return self.type == "web_search" and (not isinstance(self.action, _Action) or self.action.type == "search")
+    action: object = None
 
 
 class _Event(Struct, gc=False):
@@ -52,10 +44,10 @@ def read(source: Source) -> Iterator[Total]:
             run, so_far = "", Usage()
         elif event.type == "turn.started":
             is_counted = False
-        elif event.type == "item.completed" and event.item:
-            searches += event.item.has_fee()
+        elif event.type == "item.completed" and event.item and event.item.type == "web_search":
+            searches += has_search_fee(event.item.action)
         elif event.type == "turn.completed" and (used := event.usage):
-            read, written = used.cached_input_tokens or 0, used.cache_write_input_tokens or 0
+            read, written = used.cached_input_tokens, used.cache_write_input_tokens
             usage = usage_within(used.input_tokens, read, used.output_tokens, written)
             is_counted = usage.prompt > 0
             if is_counted and (usage.prompt < so_far.prompt or not (origin.session or run)):

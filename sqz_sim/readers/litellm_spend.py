@@ -16,10 +16,9 @@ from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.counts import counted
 from sqz_sim.readers.litellm_usage import Metadata, is_true
 from sqz_sim.readers.models import first_known_host, host_prefix
-from sqz_sim.readers.registry import Reader
-from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source, Tokens, epoch_ms
+from sqz_sim.readers.registry import observers_reader
+from sqz_sim.readers.source import Source, Tokens, epoch_ms
 from sqz_sim.trace.builder.conversation import Origin, Step
-from sqz_sim.trace.schema import Recorder
 
 _UUID = re.compile(r"[\da-f-]{36}")
 _KEYS = [re.compile(rb'"%s"\s*:' % key) for key in (b"request_id", b"call_type", b"spend", b"startTime")]
@@ -102,17 +101,4 @@ def recognises(head: bytes) -> bool:
     return b'"spend"' in head and all(key.search(head) for key in _KEYS)
 
 
-def read(source: Source) -> list[Step]:
-    log = SpendLog()
-    log.add(source)
-    return log.steps()
-
-
-READER = Reader(
-    name="litellm-spend",
-    recognises=recognises,
-    read=read,
-    recorder=Recorder.OBSERVER,
-    is_fragment=lambda source: recognises(source.head(SHORT_HEAD_BYTES)),
-    joiner=SpendLog,
-)
+READER = observers_reader("litellm-spend", recognises, SpendLog)

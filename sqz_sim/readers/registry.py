@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from sqz_sim.readers.source import Source
+from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source
 from sqz_sim.trace.builder.conversation import Step, Total
 from sqz_sim.trace.schema import Recorder
 
@@ -65,6 +65,22 @@ class Reader:
     """Whether a file may hold a part of a conversation that goes on in the files beside it. Asked of any file."""
     joiner: Callable[[], Joiner] | None = None
     """Reads such files together."""
+
+
+def observers_reader(name: str, recognises: Callable[[bytes], bool], joiner: Callable[[], Joiner]) -> Reader:
+    """For a format in which a proxy or tracer writes calls, and any file may hold a part of a conversation."""
+
+    def read(source: Source) -> Iterable[Step]:
+        log = joiner()
+        log.add(source)
+        return log.steps()
+
+    def is_fragment(source: Source) -> bool:
+        return recognises(source.head(SHORT_HEAD_BYTES))
+
+    return Reader(
+        name=name, recognises=recognises, read=read, recorder=Recorder.OBSERVER, is_fragment=is_fragment, joiner=joiner
+    )
 
 
 def readers() -> Iterator[Reader]:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from sqz_sim.readers.codex_tools import Output, script_use, unwrap
+from sqz_sim.readers.counts import has_search_fee
 from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, digest
 from sqz_sim.trace.builder.conversation import Item, call_item, result_item, text_item, utf8_size
@@ -45,9 +46,7 @@ class ResponseItem(Struct, gc=False):
 
     @property
     def is_web_search(self) -> bool:
-        """A search has a fee. Opening a page or looking in one has none."""
-        action = self.action.get("type", "search") if isinstance(self.action, dict) else "search"
-        return self.type == "web_search_call" and action == "search"
+        return self.type == "web_search_call" and has_search_fee(self.action)
 
 
 class ItemMaker:

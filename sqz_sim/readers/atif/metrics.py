@@ -58,4 +58,4 @@ class FinalMetrics(Struct, gc=False):
         counts = (count for name, count in (self.extra or {}).items() if _WRITES.fullmatch(name))
         prompt = self.total_prompt_tokens or 0
         written = next((count for count in counts if isinstance(count, int) and 0 < count <= prompt), 0)
-        return usage_within(prompt, self.total_cached_tokens or 0, self.total_completion_tokens or 0, written)
+        return usage_within(prompt, self.total_cached_tokens, self.total_completion_tokens, written)

@@ -19,8 +19,7 @@ class Counts(Struct, gc=False, rename="camel"):
     model: str | None = None
 
     def usage(self) -> Usage:
-        read, written = self.cache_read_tokens or 0, self.cache_write_tokens or 0
-        return usage_within(self.input_tokens or 0, read, self.output_tokens or 0, written)
+        return usage_within(self.input_tokens, self.cache_read_tokens, self.output_tokens, self.cache_write_tokens)
 
 
 class _Requests(Struct, gc=False):

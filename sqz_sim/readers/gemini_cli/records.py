@@ -28,7 +28,7 @@ class _Counts(Struct, gc=False):
 
     def usage(self) -> Usage:
         prompt = (self.input or 0) + (self.tool or 0)
-        usage = usage_within(prompt, self.cached or 0, (self.output or 0) + (self.thoughts or 0))
+        usage = usage_within(prompt, self.cached, (self.output or 0) + (self.thoughts or 0))
         return up_to_total(usage, self.total)
 
 

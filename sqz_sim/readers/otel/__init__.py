@@ -9,10 +9,8 @@ from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.models import answering_model
 from sqz_sim.readers.otel.calls import Call, SpanTree
 from sqz_sim.readers.otel.messages import as_record
-from sqz_sim.readers.registry import Reader
-from sqz_sim.readers.source import SHORT_HEAD_BYTES, Source
+from sqz_sim.readers.registry import observers_reader
 from sqz_sim.trace.builder.conversation import Origin, Step
-from sqz_sim.trace.schema import Recorder
 
 _OTLP = re.compile(rb'"(?:resourceSpans|scopeSpans|instrumentationLibrarySpans)"\s*:\s*\[')
 _JAEGER = re.compile(rb'"spanID"\s*:')
@@ -28,12 +26,6 @@ class Traces(SpanTree):
         log = CallLog()
         bare = [_bare_step(call) for call in self.calls() if not _added(call, log)]
         return log.steps() + steps_by_size(bare)
-
-
-def read(source: Source) -> list[Step]:
-    traces = Traces()
-    traces.add(source)
-    return traces.steps()
 
 
 def _added(call: Call, log: CallLog) -> bool:
@@ -53,11 +45,4 @@ def _bare_step(call: Call) -> Step:
     )  # fmt: skip
 
 
-READER = Reader(
-    name="otel",
-    recognises=recognises,
-    read=read,
-    recorder=Recorder.OBSERVER,
-    is_fragment=lambda source: recognises(source.head(SHORT_HEAD_BYTES)),
-    joiner=Traces,
-)
+READER = observers_reader("otel", recognises, Traces)

@@ -20,7 +20,7 @@ class Counts(Struct, gc=False, rename="camel"):
         """Thoughts are inside the candidates' count or beside it, by provider, but always in the total."""
         prompt = self.prompt_token_count or 0
         output = max(self.candidates_token_count or 0, (self.total_token_count or 0) - prompt if prompt else 0)
-        return usage_within(prompt, self.cached_content_token_count or 0, output)
+        return usage_within(prompt, self.cached_content_token_count, output)
 
 
 class Event(Struct, gc=False):

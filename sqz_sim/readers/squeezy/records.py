@@ -37,12 +37,10 @@ class CostSum(Struct, gc=False):
     output_tokens: TokenSum | None = None
 
     def usage(self, long: bool = False) -> Usage:
-        prompt, read, written = (
-            self.input_tokens or 0,
-            self.cached_input_tokens or 0,
-            self.cache_write_input_tokens or 0,
+        written = self.cache_write_input_tokens
+        return usage_within(
+            self.input_tokens, self.cached_input_tokens, self.output_tokens, written, written if long else 0
         )
-        return usage_within(prompt, read, self.output_tokens or 0, written, written * long)
 
 
 class _LedgerEntry(Struct, gc=False):
