@@ -10,7 +10,7 @@ from msgspec import Struct
 from sqz_sim.core.datafiles import read_text
 from sqz_sim.core.errors import InputError
 from sqz_sim.readers.agents import agent_named
-from sqz_sim.trace.definitions import definition
+from sqz_sim.trace.definitions import definition, definition_of
 
 # A roster line cuts a skill's description to this many characters.
 _ROSTER_CHARACTERS = 180
@@ -56,11 +56,7 @@ def read_tools_file(path: Path) -> tuple[Entry, ...]:
     except (msgspec.DecodeError, RecursionError):
         raise InputError(f"{path}: not a JSON file of tools. {fix}") from None
     listed = _ToolsFile(found) if isinstance(found, list) else found
-    entries = []
-    for tool in listed.tools:
-        inner = tool["function"] if isinstance(tool.get("function"), dict) else tool
-        sized = definition(str(inner.get("name") or inner.get("type") or ""), str(inner.get("description") or ""), tool)
-        entries.append(Entry(sized.name, sized.size, sized.menu_size))
+    entries = [Entry(each.name, each.size, each.menu_size) for each in map(definition_of, listed.tools)]
     for skill in listed.skills:
         sized = definition(skill.name, skill.description[:_ROSTER_CHARACTERS], skill)
         entries.append(Entry(sized.name, sized.size, sized.menu_size, is_skill=True))

@@ -1,5 +1,6 @@
 """The size of a tool's definition, and of the one line that stands for it in a menu."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -24,3 +25,11 @@ def definition(name: str, description: str, schema: Any) -> Definition:
     data = msgspec.json.encode(schema)
     menu = _MENU_FRAMING_BYTES + len((name + description.strip().partition("\n")[0]).encode())
     return Definition(name, len(data), min(menu, _LONGEST_MENU_BYTES), xxh3_64_intdigest(data))
+
+
+def definition_of(tool: dict[str, Any], full_name: Callable[[str], str] = str) -> Definition:
+    """From an entry in the shape of any API. The provider's own tools may have only a type."""
+    inner = next((tool[key] for key in ("function", "custom") if isinstance(tool.get(key), dict)), tool)
+    schema = {key: value for key, value in tool.items() if key != "cache_control"}
+    name = full_name(str(inner.get("name") or tool.get("type") or ""))
+    return definition(name, str(inner.get("description") or ""), schema)

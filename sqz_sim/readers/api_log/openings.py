@@ -1,13 +1,14 @@
 """The system text and tool definitions of a request, as far as they are in the cached prefix."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from sqz_sim.readers.responses_items import with_server
 from sqz_sim.trace.builder.conversation import Opening
-from sqz_sim.trace.definitions import definition
+from sqz_sim.trace.definitions import definition_of
 
 # Claude Code's first system block holds a hash that differs between requests. The API does not cache on it.
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -29,14 +30,10 @@ def front_of(systems: list[Any], tool_lists: list[Any]) -> Front:
     system = "\n".join(text for system in systems for text in _texts(system) if not text.startswith(_BILLING_LINE))
     definitions, defers = [], False
     for namespace, tool in (pair for tools in tool_lists for pair in _flat(tools)):
-        function = tool.get("function") or tool.get("custom") or tool
-        function = function if isinstance(function, dict) else tool
-        name = with_server(namespace, str(function.get("name") or tool.get("type")))
-        deferred = bool(tool.get("defer_loading"))
-        defers |= deferred or name.startswith(("tool_search", "ToolSearch"))
+        found, deferred = definition_of(tool, partial(with_server, namespace)), bool(tool.get("defer_loading"))
+        defers |= deferred or found.name.startswith(("tool_search", "ToolSearch"))
         if not deferred:
-            schema = {key: value for key, value in tool.items() if key != "cache_control"}
-            definitions.append(definition(name, function.get("description") or "", schema))
+            definitions.append(found)
     agent = next((name for name, marks in _AGENT_MARKS if any(mark in system[:300] for mark in marks)), "api")
     return Front(Opening(system, tuple(definitions)), defers, agent)
 

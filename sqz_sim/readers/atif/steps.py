@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from typing import Any
 
 from msgspec.structs import astuple, replace
 
@@ -18,7 +17,7 @@ from sqz_sim.readers.tool_calls import describe
 from sqz_sim.trace import Action, Kind, ThreadKind, digest
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Total, Usage, call_item, text_item
 from sqz_sim.trace.builder.tool_use import UNKNOWN_USE, ToolUse
-from sqz_sim.trace.definitions import Definition, definition
+from sqz_sim.trace.definitions import definition_of
 
 # The format has no error flag, so a failure is known by how agents word it.
 _FAILURE = re.compile(r"\s*(?:ERROR\b|Error:|<tool_use_error>|apply_patch verification failed|No replacement was)")
@@ -41,7 +40,7 @@ class TrajectorySteps:
         system = list(itertools.takewhile(lambda turn: turn.source == "system" and not _compacts(turn), turns))
         called = {call.function_name for turn in turns for call in turn.tool_calls or ()}
         self._origin.defers_tools = not called.isdisjoint(_TOOL_LOADERS)
-        tools = tuple(map(_definition, (agent and agent.tool_definitions) or ()))
+        tools = tuple(map(definition_of, (agent and agent.tool_definitions) or ()))
         self._opening = Opening("\n".join(_text(turn.message) for turn in system), tools)
         self._turns = turns[len(system) :]
         final = next(source.each([trajectory.final_metrics], FinalMetrics), None) if trajectory.has_totals() else None
@@ -164,11 +163,6 @@ def _compacts(turn: Turn) -> bool:
     if isinstance(managed, dict):
         return bool(managed.get("boundary", "replace" * (managed.get("type") == "compaction")) == "replace")
     return turn.source == "system" and _text(turn.message).startswith(_HANDOFF)
-
-
-def _definition(entry: dict[str, Any]) -> Definition:
-    function = entry["function"] if isinstance(entry.get("function"), dict) else entry
-    return definition(str(function.get("name") or ""), str(function.get("description") or ""), entry)
 
 
 def _text(content: Content) -> str:

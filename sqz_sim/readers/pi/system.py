@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from sqz_sim.readers.pi.entries import Message, text_of
 from sqz_sim.trace.builder.conversation import Opening, utf8_size
-from sqz_sim.trace.definitions import Definition, definition
+from sqz_sim.trace.definitions import Definition, definition_of
 
 
 class System(Struct, frozen=True):
@@ -17,7 +17,7 @@ class System(Struct, frozen=True):
     def patched(self, message: Message) -> "System":
         text, sections = text_of(message.content), message.sections or {}
         removed = {str(tool.get("name")) for tool in message.tools_removed or ()}
-        added = [definition(str(t.get("name")), str(t.get("description") or ""), t) for t in message.tools_added or ()]
+        added = list(map(definition_of, message.tools_added or ()))
         size = utf8_size(text + "".join(filter(None, sections.values()))) + sum(tool.size for tool in added)
         return System(
             texts=(*self.texts, text) if text else self.texts,

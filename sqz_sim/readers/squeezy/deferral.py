@@ -7,7 +7,7 @@ from sqz_sim.readers.source import Source
 from sqz_sim.readers.squeezy.records import Request
 from sqz_sim.trace import digest
 from sqz_sim.trace.builder.conversation import Opening, utf8_size
-from sqz_sim.trace.definitions import Definition, definition
+from sqz_sim.trace.definitions import Definition, definition_of
 
 LOAD_TOOL = "load_tool_schema"
 # A tool that was never loaded shows only its row of the index. Its parameters are assumed to add this much.
@@ -24,7 +24,7 @@ class Deferral:
         for request in requests:
             if (tools := bytes(request.tools)) not in self._lists:
                 entries = source.each([tools], list[dict[str, Any]])
-                self._lists[tools] = [_definition(entry) for listed in entries for entry in listed]
+                self._lists[tools] = [definition_of(entry) for listed in entries for entry in listed]
         self._known = {tool.name: tool for tools in self._lists.values() for tool in tools}
         self.opening: Opening | None = None
         self._shown: tuple[str, bytes] | None = None
@@ -60,10 +60,6 @@ class Deferral:
 
     def forget_loads(self) -> None:
         self._loaded.clear()
-
-
-def _definition(entry: dict[str, Any]) -> Definition:
-    return definition(str(entry.get("name") or ""), str(entry.get("description") or ""), entry)
 
 
 def _assumed(name: str, row: str) -> Definition:
