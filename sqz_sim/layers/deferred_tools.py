@@ -15,7 +15,7 @@ from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.blocks import lots
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
-from sqz_sim.layers.tool_catalogue import Entry, read_tools_file
+from sqz_sim.layers.tool_catalogue import Offered, read_tools_file
 from sqz_sim.layers.tool_menus import SKILL, Menus, ToolOpening, is_core, tool_key
 from sqz_sim.readers.agents import agent_named
 from sqz_sim.trace import Action, Array, Kind, Mask, ThreadKind, Trace, digest
@@ -170,7 +170,7 @@ def _known_miss_shares(trace: Trace) -> Array:
     return found
 
 
-def _loads(trace: Trace, thread: int, given: tuple[Entry, ...]) -> dict[str, _Load]:
+def _loads(trace: Trace, thread: int, given: tuple[Offered, ...]) -> dict[str, _Load]:
     triggers = agent_named(trace.name(trace.threads["agent"][thread])).promotions
     skills = {digest(entry.name): SKILL + entry.name for entry in given if entry.is_skill}
     start = int(trace.thread_starts[thread])

@@ -16,7 +16,9 @@ from sqz_sim.trace.definitions import definition, definition_of
 _ROSTER_CHARACTERS = 180
 
 
-class Entry(NamedTuple):
+class Offered(NamedTuple):
+    """A tool or a skill, with the bytes of its definition and of its menu line."""
+
     name: str
     size: int
     menu_size: int
@@ -35,18 +37,18 @@ class _ToolsFile(Struct):
 
 
 @lru_cache(maxsize=1024)
-def captured(agent: str, version: str) -> tuple[Entry, ...]:
-    return tuple(Entry(name, *sizes) for name, sizes in agent_named(agent).captured_tools(version).items())
+def captured(agent: str, version: str) -> tuple[Offered, ...]:
+    return tuple(Offered(name, *sizes) for name, sizes in agent_named(agent).captured_tools(version).items())
 
 
 @lru_cache(maxsize=1024)
-def ever_captured(agent: str, version: str) -> dict[str, Entry]:
+def ever_captured(agent: str, version: str) -> dict[str, Offered]:
     """Each tool of any version of the agent: as this version has it, or else as it first was."""
     versions = [version, *(capture.version for capture in agent_named(agent).captures)]
     return {entry.name: entry for each in reversed(versions) for entry in captured(agent, each)}
 
 
-def read_tools_file(path: Path) -> tuple[Entry, ...]:
+def read_tools_file(path: Path) -> tuple[Offered, ...]:
     """A JSON list of definitions as any of the APIs takes them, or an object with `tools` and `skills`."""
     fix = 'Give a JSON list of tool definitions, or an object with a "tools" list.'
     try:
@@ -56,10 +58,10 @@ def read_tools_file(path: Path) -> tuple[Entry, ...]:
     except (msgspec.DecodeError, RecursionError):
         raise InputError(f"{path}: not a JSON file of tools. {fix}") from None
     listed = _ToolsFile(found) if isinstance(found, list) else found
-    entries = [Entry(each.name, each.size, each.menu_size) for each in map(definition_of, listed.tools)]
+    entries = [Offered(each.name, each.size, each.menu_size) for each in map(definition_of, listed.tools)]
     for skill in listed.skills:
         sized = definition(skill.name, skill.description[:_ROSTER_CHARACTERS], skill)
-        entries.append(Entry(sized.name, sized.size, sized.menu_size, is_skill=True))
+        entries.append(Offered(sized.name, sized.size, sized.menu_size, is_skill=True))
     if not entries or not all(entry.name for entry in entries):
         raise InputError(f"{path}: it lists no tools, or one has no name. {fix}")
     return tuple(entries)

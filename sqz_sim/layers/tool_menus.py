@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sqz_sim.layers.text_sizes import ratios_at
-from sqz_sim.layers.tool_catalogue import Entry, captured, ever_captured
+from sqz_sim.layers.tool_catalogue import Offered, captured, ever_captured
 from sqz_sim.readers.agents import action_of, agent_named, agents
 from sqz_sim.trace import Action, Kind, ThreadKind, Trace
 
@@ -51,16 +51,16 @@ class _Style(NamedTuple):
 class Menus:
     core: tuple[str, ...]
     loader_bytes: int
-    given: tuple[Entry, ...]
+    given: tuple[Offered, ...]
     usual_opening_times: float
 
     def openings(self, trace: Trace, called: Mapping[int, Iterable[str]]) -> dict[int, list[ToolOpening]]:
         """By thread, for those that do not defer already. `called` has the tools that each used."""
-        shown: dict[int, list[Entry]] = defaultdict(list)
+        shown: dict[int, list[Offered]] = defaultdict(list)
         named: dict[int, list[str]] = defaultdict(list)
         for thread, block, tool, size, menu_size in trace.tools.tolist():
             if size:
-                shown[block].append(Entry(trace.name(tool), size, menu_size))
+                shown[block].append(Offered(trace.name(tool), size, menu_size))
             else:
                 named[thread].append(trace.name(tool))
         shows_some = set(trace.tools["thread"][trace.tools["bytes"] > 0].tolist())
@@ -89,7 +89,7 @@ class Menus:
         self,
         agent: str,
         style: _Style,
-        known: tuple[Entry, ...],
+        known: tuple[Offered, ...],
         named: list[str],
         called: Iterable[str],
         opening_bytes: float,
@@ -132,17 +132,19 @@ def _is_mcp(tool: str) -> bool:
     return "mcp" in tool.lower() or "__" in tool
 
 
-def _sized(unknown: list[str], excess_bytes: float, all_named: bool) -> list[Entry]:
+def _sized(unknown: list[str], excess_bytes: float, all_named: bool) -> list[Offered]:
     """With a tool list, the excess is shared among it. With none, a server that was called has other tools too."""
     if all_named:
         size = int(np.clip(excess_bytes / len(unknown), _SMALL_BYTES, _LARGE_BYTES))
-        return [Entry(name, size, _MENU_BYTES) for name in unknown]
+        return [Offered(name, size, _MENU_BYTES) for name in unknown]
     unused = (f"unused {number}" for number in range(len(unknown), int(excess_bytes / _USUAL_BYTES)))
-    return [Entry(name, _USUAL_BYTES, _MENU_BYTES) for name in (*unknown, *unused)]
+    return [Offered(name, _USUAL_BYTES, _MENU_BYTES) for name in (*unknown, *unused)]
 
 
 @lru_cache(maxsize=1024)
-def _known(agent: str, version: str, named: tuple[str, ...], kind: int, given: tuple[Entry, ...]) -> tuple[Entry, ...]:
+def _known(
+    agent: str, version: str, named: tuple[str, ...], kind: int, given: tuple[Offered, ...]
+) -> tuple[Offered, ...]:
     if named and not given:
         captures = ever_captured(agent, version)
         return tuple(captures[name] for name in dict.fromkeys(named) if name in captures)
@@ -151,7 +153,7 @@ def _known(agent: str, version: str, named: tuple[str, ...], kind: int, given: t
 
 
 @lru_cache(maxsize=256)
-def _menu(entries: tuple[Entry, ...], style: _Style) -> Menu:
+def _menu(entries: tuple[Offered, ...], style: _Style) -> Menu:
     kept = set(map(tool_key, style.core))
     if style.names_only:
         entries = tuple(entry._replace(menu_size=len(entry.name) + 1) for entry in entries)

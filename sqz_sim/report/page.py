@@ -24,11 +24,11 @@ _SCRIPTS = ("tables.js", "page.js", "sessions.js")
 def write(title: str, elements: Sequence[Element]) -> bytes:
     switches = [element for element in elements if isinstance(element, PageSwitch)]
     data = next((element for element in elements if isinstance(element, Data)), None)
-    figures: dict[bytes, int] = {}
+    plots: dict[bytes, int] = {}
     chosen = {switch.key: switch.chosen for switch in switches}
 
     def figure_number(figure: Plot) -> int:
-        return figures.setdefault(msgspec.json.encode(figure), len(figures))
+        return plots.setdefault(msgspec.json.encode(figure), len(plots))
 
     def is_hidden(view: Pane) -> bool:
         return any(chosen[key] != option for key, option in view.when.items())
@@ -36,13 +36,13 @@ def write(title: str, elements: Sequence[Element]) -> bytes:
     macros: Any = template().make_module({"figure_number": figure_number, "is_hidden": is_hidden})
     links = [element.link for element in elements if isinstance(element, Section) and element.link]
     body = macros.body(elements, links, switches)
-    scripts = [b"".join((_ASSETS / name).read_bytes() for name in _SCRIPTS), *([_plotly()] if figures or data else [])]
+    scripts = [b"".join((_ASSETS / name).read_bytes() for name in _SCRIPTS), *([_plotly()] if plots or data else [])]
     hashes = " ".join(f"'sha256-{b64encode(sha256(script).digest()).decode()}'" for script in scripts)
     head = macros.head(title, hashes, Markup((_ASSETS / "page.css").read_text("utf-8")))
     start = f'{head}{body}<script type="application/json" id="held">'.encode()
     # Scripts come last, so that the words are on screen while plotly is still being parsed.
     end = [*(part for script in scripts for part in (b"</script>\n<script>", script)), b"</script>\n</body></html>\n"]
-    charts = b",".join(figures)
+    charts = b",".join(plots)
     room = MAX_BYTES - sum(map(len, (start, charts, *end)))
     held = b'{"figures":[%b],"data":%b}' % (charts, data.within(room) if data else b"null")
     return b"".join([start, held.replace(b"<", b"\\u003c"), *end])

@@ -96,4 +96,6 @@ def _servers(trace: Trace) -> Iterator[_Carried]:
                 sizes[server_of(agent, tool) or ""] += size
             for server in filter(None, sizes):
                 tokens = sizes[server] * opening.tokens_a_byte
-                yield _Carried(start, server, opening.first, opening.end, tokens, server in used, opening.assumed)
+                yield _Carried(
+                    start, server, opening.first, opening.end, tokens, used=server in used, assumed=opening.assumed
+                )

@@ -13,7 +13,7 @@ from sqz_sim.readers.api_log.content import MALFORMED, Block, BlockMaker, Messag
 from sqz_sim.readers.api_log.openings import Front, front_of
 from sqz_sim.readers.api_log.records import SESSION_ID, Blobs, Record, Request, records_of, session_in
 from sqz_sim.readers.api_log.responses import Response, response_of
-from sqz_sim.readers.api_log.threads import Call, Threader
+from sqz_sim.readers.api_log.threads import LoggedCall, Threader
 from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.counts import counted
 from sqz_sim.readers.models import answering_model, first_known_host, host_prefix
@@ -35,7 +35,7 @@ class CallLog:
     """The calls of one file, or of several that hold one call each."""
 
     def __init__(self) -> None:
-        self._calls: list[Call] = []
+        self._calls: list[LoggedCall] = []
         self._bare: dict[str, Step] = {}
         """Calls whose messages were redacted."""
         self._maker = BlockMaker()
@@ -79,7 +79,7 @@ class CallLog:
                 call.model, call.usage, call.passes = call.asked_model or call.model, None, []
         return Threader(self._calls, self._maker.delegated).steps() + steps_by_size(self._bare.values())
 
-    def _call(self, record: Record) -> Call | None:
+    def _call(self, record: Record) -> LoggedCall | None:
         """None for other traffic, and for a call that was refused or never reached a provider."""
         envelope = record.request or record
         request = envelope.body or envelope
@@ -112,7 +112,7 @@ class CallLog:
         searches = (response.usage and response.usage.searches()) or sum(message.is_web_search for message in said)
         # A LiteLLM proxy answers in the name of the alias that was asked for.
         answered = response.model if response.model != record.model_group else None
-        return Call(
+        return LoggedCall(
             time_ms=record.started_ms(), model=answering_model(request.model, answered) or "unknown",
             session=record.session or _session(request), folder=self._maker.items.cwd, front=front, prompt=prompt,
             continues=continues, is_warm_up=request.generate is False, response_id=response.id, reply=reply,
@@ -166,7 +166,7 @@ def _is_redacted(prompt: list[Block]) -> bool:
     return bool(prompt) and all(isinstance(text, str) and _REDACTED.fullmatch(text) for text in texts)
 
 
-def _bare_step(call: Call, session: str) -> Step:
+def _bare_step(call: LoggedCall, session: str) -> Step:
     return Step(
         origin=Origin("api", session=session), parent=None, key=f"{call.response_id}/{call.time_ms}/{call.usage}",
         reply_id=call.response_id, model=call.model, time_ms=call.time_ms, usage=call.usage, sent=[], reply=[],

@@ -23,7 +23,7 @@ _BY_MODEL = frozenset({Kind.ASSISTANT, Kind.THINKING, Kind.TOOL_CALL})
 _TELLING_BYTES = 64
 
 
-class Call(Struct, eq=False, kw_only=True):
+class LoggedCall(Struct, eq=False, kw_only=True):
     time_ms: int | None
     model: str
     session: str
@@ -47,7 +47,7 @@ class Call(Struct, eq=False, kw_only=True):
 
 
 class _Node(Struct, eq=False):
-    call: Call
+    call: LoggedCall
     step: Step
     base: "_Node | None"
     """The call whose whole history comes before `blocks`."""
@@ -65,7 +65,7 @@ class _Node(Struct, eq=False):
 
 
 class Threader:
-    def __init__(self, calls: list[Call], delegated: set[int]) -> None:
+    def __init__(self, calls: list[LoggedCall], delegated: set[int]) -> None:
         self._delegated = delegated
         # A call with no time stays behind the one logged before it.
         times: Iterable[int] = accumulate([call.time_ms or 0 for call in calls], lambda earlier, time: time or earlier)
@@ -90,7 +90,7 @@ class Threader:
         self._set_side_branches_apart()
         return self._steps
 
-    def _add(self, call: Call) -> None:
+    def _add(self, call: LoggedCall) -> None:
         base = self._by_response.get(call.continues) if call.continues else None
         blocks = call.prompt + call.reply
         hashes = _running_hashes(base.end_hash if base else 0, blocks)
@@ -115,7 +115,7 @@ class Threader:
         passes, node.step = billed_passes(step, call.passes, call.triggers, call.refusal)
         self._steps += passes
 
-    def _key(self, call: Call, content: int) -> str | None:
+    def _key(self, call: LoggedCall, content: int) -> str | None:
         """None for a call that is logged again. Without ids, calls that are alike are samples of one prompt."""
         name = unless_scrubbed(call.response_id)
         key = f"{name}/{call.time_ms}/{call.model}/{len(call.front.opening.system)}/{content}"
@@ -137,7 +137,7 @@ class Threader:
         if call.response_id:
             self._by_response[call.response_id] = node
 
-    def _parent(self, call: Call, hashes: list[int]) -> tuple[_Node | None, bool]:
+    def _parent(self, call: LoggedCall, hashes: list[int]) -> tuple[_Node | None, bool]:
         """The call that this one follows, and whether a summary has replaced its history."""
         prompt, known = call.prompt, len(call.prompt)
         while known and hashes[known] not in self._by_prefix:
@@ -158,7 +158,7 @@ class Threader:
             return None, False
         return same_start or self._by_prefix[hashes[known]], False
 
-    def _new_origin(self, call: Call, key: str) -> Origin:
+    def _new_origin(self, call: LoggedCall, key: str) -> Origin:
         self._session = call.session or self._session or f"{digest(key):016x}"
         origin = Origin(call.front.agent, "", self._session, call.folder)
         if any(block.digest in self._delegated for block in call.prompt):

@@ -7,7 +7,7 @@ from msgspec.structs import astuple, replace
 
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.atif.metrics import Extra, FinalMetrics
-from sqz_sim.readers.atif.trajectory import Content, Result, Trajectory, Turn
+from sqz_sim.readers.atif.trajectory import Content, ToolResult, Trajectory, Turn
 from sqz_sim.readers.codex_tools import unwrap
 from sqz_sim.readers.counts import counted
 from sqz_sim.readers.dialogue import Dialogue, carried, media_item, result_with_media
@@ -127,7 +127,7 @@ class TrajectorySteps:
         return items
 
 
-def _result(use: ToolUse, result: Result) -> list[Item]:
+def _result(use: ToolUse, result: ToolResult) -> list[Item]:
     text, extra = _text(result.content), result.extra or {}
     failed = extra.get("is_error") or extra.get("tool_result_is_error") or _FAILURE.match(text)
     media = [item for item in _items(result.content, Kind.TOOL_RESULT) if item.kind is not Kind.TOOL_RESULT]

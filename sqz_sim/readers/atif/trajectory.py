@@ -31,7 +31,7 @@ class Reference(Struct, gc=False):
         return self.trajectory_id or self.session_id or ""
 
 
-class Result(Struct, gc=False):
+class ToolResult(Struct, gc=False):
     source_call_id: str | None = None
     content: Content = None
     subagent_trajectory_ref: list[Reference] | None = None
@@ -39,7 +39,7 @@ class Result(Struct, gc=False):
 
 
 class _Observation(Struct, gc=False):
-    results: list[Result] = []
+    results: list[ToolResult] = []
 
 
 class _Extra(Struct, gc=False):
@@ -66,7 +66,7 @@ class Turn(Struct, gc=False):
     extra: _Extra | None = None
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[ToolResult]:
         return self.observation.results if self.observation else []
 
 

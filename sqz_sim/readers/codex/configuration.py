@@ -1,7 +1,7 @@
 """What is in force at a line of a rollout: the model, its host and tier, and the limit on a tool's output."""
 
 from sqz_sim.core.serving import variant_of
-from sqz_sim.readers.codex.lines import ItemNotes, Payload, Settings
+from sqz_sim.readers.codex.lines import ItemNotes, Payload, ThreadSettings
 
 # Early versions name no model. This id has OpenAI's cache rules and no price.
 UNKNOWN_MODEL = "codex-unknown-model"
@@ -26,7 +26,7 @@ class Configuration:
         if (policy := context.truncation_policy) and policy.mode in _BYTES_A_UNIT_OF_LIMIT and policy.limit > 0:
             self._limit_bytes = int(_BYTES_A_UNIT_OF_LIMIT[policy.mode] * min(policy.limit, 2**30))
 
-    def see_settings(self, settings: Settings) -> None:
+    def see_settings(self, settings: ThreadSettings) -> None:
         """These are complete, so one with no tier ends the tier before it."""
         self.model = settings.model or self.model
         self._host, self._tier = settings.model_provider_id or self._host, settings.service_tier

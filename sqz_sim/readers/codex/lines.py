@@ -70,7 +70,7 @@ class Git(Struct, gc=False):
     branch: str | None = None
 
 
-class Settings(Struct, gc=False):
+class ThreadSettings(Struct, gc=False):
     model_provider_id: str | None = None
     model: str | None = None
     service_tier: str | None = None
@@ -94,7 +94,7 @@ class Payload(ResponseItem, omit_defaults=True):
     model_provider: str | None = None
     model: str | None = None
     service_tier: str | None = None
-    thread_settings: Settings | None = None
+    thread_settings: ThreadSettings | None = None
     truncation_policy: Truncation | None = None
     turn_id: str | None = None
     num_turns: int = 0

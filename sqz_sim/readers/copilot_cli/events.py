@@ -48,7 +48,7 @@ class Outcome(Struct, gc=False, rename="camel"):
     binary_results_for_llm: list[_Binary] | None = None
 
 
-class Place(Struct, gc=False):
+class Workspace(Struct, gc=False):
     cwd: str | None = ""
     branch: str | None = ""
 
@@ -56,7 +56,7 @@ class Place(Struct, gc=False):
 class Data(Struct, gc=False, rename="camel"):
     session_id: str | None = None
     copilot_version: str | None = None
-    context: Place | None = None
+    context: Workspace | None = None
     selected_model: str | None = None
     new_model: str | None = None
     model: str | None = None

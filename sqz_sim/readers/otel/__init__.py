@@ -7,7 +7,7 @@ from sqz_sim.readers.api_log.calls import CallLog
 from sqz_sim.readers.api_log.content import MALFORMED
 from sqz_sim.readers.bare_calls import steps_by_size
 from sqz_sim.readers.models import answering_model
-from sqz_sim.readers.otel.calls import Call, SpanTree
+from sqz_sim.readers.otel.calls import SpanCall, SpanTree
 from sqz_sim.readers.otel.messages import as_record
 from sqz_sim.readers.registry import observers_reader
 from sqz_sim.trace.builder.conversation import Origin, Step
@@ -28,7 +28,7 @@ class Traces(SpanTree):
         return log.steps() + steps_by_size(bare)
 
 
-def _added(call: Call, log: CallLog) -> bool:
+def _added(call: SpanCall, log: CallLog) -> bool:
     try:
         if record := as_record(call):
             log.add_record(record)
@@ -37,7 +37,7 @@ def _added(call: Call, log: CallLog) -> bool:
     return record is not None
 
 
-def _bare_step(call: Call) -> Step:
+def _bare_step(call: SpanCall) -> Step:
     return Step(
         origin=Origin("api", session=call.session), parent=None, key=call.name, reply_id=call.reply_id,
         model=answering_model(*call.models) or "unknown", time_ms=call.span.time_ms,

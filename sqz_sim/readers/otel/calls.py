@@ -47,7 +47,7 @@ _MAIN_COUNTS = {f"gen_ai.usage.{name}" for name in (*_COUNTS["prompt_tokens"], *
 SpanKey = tuple[str, str]
 
 
-class Call(Struct, eq=False):
+class SpanCall(Struct, eq=False):
     span: Span
     usage: AnyUsage | None
 
@@ -89,7 +89,7 @@ class SpanTree:
 
     def __init__(self) -> None:
         self._parents: dict[SpanKey, SpanKey] = {}
-        self._calls: dict[SpanKey, Call] = {}
+        self._calls: dict[SpanKey, SpanCall] = {}
         self._fences: set[SpanKey] = set()
 
     def add(self, source: Source) -> None:
@@ -107,9 +107,9 @@ class SpanTree:
             except msgspec.ValidationError:
                 source.skip()
 
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[SpanCall]:
         """Two libraries may also make spans of one call side by side, with the same reply."""
-        found: dict[object, Call] = {}
+        found: dict[object, SpanCall] = {}
         for call in _innermost(self._parents, self._calls, self._fences):
             counts = call.usage.counts() if call.usage else Usage()
             key = (call.reply_id, counts.prompt, counts.output) if looks_random(call.reply_id or "") else call.name
@@ -129,7 +129,7 @@ def _operation(span: Span) -> str:
     return stated if isinstance(stated, str) else span.name.partition(" ")[0]
 
 
-def _call(span: Span) -> Call | None:
+def _call(span: Span) -> SpanCall | None:
     attributes, operation = span.attributes, _operation(span)
     if operation in _NOT_CHAT:
         return None
@@ -140,11 +140,11 @@ def _call(span: Span) -> Call | None:
         stated["total_tokens"] = stated["total_tokens"] or attributes.get("llm.usage.total_tokens")
     usage = msgspec.convert(stated, AnyUsage, strict=False)
     if counted(usage.counts()):
-        return Call(span, usage)
-    return Call(span, None) if operation in _INFERENCE and not span.failed else None
+        return SpanCall(span, usage)
+    return SpanCall(span, None) if operation in _INFERENCE and not span.failed else None
 
 
-def _innermost(parents: dict[SpanKey, SpanKey], calls: dict[SpanKey, Call], fences: set[SpanKey]) -> list[Call]:
+def _innermost(parents: dict[SpanKey, SpanKey], calls: dict[SpanKey, SpanCall], fences: set[SpanKey]) -> list[SpanCall]:
     """A span that wraps calls repeats their usage or sums it. But a tool or an agent that runs inside a call's span,
     which is a fence, makes calls of its own."""
     children = defaultdict(list)
@@ -155,8 +155,8 @@ def _innermost(parents: dict[SpanKey, SpanKey], calls: dict[SpanKey, Call], fenc
     for key in order:
         order += children.get(key, ())
     order = list(dict.fromkeys([*order, *parents]))
-    found: list[Call] = []
-    inside: dict[SpanKey, list[Call]] = defaultdict(list)
+    found: list[SpanCall] = []
+    inside: dict[SpanKey, list[SpanCall]] = defaultdict(list)
     """The calls that a span may repeat."""
     holds_usage: set[SpanKey] = set()
     for key in reversed(order):
@@ -169,7 +169,7 @@ def _innermost(parents: dict[SpanKey, SpanKey], calls: dict[SpanKey, Call], fenc
     return sorted(found + [call for rest in inside.values() for call in rest], key=lambda call: call.span.time_ms or 0)
 
 
-def _merged(outer: Call, inner: list[Call]) -> list[Call]:
+def _merged(outer: SpanCall, inner: list[SpanCall]) -> list[SpanCall]:
     """The inner span knows the call best, but the outer one may hold what it lacks, such as the messages."""
     if len(inner) != 1:
         return inner if inner and (not outer.usage or any(call.usage for call in inner)) else [outer]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from sqz_sim.readers.api_log.records import Record
-from sqz_sim.readers.otel.calls import Call
+from sqz_sim.readers.otel.calls import SpanCall
 from sqz_sim.readers.responses_items import text_and_opaque
 
 Json = dict[str, Any]
@@ -15,7 +15,7 @@ Json = dict[str, Any]
 _encode = msgspec.json.encode
 
 
-def as_record(call: Call) -> Record | None:
+def as_record(call: SpanCall) -> Record | None:
     """None if the prompt was not captured. One that an exporter has cut raises an error of `MALFORMED`."""
     attributes = call.span.attributes
     prompt, reply, tools = _current(attributes) or _numbered(attributes) or _of_adk(attributes) or ([], [], [])

@@ -17,7 +17,7 @@ _ROW = re.compile(r"^- (\S+) \| capability=[^\n]*", re.MULTILINE)
 _INDEX_START, _INDEX_END = "<tools_index>", "</tools_index>"
 
 
-class Deferral:
+class ToolIndex:
     def __init__(self, requests: list[Request], source: Source) -> None:
         """A definition is known if any request of the session shows it."""
         self._lists: dict[bytes, list[Definition]] = {}

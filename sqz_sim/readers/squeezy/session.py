@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqz_sim.core.serving import variant_of
 from sqz_sim.readers.dialogue import Dialogue, media_item
 from sqz_sim.readers.source import Source, epoch_ms
-from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, Deferral
+from sqz_sim.readers.squeezy.deferral import LOAD_TOOL, ToolIndex
 from sqz_sim.readers.squeezy.records import Call, Event, HistoryItem, Metadata, Payload, Request
 from sqz_sim.readers.squeezy.results import Results
 from sqz_sim.readers.squeezy.totals import stated_totals, unlogged_calls
@@ -31,7 +31,7 @@ class Session:
         # Without one whole request the deferral cannot be undone, so it must not be claimed again.
         origin.defers_tools = not requests
         self._dialogue = Dialogue(origin)
-        self._deferral, self._results = Deferral(requests, source), Results(_run_again(tape))
+        self._deferral, self._results = ToolIndex(requests, source), Results(_run_again(tape))
         self._request = Request(requests[0].model if requests else metadata.model)
         self._first_item: HistoryItem | None = None
         self._uses: dict[str, ToolUse] = {}

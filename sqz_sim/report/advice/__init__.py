@@ -26,7 +26,7 @@ def elements(advice: Advice, form: str) -> list[Element]:
             _plan(advice, on_page),
         ]
         found += [_to_paste(advice), Section("What each step rests on", [details(advice.plan)], link="Steps")]
-    small_print = Bullets([*findings.gaps(advice), *advice.assumptions, inputs.provenance(advice)])
+    small_print = Bullets([*findings.caveats(advice), *advice.assumptions, inputs.provenance(advice)])
     return [*found, *findings.sections(advice), Section("Assumptions", [small_print], folded=form == "markdown")]
 
 

@@ -60,7 +60,7 @@ def _passed_over(tried: list[PassedOver]) -> Iterator[str]:
         )
 
 
-def gaps(advice: Advice) -> list[str]:
+def caveats(advice: Advice) -> list[str]:
     unknown, unjudged = [each.agent for each in advice.agents if not each.has_settings], advice.unjudged_threads
     sentences = {
         f"No settings are known for {names(unknown)}.": unknown,

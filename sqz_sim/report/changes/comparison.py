@@ -58,7 +58,7 @@ def _opening(comparison: Comparison, sides: common.Sides) -> list[Element]:
     return [
         Headline(f"{common.against(change, sides)} on these logs{totals}.{doubt}"),
         Note(" ".join(filter(None, about))),
-        *bills.side_by_side(lines, bills.Line("As in the logs", itemised(comparison.recorded))),
+        *bills.side_by_side(lines, bills.BillRow("As in the logs", itemised(comparison.recorded))),
         Cards([*cards, *common.limit_cards(comparison.fail_over, change)]),
         Note(_other_work(comparison, sides)),
         Note(" ".join(inputs.gaps(comparison, all_priced=comparison.prices != "recorded"))),

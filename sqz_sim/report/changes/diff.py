@@ -51,7 +51,7 @@ def elements(diff: Diff, form: str) -> list[Element]:
 
 def _opening(diff: Diff, sides: common.Sides) -> list[Element]:
     both = diff.base, diff.head
-    lines = [bills.Line(f"{name(side.name)}, as in its logs", itemised(side)) for side in both]
+    lines = [bills.BillRow(f"{name(side.name)}, as in its logs", itemised(side)) for side in both]
     about = "Two runs of a coding agent, each at the API list prices of its own models."
     if replays := [(side.name, side.layered) for side in both if side.layered]:
         lines += [

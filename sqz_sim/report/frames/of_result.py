@@ -56,10 +56,10 @@ def savings(result: Result) -> pl.DataFrame:
         rows += [((*where, row.layer, "cache effect", row.basis), row.alone) for row in found.cache_layers]
     names = ("prices", "cache", "layer", "scope", "basis")
     labels = {name: [texts[place] for texts, _ in rows] for place, name in enumerate(names)}
-    figures = _first(flat(Saving, (saving for _, saving in rows)), "net_usd", "net_usd_low", "net_usd_high", "share")
+    frame = _first(flat(Saving, (saving for _, saving in rows)), "net_usd", "net_usd_low", "net_usd_high", "share")
     mains = {id(found.total): found.main_assumption for found in result.attributions}
     main = flat(MainAssumption, (mains.get(id(saving)) for _, saving in rows))
-    return labelled(figures.hstack(main.select("break_even", main_assumption="setting")), **labels)
+    return labelled(frame.hstack(main.select("break_even", main_assumption="setting")), **labels)
 
 
 def threads(result: Result, cache: str | None = None) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqz_sim.analyses.layered import ItemisedBill, Layered
 from sqz_sim.report.elements import Bar, Cell, Element, Legend, Row, Sketch, Terms, TextTable, tone_of_change
 from sqz_sim.report.numbers import dollars, effect, tokens
-from sqz_sim.report.parts.ranges import brief
+from sqz_sim.report.parts.ranges import range_detail
 
 KINDS = {
     "cache_read": "Read from the cache",
@@ -39,7 +39,7 @@ _MODES = {
 }
 
 
-class Line(NamedTuple):
+class BillRow(NamedTuple):
     title: str
     bill: ItemisedBill
     remark: str | Cell = ""
@@ -68,25 +68,25 @@ def usd_by_kind(bill: ItemisedBill) -> dict[str, float]:
 def layers_effect(before: ItemisedBill, after: ItemisedBill, usd: float | None, fraction: float | None) -> Cell:
     """In tokens where there is no price."""
     if usd is not None:
-        return Cell(effect(usd, fraction), tone_of_change(usd), detail=brief(before, after), value=-usd)
+        return Cell(effect(usd, fraction), tone_of_change(usd), detail=range_detail(before, after), value=-usd)
     more = after.prompt_tokens - before.prompt_tokens
     text = f"{'adds' if more > 0 else 'saves'} {tokens(abs(more))} tokens" if more else "no change"
     return Cell(text, tone_of_change(more), value=-more)
 
 
-def without_and_with(title: str, found: Layered) -> list[Line]:
+def without_and_with(title: str, found: Layered) -> list[BillRow]:
     if not found.stack:
-        return [Line(f"{title}, no layers", found.without_layers)]
+        return [BillRow(f"{title}, no layers", found.without_layers)]
     moved = layers_effect(found.without_layers, found.with_layers, found.change.usd, found.change.share)
     if found.layers and not any(row.bill for row in found.layers):
         moved = Cell("unavailable", "muted")
     return [
-        Line(f"{title}, no layers", found.without_layers),
-        Line(f"{title}, with layers", found.with_layers, moved),
+        BillRow(f"{title}, no layers", found.without_layers),
+        BillRow(f"{title}, with layers", found.with_layers, moved),
     ]
 
 
-def side_by_side(lines: Sequence[Line], logged: Line | None = None) -> list[Element]:
+def side_by_side(lines: Sequence[BillRow], logged: BillRow | None = None) -> list[Element]:
     """`logged` is the bill in the logs, which stands apart below the replays."""
     every = [*lines, *filter(None, [logged])]
     most_tokens = max(max(line.bill.prompt_tokens, line.bill.weighted_tokens or 0) for line in every) or 1
@@ -94,7 +94,7 @@ def side_by_side(lines: Sequence[Line], logged: Line | None = None) -> list[Elem
     columns = ["", "Tokens sent", "Weighted tokens", "Cost", "The layers' effect"]
     columns = columns if any(line.remark for line in every) else columns[:-1]
 
-    def row(line: Line) -> Row:
+    def row(line: BillRow) -> Row:
         bill = line.bill
         sent = [(kind, size / most_tokens) for kind, size in tokens_by_kind(bill).items() if kind != "output"]
         cost = [(kind, usd / most_usd) for kind, usd in (usd_by_kind(bill) or {"plain": bill.usd or 0}).items()]
@@ -111,7 +111,7 @@ def side_by_side(lines: Sequence[Line], logged: Line | None = None) -> list[Elem
     return [table, _LEGEND, _TERMS, _sketch(every)]
 
 
-def _sketch(lines: Sequence[Line]) -> Sketch:
+def _sketch(lines: Sequence[BillRow]) -> Sketch:
     if any(line.bill.usd is None for line in lines):
         return Sketch("Tokens sent", [(line.title, line.bill.prompt_tokens) for line in lines])
     return Sketch("Cost in dollars", [(line.title, line.bill.usd or 0) for line in lines])

@@ -27,7 +27,7 @@ def layers_change(bare: ItemisedBill, layered: ItemisedBill) -> Range | None:
     return layered.usd_range[0] - bare.usd, layered.usd_range[1] - bare.usd
 
 
-def brief(bare: ItemisedBill, layered: ItemisedBill) -> str:
+def range_detail(bare: ItemisedBill, layered: ItemisedBill) -> str:
     """To stand under a layer's effect."""
     found = span(layers_change(bare, layered))
     return found and f"range: {found}"

@@ -16,7 +16,9 @@ def opening(result: Result, mode: str, table: PriceTableInfo, *, explained: bool
     modes = sorted({mode, other} & {*result.modes}, key=lambda each: each != "off")
     found = {each: layered_of(result, each, table.name) for each in modes}
     lines = [line for each in modes for line in bills.without_and_with(f"Cache {name(each)}", found[each])]
-    logged = bills.Line("As in the logs" if not table.estimate else "The logs' own models", itemised(result.recorded))
+    logged = bills.BillRow(
+        "As in the logs" if not table.estimate else "The logs' own models", itemised(result.recorded)
+    )
     about = [
         f"A coding agent's logs, replayed and priced: {inputs.scope(result, result.recorded.requests)}.",
         bills.mode_meanings(*modes),
@@ -43,7 +45,7 @@ def bill_only(result: Result) -> list[Element]:
     replays = Card("Cache modes and layers", "unavailable", "The logs hold no conversation to replay.", "muted")
     return [
         Headline(f"These logs {cost}. They give a bill, and nothing to replay."),
-        *bills.side_by_side([bills.Line("As in the logs", itemised(result.recorded))]),
+        *bills.side_by_side([bills.BillRow("As in the logs", itemised(result.recorded))]),
         Cards([logs, replays]),
         Note(" ".join(inputs.gaps(result))),
     ]
