@@ -17,7 +17,8 @@ from sqz_sim.layers.base import Layer, Models, Proposal
 from sqz_sim.layers.blocks import pointed_at
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
-from sqz_sim.trace import Kind, PrefixChange, Trace
+from sqz_sim.trace import Ints, Kind, Mask, PrefixChange, Trace
+from sqz_sim.trace.places import starts_context
 
 _REFILL_REQUESTS = 3
 _NO_ROOM = "Some threads open so large that they would compact again at once. Give their projects a higher threshold."
@@ -64,23 +65,15 @@ class Compact(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         requests = trace.requests
-        numbers, prompts = np.arange(len(requests)), np.roll(requests["prompt_tokens"], 1)
-        fresh = requests["history_change"] == PrefixChange.COMPACTION
-        fresh[trace.thread_starts[:-1]] = True
+        last_prompts, fresh = np.roll(requests["prompt_tokens"], 1), starts_context(trace)
         cut = fresh | (requests["history_change"] == PrefixChange.REWIND)
-        due = np.flatnonzero((prompts >= self.at_tokens) & ~cut)
+        due = np.flatnonzero((last_prompts >= self.at_tokens) & ~cut)
         if not len(due):
             return
-        cuts = list(zip(numbers[cut].tolist(), np.where(fresh, -1, requests["extends"])[cut].tolist(), strict=True))
-
-        rows = np.flatnonzero(trace.blocks["kind"] > Kind.SYSTEM)
-        firsts = trace.blocks["first"][rows]
-        lows, highs = firsts.searchsorted(np.maximum.accumulate(numbers * fresh)[due]), firsts.searchsorted(due)
-        due, lows, highs = (column[lows < highs] for column in (due, lows, highs))
-        columns = (column.tolist() for column in (due, prompts[due], rows[lows], rows[highs - 1] + 1))
-        for request, prompt, start, stop in zip(*columns, strict=True):
-            yield Proposal(request, self._compact, (prompt, range(start, stop), cuts))
-
+        still_extends = np.where(fresh, -1, requests["extends"])
+        cuts = list(zip(np.flatnonzero(cut).tolist(), still_extends[cut].tolist(), strict=True))
+        for request, history in _histories(trace, due, fresh):
+            yield Proposal(request, self._compact, (int(last_prompts[request]), history, cuts))
         # The agent's own stub may point at a read that a summary has replaced at the same request.
         yield from (Proposal(request, Context.point_at, (view,)) for request, view in pointed_at(trace))
 
@@ -105,3 +98,12 @@ class Compact(Layer):
             context.summary_calls.append((request, self.summary_tokens))
             for _ in range(self.reread_requests):
                 context.extra_request()
+
+
+def _histories(trace: Trace, requests: Ints, fresh: Mask) -> Iterator[tuple[int, range]]:
+    """Each of these requests that has any history, with the blocks that its context sent before it."""
+    rows = np.flatnonzero(trace.blocks["kind"] > Kind.SYSTEM)
+    firsts, context_starts = trace.blocks["first"][rows], np.maximum.accumulate(np.arange(len(fresh)) * fresh)
+    lows, highs = firsts.searchsorted(context_starts[requests]), firsts.searchsorted(requests)
+    requests, lows, highs = (column[lows < highs] for column in (requests, lows, highs))
+    return zip(requests.tolist(), map(range, rows[lows].tolist(), (rows[highs - 1] + 1).tolist()), strict=True)

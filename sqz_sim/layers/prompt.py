@@ -108,7 +108,7 @@ class Prompt:
             while results and results[0][0] <= request:
                 _, block, until = results.popleft()
                 if until > request:
-                    self._wait(block, Clearing(0, 0, note_bytes, until, layer, True))
+                    self._wait(block, Clearing(0, 0, note_bytes, until, layer, needs_pressure=True))
 
     def run(self, block: int, clearings: list[Clearing]) -> None:
         whole, waiting = None, self.waiting[block]

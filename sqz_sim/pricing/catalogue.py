@@ -54,7 +54,7 @@ def schedule_for(model: str, variant: str = "") -> Schedule | None:
     if not all(tariff for period in tariffs for tariff in period):
         return None
     context_tokens = next((entry.context_window for entry in entries if entry.context_window), None)
-    return Schedule(tariffs, periods, slots, context_tokens, own.source if own else SOURCE, listing.fees())
+    return Schedule(tariffs, periods, slots, context_tokens, source=own.source if own else SOURCE, fees=listing.fees())
 
 
 @dataclass

@@ -8,11 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqz_sim.trace.schema import Kind, PrefixChange
-from sqz_sim.trace.table import Ints
+from sqz_sim.trace.table import Ints, Mask
 from sqz_sim.trace.trace import Trace
 
 HISTORY = 2.0**31
 Floats = NDArray[np.float64]
+
+
+def starts_context(trace: Trace) -> Mask:
+    """The first request of each thread, and the first after each of the agent's own compactions."""
+    found: Mask = trace.requests["history_change"] == PrefixChange.COMPACTION
+    found[trace.thread_starts[:-1]] = True
+    return found
 
 
 class Places:
@@ -22,9 +29,7 @@ class Places:
         self._first, self._end, self._tokens = (blocks[name][self._rows] for name in ("first", "end", "tokens"))
         self._opening = requests["opening_tokens"].astype(np.int64)
         numbers = np.arange(len(requests))
-        starts_context = requests["history_change"] == PrefixChange.COMPACTION
-        starts_context[trace.thread_starts[:-1]] = True
-        self.context_start: Ints = np.maximum.accumulate(numbers * starts_context)
+        self.context_start: Ints = np.maximum.accumulate(numbers * starts_context(trace))
         """The first request after the last compaction."""
         changed = (requests["history_change"] != PrefixChange.NONE) | (requests["opening_change"] != PrefixChange.NONE)
         self.last_change = np.maximum.accumulate(numbers * changed).data
