@@ -56,3 +56,10 @@ def test_loading_does_not_import_the_engine():
 def test_no_modules_import_one_another_in_a_circle():
     order = list(TopologicalSorter({module: set(imported_by(module)) for module in FILES}).static_order())
     assert order.index("trace.schema") < order.index("trace.trace")
+
+
+def test_outside_the_readers_no_two_public_classes_share_a_name():
+    trees = (ast.parse(path.read_text("utf-8")) for module, path in FILES.items() if top(module) != "readers")
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert "Table" in names
+    assert [name for name in names if names.count(name) > 1 and not name.startswith("_")] == []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sqz_sim.analyses.load.transcripts import Transcripts
-from sqz_sim.engine.config import is_self_contained
+from sqz_sim.engine.config_files import is_self_contained
 from sqz_sim.engine.job import Job
 from sqz_sim.engine.result import Result
 from sqz_sim.pricing.tables import is_table_file

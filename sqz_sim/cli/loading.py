@@ -97,7 +97,7 @@ class Logs:
         inputs: Iterable[str] = (),
     ) -> Iterator[dict[str, Any]]:
         """As keywords for an analysis. No output may be a log, a file that settings name or one of the `inputs`."""
-        from sqz_sim.engine.config import files_named_in
+        from sqz_sim.engine.config_files import files_named_in
 
         select = sqz_sim.Selection(self.session, self.branch, self.since, self.until)
         with workers_for(self.workers, self.scheduler) as pool:

@@ -1,6 +1,5 @@
-"""Settings from a file, a dict or a value: checked, filled in, changed key by key, and shown without local paths."""
+"""Settings from a file, a dict or a value: checked, filled in, and changed key by key."""
 
-import os
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
-from xxhash import xxh3_64_hexdigest
 
 from sqz_sim.cache.own_policy import OWN_KEYS, checked_cache
 from sqz_sim.core.datafiles import PathLike, as_path, read_toml, validated
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.parameters import Keys, frozen
-from sqz_sim.core.plugins import Code, Given, InFile, found_from
+from sqz_sim.core.plugins import found_from
 from sqz_sim.core.settings import CacheSettings, Settings
 from sqz_sim.layers.choice import LayerChoice, LayersLike
 from sqz_sim.layers.sections import CODE_KEYS, checked_sections, declared, is_own
@@ -59,10 +57,10 @@ def merged(under: Any, over: Any) -> Any:
 def _read(path: Path) -> Document:
     """Files that it names are found from its own folder."""
     document = read_toml(path, Document)
-    for section, key, value in _entries(document):
+    for section, key, value in own_entries(document):
         if key in _CODE_KEYS:
             section[key] = found_from(path.parent, value)
-        elif _is_file(key, value):
+        elif is_file_key(key, value):
             section[key] = str(path.parent / value)
     if tables := validated({"prices": document.get("prices", {})}, Settings, str(path)).prices.tables:
         found = [str(path.parent / name) if name.lower().endswith(".toml") else name for name in tables]
@@ -70,7 +68,7 @@ def _read(path: Path) -> Document:
     return document
 
 
-def _entries(document: Document) -> Iterator[tuple[Document, str, Any]]:
+def own_entries(document: Document) -> Iterator[tuple[Document, str, Any]]:
     """Each key of the sections that can hold users' code and its parameters."""
     layers = document.get("layers")
     for section in (document.get("cache"), *(layers.values() if isinstance(layers, dict) else ())):
@@ -78,7 +76,7 @@ def _entries(document: Document) -> Iterator[tuple[Document, str, Any]]:
             yield from ((section, key, value) for key, value in list(section.items()))
 
 
-def _is_file(key: str, value: object) -> bool:
+def is_file_key(key: str, value: object) -> bool:
     return key.endswith("_file") and isinstance(value, str) and bool(value)
 
 
@@ -106,8 +104,8 @@ def _has_price(model: str) -> bool:
 def for_agent(settings: Settings, agent: str | None, where: str = "settings") -> Settings:
     """What holds on this agent's threads."""
     own = as_document(settings.agents.get(agent or "", {}))
-    for _, key, value in _entries(own):
-        if key in _CODE_KEYS or _is_file(key, value):
+    for _, key, value in own_entries(own):
+        if key in _CODE_KEYS or is_file_key(key, value):
             raise InputError(f"{where}: `{key}` cannot differ by agent. Move it out of `agents`.")
     return _checked(merged(as_document(settings), own) | {"agents": {}}, where)
 
@@ -182,59 +180,3 @@ def with_tools_file(settings: Settings, path: Path) -> Settings:
         raise InputError(f"{path}: its name is not UTF-8, so a result or config file cannot hold it. Rename it.")
     names = [name for name, section in settings.layers.items() if "tools_file" in section]
     return with_values(settings, {f"layers.{name}.tools_file": path for name in names})
-
-
-def files_named_in(settings: Settings) -> list[str]:
-    entries = list(_entries(as_document(settings)))
-    code = [str(value.path) for *_, value in entries if isinstance(value, InFile)]
-    return [*code, *(value for _, key, value in entries if _is_file(key, value)), *(settings.prices.tables or ())]
-
-
-def holds_objects(settings: Settings) -> bool:
-    """Whether it holds code that exists only in this process, such as a class from a notebook."""
-    return any(isinstance(value, Given) for *_, value in _entries(as_document(settings)))
-
-
-def is_self_contained(settings: Settings) -> bool:
-    """Whether it means the same tomorrow, since it names no code, program or file of the user's."""
-    entries = _entries(as_document(settings))
-    names_more = any(isinstance(value, Code) or _is_file(key, value) for _, key, value in entries)
-    return not (names_more or any(map(is_own, settings.layers.values())))
-
-
-def portable(settings: Settings) -> Document:
-    """As a file that means the same in any folder."""
-    document: Document = as_document(settings)
-    for section, key, value in _entries(document):
-        if isinstance(value, Code):
-            section[key] = getattr(value, "reference", str(value))
-        elif _is_file(key, value):
-            section[key] = str(Path(value).absolute())
-    return document
-
-
-def shown(settings: Settings, by_content: bool = False) -> Document:
-    """For a result, which holds no local path: a file goes by its name, or by its content."""
-    document: Document = as_document(settings)
-    for section, key, value in _entries(document):
-        if not _is_file(key, value):
-            section[key] = without_folders(value)
-        elif by_content and Path(value).is_file():
-            digest = xxh3_64_hexdigest(Path(value).read_bytes())[:8]
-            section[key] = f"file {digest}" if section.get("enabled", True) else "unused"
-        else:
-            section[key] = Path(value).name
-    return document
-
-
-def without_folders(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_folders(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(without_folders, value))
-    # Text such as `/* gone */` is no path, though it starts like one.
-    if isinstance(value, str) and os.path.isabs(path := os.path.expanduser(value)):  # noqa: PTH111, PTH117
-        return (
-            Path(path).name if any(os.path.lexists(each) for each in (Path(path), *Path(path).parents[:-1])) else value
-        )
-    return str(value) if isinstance(value, Code) else value

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sqz_sim.cache.policies import Policy
-from sqz_sim.engine.config import is_self_contained
+from sqz_sim.engine.config_files import is_self_contained
 from sqz_sim.engine.dealing import ThreadFacts
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.tables import Tables

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqz_sim.cache.policies import Policy
 from sqz_sim.core.settings import Settings
-from sqz_sim.engine.config import holds_objects
+from sqz_sim.engine.config_files import holds_objects
 from sqz_sim.layers.base import Layer
 from sqz_sim.pricing.tables import PriceTable
 

@@ -9,7 +9,8 @@ from xxhash import xxh3_64_hexdigest
 from sqz_sim.analyses.advise.result import Advice
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
-from sqz_sim.engine.config import as_settings, portable, with_values
+from sqz_sim.engine.config import as_settings, with_values
+from sqz_sim.engine.config_files import portable
 
 _HOW_TO_CHECK = "# Against today: squeezy-sim compare PATH --base as-recorded --head THIS_FILE\n\n"
 

@@ -17,7 +17,8 @@ from sqz_sim.analyses.threshold import Check, Threshold
 from sqz_sim.core.datafiles import PathLike
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
-from sqz_sim.engine.config import SettingsLike, shown
+from sqz_sim.engine.config import SettingsLike
+from sqz_sim.engine.config_files import shown
 from sqz_sim.engine.result import MainAssumption, ModelChange, Range, Result, brief
 from sqz_sim.engine.result.trust import Provenance, provenance_of
 from sqz_sim.layers.choice import LayersLike

@@ -12,7 +12,7 @@ from sqz_sim.analyses.sweep.result import Point, Sweep, edges, neighbours
 from sqz_sim.core.parameters import is_plain
 from sqz_sim.engine.amounts import Amounts
 from sqz_sim.engine.billing import LineKind
-from sqz_sim.engine.config import without_folders
+from sqz_sim.engine.config_files import without_folders
 from sqz_sim.engine.driver import Driver
 from sqz_sim.engine.job import Job, Key
 from sqz_sim.engine.other_models import named_models

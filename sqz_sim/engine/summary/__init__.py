@@ -9,7 +9,7 @@ import polars as pl
 
 from sqz_sim.engine.amounts import Amounts
 from sqz_sim.engine.billing import LineKind
-from sqz_sim.engine.config import shown
+from sqz_sim.engine.config_files import shown
 from sqz_sim.engine.job import BLIND, OBSERVED, RECORDED_BILL, Job, Key
 from sqz_sim.engine.other_models import model_change, named_models
 from sqz_sim.engine.ranges import Ranges
