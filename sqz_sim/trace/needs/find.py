@@ -4,41 +4,25 @@ A quote is text that an edit replaces, or a distinctive name in any call. It is 
 layers could remove them all. What the user or the agent wrote is never removed, so repeating that is no need.
 """
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
 from msgspec import Struct
 
 from sqz_sim.trace import Action
-from sqz_sim.trace.builder.tool_use import ToolUse
-from sqz_sim.trace.needs.places import holds, is_short, longest_line, places
+from sqz_sim.trace.needs.holders import Holders, Text
+from sqz_sim.trace.needs.places import holds, places
 from sqz_sim.trace.needs.quotes import Names, quotes_of
 from sqz_sim.trace.needs.replaced import replaced_by
+from sqz_sim.trace.needs.words import unusual_words
 
 # A name that more blocks have held is commonplace. An edit needs its text all the same, from one of the newest.
 MAX_COPIES = 12
+_CHANGES = (Action.EDIT, Action.WRITE)
 GONE = -1
 """The start and end of text that a transform has taken out of its result."""
-# A DFA searches twice as fast, but takes six times as long to build. This is in times the bytes of its patterns.
-_TEXT_WORTH_A_DFA = 150
-_first = attrgetter("first")
-
-
-class Text(Struct, gc=False, eq=False):
-    """A block's text, carried from request `first` until just before `end`."""
-
-    block: int
-    first: int
-    end: int
-    data: bytes
-    removable: bool = False
-    is_result: bool = False
-    new_call: ToolUse | None = None
 
 
 class Copy(NamedTuple):
@@ -54,25 +38,31 @@ class Need(NamedTuple):
     copies: list[Copy]
 
 
-class _Quote(NamedTuple):
+class _Quote(Struct, gc=False):
     call: Text
     text: bytes
     edit: int | None
+    copies: Sequence[Text] = ()
+    """Newest first."""
 
 
 def needs_of(context: Sequence[Text], working_folder: str) -> Iterator[Need]:
     """Removable blocks are searched first, since most quotes are in none of them."""
     if not (removable := [text for text in context if text.removable]):
         return
-    quotes = list(_quotes(context, Names(working_folder), after=removable[0].first))
-    in_results = _holders(removable, quotes)
-    at_risk = [quote for quote in quotes if (held := in_results.get(quote.text)) and held[0].first < quote.call.first]
-    elsewhere = _holders([text for text in context if not text.removable], at_risk)
-    needed = [(quote, _copies(quote, in_results[quote.text], elsewhere[quote.text])) for quote in quotes]
-    for (call, _, copies), run in groupby(needed, lambda found: _run_of(*found)):
+    quotes = _quotes([text for text in context if text.new_call], Names(working_folder), after=removable[0].first)
+    in_results = Holders(removable, [quote.text for quote in quotes])
+    for quote in quotes:
+        quote.copies = list(islice(in_results.of(quote.text, quote.call.first), MAX_COPIES + 1))
+    at_risk = [quote for quote in quotes if quote.copies]
+    elsewhere = Holders([text for text in context if not text.removable], [quote.text for quote in at_risk])
+    for quote in at_risk:
+        quote.copies = _sole_copies(quote, elsewhere.of(quote.text, quote.call.first))
+    for (call, _, copies), run in groupby(quotes, _run_of):
         if copies:
-            lines = [quote.text for quote, _ in run]
-            yield Need(call.block, lines, [Copy(text.block, *at) for text in copies for at in places(text.data, lines)])
+            lines = [quote.text for quote in run]
+            found = [Copy(text.block, *at) for text in reversed(copies) for at in places(text.data, lines)]
+            yield Need(call.block, lines, found)
 
 
 def copies_in(outputs: Mapping[int, bytes], need: Need) -> Iterator[Copy]:
@@ -86,53 +76,35 @@ def copies_in(outputs: Mapping[int, bytes], need: Need) -> Iterator[Copy]:
             yield Copy(block, GONE, GONE)
 
 
-def _quotes(context: Sequence[Text], names: Names, after: int) -> Iterator[_Quote]:
-    for call in context:
+def _quotes(calls: Sequence[Text], names: Names, after: int) -> list[_Quote]:
+    """Of the calls that later requests carry. Earlier ones still tell which names are new."""
+    quotes = []
+    for call, words in zip(calls, unusual_words([call.data for call in calls]), strict=True):
         if (use := call.new_call) and call.first > after:
-            edits = [quotes_of(replaced) for replaced in replaced_by(use, call.data)]
-            yield from (_Quote(call, line, edit) for edit, lines in enumerate(edits) for line in lines)
-            quoted = b"\n".join(chain.from_iterable(edits))
-            found = names.new_in(call.data, use.path.encode(), is_source=use.action in (Action.EDIT, Action.WRITE))
-            yield from (_Quote(call, name, None) for name in found if name not in quoted)
+            found = names.new_in(call.data, words, use.path.encode(), is_source=use.action in _CHANGES)
+            if edits := [quotes_of(replaced) for replaced in replaced_by(use, call.data)]:
+                quotes += [_Quote(call, line, edit) for edit, lines in enumerate(edits) for line in lines]
+                quoted = b"\n".join(chain.from_iterable(edits))
+                found = [name for name in found if name not in quoted]
+            quotes += [_Quote(call, name, None) for name in found]
+    return quotes
 
 
-def _holders(texts: Sequence[Text], quotes: Sequence[_Quote]) -> dict[bytes, list[Text]]:
-    """The texts that hold each quote, in order."""
-    holders: dict[bytes, list[Text]] = defaultdict(list)
-    if not quotes:
-        return holders
-    wanted = list({quote.text for quote in quotes})
-    short = {number for number, quote in enumerate(wanted) if is_short(quote)}
-    patterns = [longest_line(quote) if number in short else quote for number, quote in enumerate(wanted)]
-    texts = texts[: bisect_left(texts, quotes[-1].call.first, key=_first)]
-    is_long = sum([len(text.data) for text in texts]) > _TEXT_WORTH_A_DFA * sum(map(len, patterns))
-    automaton = Implementation.DFA if is_long else Implementation.ContiguousNFA
-    search = BytesAhoCorasick(patterns, implementation=automaton).find_matches_as_indexes
-    for text in texts:
-        for number in {found[0] for found in search(text.data, overlapping=True)}:
-            if number not in short or holds(text.data, wanted[number]):
-                holders[wanted[number]].append(text)
-    return holders
-
-
-def _copies(quote: _Quote, removable: list[Text], others: list[Text]) -> list[Text]:
+def _sole_copies(quote: _Quote, others: Iterable[Text]) -> list[Text]:
     """Those in the prompt whose reply made the call. None if the quote would be there whatever layers removed."""
-    before = quote.call.first
-    if not removable:
+    before, holders = quote.call.first, list(quote.copies)
+    for text in others:
+        if text.new_call or (text.end >= before and not text.is_result):
+            return []
+        holders.append(text)
+    if quote.edit is None and len(holders) > MAX_COPIES:
         return []
-    in_removable, in_others = (bisect_left(texts, before, key=_first) for texts in (removable, others))
-    if quote.edit is None and in_removable + in_others > MAX_COPIES:
-        return []
-    if any(text.new_call or (text.end >= before and not text.is_result) for text in islice(others, in_others)):
-        return []
-    newest = removable[max(0, in_removable - MAX_COPIES) : in_removable]
-    if in_others:
-        results = (text for text in others[max(0, in_others - MAX_COPIES) : in_others] if text.is_result)
-        newest = sorted([*newest, *results], key=attrgetter("block"))[-MAX_COPIES:]
-    copies = [text for text in newest if text.end >= before]
+    if len(holders) > len(quote.copies):
+        holders = sorted([text for text in holders if text.is_result], key=attrgetter("block"), reverse=True)
+    copies = [text for text in holders[:MAX_COPIES] if text.end >= before]
     return copies if all(text.removable for text in copies) else []
 
 
-def _run_of(quote: _Quote, copies: list[Text]) -> tuple[Text, int | bytes, list[Text]]:
+def _run_of(quote: _Quote) -> tuple[Text, int | bytes, Sequence[Text]]:
     """Successive lines of one edit that the same results hold are one need."""
-    return quote.call, quote.text if quote.edit is None else quote.edit, copies
+    return quote.call, quote.text if quote.edit is None else quote.edit, quote.copies

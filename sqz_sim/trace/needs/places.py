@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from sqz_sim.trace.needs.quotes import WORD_BYTES
+from stringzilla import Str
+
+from sqz_sim.trace.needs.words import WORD_BYTES
 
 _AFTER_LINE_NUMBER = (b"\t", "→".encode())
 # Indentation, blank lines, and what a read, a search or a diff puts before a line.
@@ -29,8 +31,8 @@ def places(data: bytes, quotes: list[bytes]) -> list[tuple[int, int]]:
     if is_short(longest):
         found = list(_whole_words(data, longest))
         return sorted({found[0], found[-1]})
-    at, found = quotes.index(longest), []
-    for start in sorted({data.find(longest), data.rfind(longest)}):
+    text, at, found = Str(data), quotes.index(longest), []
+    for start in sorted({text.find(longest), text.rfind(longest)}):
         end = start + len(longest)
         for quote in reversed(quotes[:at]):
             start = before if (before := data.rfind(quote, 0, start + len(quote) - 1)) >= 0 else start

@@ -1,15 +1,16 @@
 """The parts of a tool call that the agent is unlikely to have written without seeing them first."""
 
 import re
-import string
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
-_ALL_BUT_WORDS_TO_SPACES = bytes(byte if byte in WORD_BYTES else ord(" ") for byte in range(256))
-_ALL_BUT_PATHS_TO_SPACES = bytes(byte if byte in WORD_BYTES + b"./-" else ord(" ") for byte in range(256))
+from sqz_sim.trace.needs.words import WORD_BYTES
+
+_NAME_BYTES = WORD_BYTES + b".-"
+_ALL_BUT_PATHS_TO_SPACES = bytes(byte if byte in _NAME_BYTES + b"/" else ord(" ") for byte in range(256))
 
 # A shorter line, such as a closing brace or `return None`, is everywhere, so it counts only with the rest of its edit.
 MIN_LINE_BYTES = 16
@@ -57,33 +58,39 @@ class Names:
         self._met = set(_well_known())
         self._folder = working_folder.replace("\\", "/").rstrip("/").rpartition("/")[2].encode()
 
-    def new_in(self, text: bytes, path: bytes, is_source: bool) -> list[bytes]:
+    def new_in(self, text: bytes, words: list[bytes], path: bytes, is_source: bool) -> list[bytes]:
         """`path` is the file that the call names. The paths in source text are mostly imports, and easy to guess."""
-        files = set(_file_names(text))
-        if b"." in (name := path.rpartition(b"/")[2])[1:] and name in text:
-            files.add(name)
-        files -= self._met
-        words = set(text.translate(_ALL_BUT_WORDS_TO_SPACES).split()) - self._met
-        self._met.update(files, words)
-        words.difference_update(file.partition(b".")[0] for file in files)
-        names = {*files, *filter(_DISTINCTIVE.fullmatch, words)}
+        files = _file_names(text, path) - self._met
+        new_words = set(words) - self._met
+        self._met.update(files, new_words)
+        for file in files:
+            new_words.discard(file.partition(b".")[0])
+        names = {*files, *filter(_DISTINCTIVE.fullmatch, new_words)}
         return sorted([*names, *self._phrases(path if is_source else text, names)])
 
-    def _phrases(self, text: bytes, names: set[bytes]) -> list[bytes]:
+    def _phrases(self, text: bytes, names: set[bytes]) -> Iterable[bytes]:
         """Plain words that tell only together. A path is spelled in several ways, so its end stands for it."""
-        words = (word.rstrip(b"./") for word in text.translate(_ALL_BUT_PATHS_TO_SPACES).split() if not word.isalnum())
-        ends = (word.split(b"/")[-2:] for word in words)
-        ends = (end[-1:] if end[0] == self._folder else end for end in ends)
-        phrases = {each for end in ends if end[-1] not in names for each in (end[-1], b"/".join(end))} - self._met
-        self._met.update(phrases)
-        return list(filter(_DISTINCTIVE_PHRASE.fullmatch, phrases))
+        phrases = set()
+        for word in filterfalse(bytes.isalnum, text.translate(_ALL_BUT_PATHS_TO_SPACES).split()):
+            end = word.rstrip(b"./").rsplit(b"/", 2)[-2:]
+            if end[-1] not in names:
+                phrases.add(end[-1])
+                if end[0] != self._folder:
+                    phrases.add(b"/".join(end))
+        phrases -= self._met
+        self._met |= phrases
+        return filter(_DISTINCTIVE_PHRASE.fullmatch, phrases)
 
 
-def _file_names(text: bytes) -> Iterator[bytes]:
+def _file_names(text: bytes, path: bytes) -> set[bytes]:
+    own = path.rpartition(b"/")[2]
+    names = {own} if b"." in own[1:] and own in text else set()
     for ending in _FILE_ENDING.finditer(text):
-        before = text[max(0, ending.start() - MAX_QUOTE_BYTES) : ending.start()]
-        if stem := before[len(before.rstrip(WORD_BYTES + b".-")) :].lstrip(b".-"):
-            yield stem + ending[0]
+        dot = ending.start()
+        before = text[max(0, dot - MAX_QUOTE_BYTES) : dot]
+        if stem := before[len(before.rstrip(_NAME_BYTES)) :].lstrip(b".-"):
+            names.add(stem + ending[0])
+    return names
 
 
 def quotes_of(replaced: bytes) -> list[bytes]:

@@ -9,7 +9,8 @@ from msgspec import Raw
 from sqz_sim.trace import Kind, Mask, PackedRows, PrefixChange, Table, Trace
 from sqz_sim.trace.builder.conversation import Item
 from sqz_sim.trace.builder.tool_use import decoded
-from sqz_sim.trace.needs.find import Need, Text, copies_in, needs_of
+from sqz_sim.trace.needs.find import Need, copies_in, needs_of
+from sqz_sim.trace.needs.holders import Text
 from sqz_sim.trace.needs.quotes import plain_text
 from sqz_sim.trace.schema import NeedRow, pack
 from sqz_sim.trace.trace import Stages
