@@ -70,6 +70,10 @@ class Forecast:
         self._in_doubt = _scalars(possible * (windows.cached & (expected < possible)))
         self._lookback = _scalars(chain.lookback * breakpoints)
         self._entry, self._survivor, self._long = map(_scalars, (entries, survivor, windows.long))
+        numbers = np.arange(len(entries))
+        is_plain = (entries == numbers - 1) & (survivor >= entries) & (windows.long == np.roll(windows.long, 1))
+        self._plain_since = _scalars(np.maximum.accumulate(numbers * ~is_plain))
+        """After this request, each has just read the one before it, under the same window."""
         self._may_rewrite, self._places = _scalars(may_rewrite), places
         self.prompt, self._opening = _scalars(prompts.tokens), _scalars(prompts.opening)
         self._previous, self._positions = _scalars(prompts.previous), _scalars(prompts.positions)
@@ -116,10 +120,14 @@ class Forecast:
         entry, limit, only_long = self._entry[request], first - 1, False
         # The entries that are alive are those that each request read through.
         while entry >= 0 and min(positions[entry], positions[first]) > out_of_reach:
-            if entry <= limit and (self._long[entry] or not only_long):
+            is_readable = self._long[entry] or not only_long
+            if entry <= limit and is_readable:
                 return int(self.prompt[entry])
-            limit, only_long = min(limit, self._survivor[entry]), only_long or self._long[entry]
-            entry = self._entry[entry]
+            only_long, since = only_long or self._long[entry], self._plain_since[entry]
+            if since < entry:
+                entry = max(since, limit) if is_readable else since
+            else:
+                limit, entry = min(limit, self._survivor[entry]), self._entry[entry]
         return int(self._opening[request])
 
     def answer(self, ask: Callable[..., T], arguments: tuple[int, ...]) -> T:
@@ -130,4 +138,7 @@ class Forecast:
 
     def agrees(self, answers: Answers) -> bool:
         known = self._known
-        return all((known.get(question) or self.answer(*question)) == answer for question, answer in answers)
+        for question, answer in answers:  # noqa: SIM110, as a generator doubles the time.
+            if (known.get(question) or self.answer(*question)) != answer:
+                return False
+        return True

@@ -110,7 +110,8 @@ class Context(Prompt):
         if last.tokens:
             self._edit(last.replaces[-1], -last.tokens, until)
         self._edit(history[-1], tokens, until)
-        self.fetched.drop(self.request, until, lambda *_: True)
+        for result in self.fetched.results(self.end):
+            self.fetched.drop(result, self.request, until)
         self._summaries.append(Summary(history, until, tokens, self._newest_results(gone, carried_tokens)))
         self.fetched.prepay(*reread)
         if share := self._returned_share():

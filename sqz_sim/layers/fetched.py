@@ -1,16 +1,19 @@
 """Text that a layer removed and the model fetched again. It goes at the end of the prompt, and costs a request."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from msgspec import Struct
 
 from sqz_sim.layers.blocks import Blocks, SizeEdit, edit_at
 
 
-class _Return(NamedTuple):
+class _Return(Struct, gc=False):
     request: int
     until: int
     tokens: int
     is_whole: bool
+
+
+def _tokens(returns: list[_Return], request: int) -> int:
+    return sum(each.tokens for each in returns if each.until > request)
 
 
 class Fetched:
@@ -21,28 +24,38 @@ class Fetched:
         """The edits that it made, each with the result whose text it is."""
         self._blocks, self._edits, self._rewrites = blocks, edits, rewrites
         self._returns: dict[int, list[_Return]] = {}
+        """By result, in the order in which they were last fetched."""
         self._prepaid_tokens = self._prepaid_requests = 0
         self._last_asked = -1
 
-    def __bool__(self) -> bool:
-        return bool(self._returns)
-
     def is_whole(self, block: int, request: int) -> bool:
-        return block in self._returns and any(each.is_whole and each.until > request for each in self._returns[block])
+        for each in self._returns.get(block, ()):  # noqa: SIM110
+            if each.is_whole and each.until > request:
+                return True
+        return False
 
-    def tokens(self, request: int, blocks: Iterable[int] | None = None) -> int:
-        """Of these results, or of all, in the prompt."""
-        returns = (each for block in blocks or self._returns for each in self._returns.get(block, ()))
-        return sum(each.tokens for each in returns if each.until > request)
+    def results(self, request: int) -> list[int]:
+        """Those that were last fetched no later than this request."""
+        found = []
+        for block, returns in self._returns.items():
+            if returns[-1].request > request:
+                break
+            found.append(block)
+        return found
+
+    def tokens(self, request: int) -> int:
+        """In the prompt."""
+        return sum(_tokens(returns, request) for returns in self._returns.values())
 
     def add(self, block: int, tokens: int, request: int, until: int, is_whole: bool) -> None:
         """Never more than the whole result, with what came back before."""
         blocks, behind = self._blocks, self._blocks.last_of[request]
-        tokens = min(tokens, blocks.whole_tokens[block] - self.tokens(request, [block]))
+        earlier = self._returns.pop(block, [])
+        tokens = min(tokens, blocks.whole_tokens[block] - (_tokens(earlier, request) if earlier else 0))
         prepaid = min(tokens, self._prepaid_tokens)
         self._prepaid_tokens -= prepaid
         until = min(until, blocks.end[block], max(blocks.end[behind], request + 1))
-        self._returns.setdefault(block, []).append(_Return(request, until, tokens - prepaid, is_whole))
+        self._returns[block] = [*earlier, _Return(request, until, tokens - prepaid, is_whole)]
         self._edit(block, edit_at(behind, tokens - prepaid, request, until))
 
     def ask(self, request: int) -> None:
@@ -57,15 +70,14 @@ class Fetched:
         """A layer has charged for this much fetching already, so the next fetches are free until it is used up."""
         self._prepaid_tokens, self._prepaid_requests = tokens, requests
 
-    def drop(self, request: int, until: int, wanted: Callable[[int, int], bool]) -> None:
-        """Take text out of the prompt again. `wanted` is given its result, and the request that fetched it."""
-        for block in [block for block, returns in self._returns.items() if wanted(block, returns[-1].request)]:
-            for each in self._returns.pop(block):
-                if each.until > request and each.tokens:
-                    behind = self._blocks.last_of[each.request]
-                    self._edit(block, edit_at(behind, -each.tokens, request, min(until, each.until)))
-                    if each.request < request:
-                        self._rewrites.append((request, behind))
+    def drop(self, block: int, request: int, until: int) -> None:
+        """Take a result's text out of the prompt again."""
+        for each in self._returns.pop(block):
+            if each.until > request and each.tokens:
+                behind = self._blocks.last_of[each.request]
+                self._edit(block, edit_at(behind, -each.tokens, request, min(until, each.until)))
+                if each.request < request:
+                    self._rewrites.append((request, behind))
 
     def _edit(self, block: int, edit: SizeEdit) -> None:
         self._edits.append(edit)

@@ -62,9 +62,10 @@ class Prompt:
 
     def shows(self, block: int, start_byte: int, end_byte: int) -> bool:
         """Whether the model can see this part of a result, in its place, behind a pointer or fetched again."""
-        lost = start_byte == GONE or (self.is_compacted(block) and block not in self._summaries[-1].carries)
-        if not lost and block in self._removed:
-            lost = any(start_byte < end and start < end_byte for start, end in self._removed[block])
+        summarised = self._summaries and self.is_compacted(block) and block not in self._summaries[-1].carries
+        lost = summarised or start_byte == GONE
+        for start, end in self._removed.get(block, ()):
+            lost = lost or (start_byte < end and start < end_byte)
         return not lost or self.fetched.is_whole(block, self.request)
 
     def removed(self, block: int) -> Sequence[Span]:
@@ -85,7 +86,8 @@ class Prompt:
             _, end, tokens, _, _ = self.edits[self._edits_counted]
             self._growth += tokens
             self._edits_counted += 1
-            heapq.heappush(self._endings, (end, tokens))
+            if end < self.end:
+                heapq.heappush(self._endings, (end, tokens))
         while self._endings and self._endings[0][0] <= request:
             self._growth -= heapq.heappop(self._endings)[1]
         return self._growth
@@ -120,8 +122,7 @@ class Prompt:
         else:
             self._reshaped.add(block)
             self._cleared_by[block] = whole.layer
-            if self.fetched:
-                self._clear_fetched(block, whole.layer)
+            self._clear_fetched(block, whole.layer)
         if len(waiting) == len(clearings):
             del self.waiting[block]
         else:
@@ -149,12 +150,9 @@ class Prompt:
 
     def _clear_fetched(self, block: int, layer: Layer) -> None:
         """A layer that clears a result also clears again what it had cleared and the model fetched before that."""
-
-        def is_due(result: int, fetched_at: int) -> bool:
-            older = fetched_at <= self.blocks.first[block]
-            return older and self._cleared_by.get(result) is layer and result not in self._kept
-
-        self.fetched.drop(self.request, self.end, is_due)
+        for result in self.fetched.results(self.blocks.first[block]):
+            if self._cleared_by.get(result) is layer and result not in self._kept:
+                self.fetched.drop(result, self.request, self.end)
 
     def _cut(self, block: int, body_bytes: int, removed: Sequence[Span] | None, returned_share: float) -> None:
         """Resize a result, losing these spans of it or else all. The model at once fetches a share of what is lost."""
@@ -190,15 +188,14 @@ class Prompt:
         return tokens * (body - smaller) // size - tokens * (body - larger) // size
 
     def _resize(self, block: int, body_bytes: int) -> None:
-        tokens = -self._tokens_between(block, self.body_bytes(block), body_bytes)
+        self._grow(block, -self._tokens_between(block, self.body_bytes(block), body_bytes))
         self._body_now[block] = body_bytes
-        self._grow(block, tokens)
         if self.blocks.first[block] < self.request:
             self.rewrites.append((self.request, block))
 
     def _grow(self, block: int, tokens: int) -> None:
         self._grown[block] = self._grown.get(block, 0) + tokens
-        self._edit(block, tokens, self.blocks.end[block])
+        self.edits.append(edit_at(block, tokens, self.request, self.blocks.end[block]))
 
     def _edit(self, block: int, tokens: int, until: int) -> None:
         self.edits.append(edit_at(block, tokens, self.request, until))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -44,12 +45,11 @@ class StepCap(Layer):
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         blocks, rows = trace.blocks, np.flatnonzero(self.may_remove(trace))
-        requests = blocks["first"][rows]
-        for request in np.unique(requests).tolist():
-            step = rows[requests.searchsorted(request) : requests.searchsorted(request, "right")]
-            retrieval = blocks["action"][step] == Action.RETRIEVE
-            tiers = np.select([blocks["failed"][step], retrieval], [_ERROR, _RETRIEVAL], _OTHER)
-            yield Proposal(request, self._cap, (list(zip(tiers.tolist(), step.tolist(), strict=True)),))
+        retrieval = blocks["action"][rows] == Action.RETRIEVE
+        tiers = np.select([blocks["failed"][rows], retrieval], [_ERROR, _RETRIEVAL], _OTHER)
+        results = zip(blocks["first"][rows].tolist(), tiers.tolist(), rows.tolist(), strict=True)
+        for request, step in groupby(results, lambda result: result[0]):
+            yield Proposal(request, self._cap, ([result[1:] for result in step],))
 
     def _cap(self, context: Context, step: list[tuple[int, int]]) -> None:
         blocks = context.blocks
