@@ -21,7 +21,8 @@ class Cause(IntEnum):
     HISTORY_EDITED = 7
     THINKING_DROPPED = 8
     WINDOW_SWITCH = 9
-    UNEXPLAINED = 10
+    RESUME = 10
+    UNEXPLAINED = 11
 
     @property
     def label(self) -> str:
@@ -57,6 +58,7 @@ def find_misses(trace: Trace, chain: Chain, windows: Windows, prompt: Ints, miss
         Cause.EXPIRY: chain.lapsed[at] > was_long,
         Cause.CHANGED_TOOLS: opening == PrefixChange.TOOLS,
         Cause.CHANGED_SYSTEM_TEXT: opening != PrefixChange.NONE,
+        Cause.RESUME: requests["resumed"][at],
         Cause.REWIND: history == PrefixChange.REWIND,
         Cause.HISTORY_EDITED: history == PrefixChange.HISTORY_EDITED,
         Cause.THINKING_DROPPED: history == PrefixChange.THINKING_DROPPED,

@@ -17,15 +17,15 @@ _ALIKE = ("agent", "version", "model", "variant", "kind")
 
 def siblings_of(index: Index) -> Table:
     """For each request: the `age_ms` and `opening` of a sibling's latest request, and the `twin_age_ms` of the latest
-    whose opening is of exactly its own size. An age is `NEVER` where there is none."""
+    in its project whose opening is of exactly its own size. An age is `NEVER` where there is none."""
     sent = (
         index.requests.with_columns(original=index.original)
         .with_row_index("row")
         .filter("original", pl.col("opening_tokens") > USUAL_ABOVE_TOKENS, pl.col("time_ms") > 0)
-        .select("row", "thread", "time_ms", "opening_tokens", "key", group=pl.struct(_ALIKE).hash())
+        .select("row", "thread", "time_ms", "opening_tokens", "key", "project", group=pl.struct(_ALIKE).hash())
         # The key settles ties, so that the order of the input does not.
         .sort("time_ms", "opening_tokens", "key")
-        .with_columns(twins=pl.struct("group", "opening_tokens").hash())
+        .with_columns(twins=pl.struct("group", "opening_tokens", "project").hash())
         .collect()
     )
     row, time_ms, opening = (sent[name].to_numpy().astype(np.int64) for name in ("row", "time_ms", "opening_tokens"))

@@ -19,18 +19,18 @@ class StillCached(NamedTuple):
     hits: Mask
     shared: Mask
     warm: Ints
-    dropped_thinking: Shares
+    usual: Shares
 
     @classmethod
     def of(cls, provider: Provider, chain: Chain, long_before: Mask, long: Mask) -> "StillCached":
         at = provider.observed.hits.requests
         hits = provider.observed.hits_that_hold(chain, long_before[chain.prompts.previous[at]], long[at])
-        usual, keeps_entries = provider.observed.usual, long_before[chain.prompts.previous] | ~long
+        usual = provider.observed.usual
         return cls(
             hits=hits,
             shared=still_warm(chain, long_before, provider.shared.requests),
             warm=usual.warm.under(chain, long_before, long),
-            dropped_thinking=usual.dropped_thinking.only((chain.lapsed == 0) & keeps_entries),
+            usual=usual.in_time(chain, long_before, long),
         )
 
 
@@ -50,8 +50,8 @@ def sizes_under(provider: Provider, plan: Plan, still_cached: StillCached, cold:
 
     at_least, at_most = in_opening(still_cached.warm), cacheable.copy()
     for usual, bound, tighter in (
-        (still_cached.dropped_thinking, at_least, np.maximum),
-        (observed.usual.turns, at_most, np.minimum),
+        (still_cached.usual, at_least, np.maximum),
+        (observed.usual.at_most, at_most, np.minimum),
     ):
         at = usual.requests
         bound[at] = tighter(bound[at], usual.of(np.minimum(cacheable[at], cacheable[prompts.previous[at]])))

@@ -201,6 +201,7 @@ class RequestRow(Struct, gc=False):
     reply_tokens: Annotated[int, _count("The estimated size of the reply, where the output count is a placeholder")] = 0
     reply: Annotated[int, _digest("The provider's id for the reply, or 0 if the log has none")] = 0
     ping: Annotated[bool, _flag("It repeats the request before, only to keep the cache alive")] = False
+    resumed: Annotated[bool, _flag("The log shows that the agent was started again since the request before")] = False
 
 
 class BlockRow(Struct, gc=False):

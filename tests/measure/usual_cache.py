@@ -2,8 +2,9 @@
 
     python tests/measure/usual_cache.py CORPUS
 
-Each constant is a ratio of two sums over the requests that it applies to. A project is a folder of
-claude-code/projects, and elsewhere a working folder.
+Each constant is a ratio of two sums over the requests that it applies to, but `own_tokens`, which a project's files
+set, is the median of the projects' medians. A project is a folder of claude-code/projects, and elsewhere a
+working folder.
 """
 
 import sys
@@ -18,7 +19,7 @@ import sqz_sim as sqz
 from sqz_sim.cache.entries import NOTHING, OPENING, Losses, entries_read
 from sqz_sim.cache.recorded import recorded_split
 from sqz_sim.cache.siblings import USUAL_ABOVE_TOKENS, siblings_of
-from sqz_sim.cache.usual import siblings_window_ms, user_turns
+from sqz_sim.cache.usual import occasions, siblings_window_ms
 from sqz_sim.engine.cache_replay import CacheReplay
 from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Recording
@@ -28,8 +29,11 @@ from sqz_sim.pricing.tables import recorded_table
 from sqz_sim.readers.agents import UsualCache, agent_named
 from sqz_sim.trace import PrefixChange
 
-FITTED = ("claude-code", "codex")
-"""The corpus has too few projects of any other agent."""
+FITTED = {
+    "claude-code": set(UsualCache.__struct_fields__) - {"warm_tokens"},
+    "codex": {"warm_tokens", "sibling_share", "turn_miss_share"},
+}
+"""Each agent's constants. The corpus has too few projects of any other agent."""
 LEAST_PROJECTS = 2
 """A constant that fewer projects bear on stays 0."""
 
@@ -46,15 +50,18 @@ class Sample:
         self.projects = np.array(projects)[self.trace.requests["thread"]]
         recording = Recording(self.trace, self.siblings, False)
         self.counted = index.billed & recording.windows.cached
-        self._ratios = _ratios(recording, self.siblings)
+        self._ratios = _ratios(recording, self.siblings, "front_share" in FITTED[agent])
 
     def fit(self, without=None):
         constants = {}
         for name, (applies, part, whole) in self._ratios.items():
             used = applies & self.counted & (self.projects != without)
-            if len(set(self.projects[used])) >= LEAST_PROJECTS:
-                ratio = float(part[used].sum() / whole[used].sum())
-                constants[name] = int(round(ratio, -2)) if name.endswith("tokens") else round(ratio, 3)
+            projects = [used & (self.projects == project) for project in set(self.projects[used])]
+            if len(projects) >= LEAST_PROJECTS and name in FITTED[self.agent]:
+                value = part[used].sum() / whole[used].sum()
+                if name == "own_tokens":
+                    value = np.median([np.median(part[each]) for each in projects])
+                constants[name] = int(round(value, -2)) if name.endswith("tokens") else float(f"{value:.3g}")
         return UsualCache(**constants)
 
     @contextmanager
@@ -86,27 +93,37 @@ def project_of(path):
     return parts[len(parts) - parts[::-1].index("projects")]
 
 
-def _ratios(recording, siblings):
+def _ratios(recording, siblings, has_front):
     """By constant: the requests that it applies to, and what each adds above and below the line."""
     trace, chain, prompts, long = recording.trace, recording.chain, recording.prompts, recording.windows.long
     entries = entries_read(chain, Losses.none(len(long)), long)
-    read, one = recorded_split(trace).read, np.ones(len(long))
-    usual = (prompts.tokens > USUAL_ABOVE_TOKENS) & ~chain.opening_lost
-    cold, warm, starts = usual & (entries == NOTHING), np.minimum(read, prompts.opening), prompts.previous < 0
+    read, opening, on = recorded_split(trace).read, prompts.opening, occasions(trace, chain)
+    cold = (prompts.tokens > USUAL_ABOVE_TOKENS) & ~chain.opening_lost & (entries == NOTHING)
     sibling, twin = (siblings[age] <= siblings_window_ms(chain, long, long) for age in ("age_ms", "twin_age_ms"))
-    alone, main = cold & ~sibling, recording.in_main
+    late = cold & on["late_share"]
+    alone, main, starts = cold & ~sibling & ~late, recording.in_main, prompts.previous < 0
+    warm, smaller = np.minimum(read, opening), np.where(cold, np.minimum(opening, siblings["opening"]), opening)
     old = np.minimum(prompts.tokens, prompts.tokens[prompts.previous])
+    missed, turns, loads = np.maximum(old - read, 0), on["turn_miss_share"], on["load_miss_share"]
     change = trace.requests["history_change"]
-    plain_turn = usual & user_turns(trace, chain) & (entries == prompts.previous) & (change == PrefixChange.NONE)
-    dropped = usual & (change == PrefixChange.THINKING_DROPPED) & (entries == OPENING) & (chain.lapsed == 0)
+    plain = (entries == prompts.previous) & (change == PrefixChange.NONE) & ~on["front_share"]
+    front, one = np.where(cold, main & sibling & ~twin, on["front_share"]), np.ones(len(long))
+    dropped = on["dropped_thinking_share"] & (entries == OPENING) & ~on["front_share"]
     return {
-        "at_start_tokens": (alone & main & starts, warm, one),
-        "after_expiry_tokens": (alone & main & ~starts, warm, one),
-        "subagent_tokens": (alone & ~main, warm, one),
-        "sibling_share": (cold & sibling & ~twin, warm, np.minimum(prompts.opening, siblings["opening"])),
-        "twin_share": (cold & twin, warm, prompts.opening),
-        "turn_miss_share": (plain_turn, np.maximum(old - read, 0), old),
-        "dropped_thinking_share": (dropped & chain.rule("breakpoints"), np.minimum(read, old), old),
+        "front_share": (front, warm, smaller),
+        "own_tokens": (front & cold, np.maximum(smaller - read, 0), one),
+        "warm_tokens": (alone & main, warm, one),
+        # A log that is replayed alone may be any of them, whatever siblings it had.
+        "at_start_share": (cold & main & starts, warm, opening),
+        "after_expiry_share": (alone & main & ~starts, warm, opening),
+        "subagent_share": (alone & ~main, warm, opening),
+        "sibling_share": (cold & sibling & ~twin & ~(main & has_front), warm, smaller),
+        "twin_share": (cold & twin, warm, opening),
+        "step_miss_share": (plain & on["step_miss_share"] & ~turns & ~loads, missed, old),
+        "turn_miss_share": (plain & turns & ~loads, missed, old),
+        "load_miss_share": (plain & loads, missed, old),
+        "late_share": (late, np.minimum(read, old), old),
+        "dropped_thinking_share": (dropped, np.minimum(read, old), old),
     }
 
 

@@ -61,7 +61,7 @@ class Client:
                 sent.if_changed[piece.source] = size(fallback)
             as_observed = event.miss is not None or bool(self._observed_hit(request))
             offered = self.table.scaled(model, self._offered(request, places, hit))
-            offered = self._less_usual_misses(request, offered, cacheable)
+            offered = self._as_usual(request, offered, cacheable, prompt)
             sent.read = self._served(request, offered, cacheable + tail, as_observed)
             cache.store(prompt, hit, now_s, long, _pieces_kept(request, places, event.miss))
         sent.bill = self._bill(request, cacheable, tail, sent.read, self.table.scaled(model, 100), writes=True)
@@ -90,11 +90,18 @@ class Client:
         self.seen["observed miss"] += 1
         return min(tokens, moved(event.miss, recorded, prompt))
 
-    def _less_usual_misses(self, request, offered, cacheable):
-        """A log with no cache use bears its agent's share of them at each user's turn."""
-        share = self.events[request.number].turn_miss_share
-        self.seen["usual miss"] += share > 0
-        return min(offered, int((1 - share) * min(cacheable, self.cacheable[request.model]))) if share else offered
+    def _as_usual(self, request, offered, cacheable, prompt):
+        """A log with no cache use bears its agent's share of misses, and of hits just after the window."""
+        event, model = self.events[request.number], request.model
+        old, previous = min(cacheable, self.cacheable.get(model, 0)), self.previous.get(model)
+        if event.at_least and self._pause_s(request) <= self._window_s(previous) + 15 and model not in self.relisted:
+            late = int(event.at_least * old) * (
+                (self.windows[previous.number], self.windows[request.number]) != ("short", "long")
+            )
+            opening = self.table.scaled(model, size(opening_of(prompt)))
+            offered = max(offered, min(late, opening) if model in self.rewritten else late)
+        self.seen["usual miss"] += event.at_most < 1
+        return min(offered, int(event.at_most * old)) if event.at_most < 1 else offered
 
     def _opening_kept(self, request):
         """Without breakpoints, the part of a changed opening that comes before the change is still read."""

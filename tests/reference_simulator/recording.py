@@ -17,7 +17,9 @@ class Observed:
     miss: int | None = None
     observed_hit: int | None = None
     long: bool = False
-    turn_miss_share: float = 0
+    at_most: float = 1
+    at_least: float = 0
+    """These two are shares of what is not new."""
 
 
 def recorded_windows(story, requests):
@@ -38,10 +40,10 @@ def assumed(requests, is_subagent, siblings):
         unchanged = request.front == before.front if before else request.opening_kept is None
         if size(request.pieces) <= 10_000 or not unchanged:
             continue
-        of_main = usual.after_expiry_tokens if before else usual.at_start_tokens
-        event.warm = min(usual.subagent_tokens if is_subagent else of_main, opening)
-        if before and any(block.kind is Kind.USER for block in request.new):
-            event.turn_miss_share = usual.turn_miss_share
+        of_main = usual.after_expiry_share if before else usual.at_start_share
+        event.warm = int((usual.subagent_share if is_subagent else of_main) * opening)
+        if before:
+            _note_misses(event, usual, request, before, requests[before.number + 1 : request.number + 1])
         earlier = [
             (request.time_s - other.time_s, size(other.opening))
             for other in siblings
@@ -49,10 +51,26 @@ def assumed(requests, is_subagent, siblings):
         ]
         earlier = [(age_s, theirs) for age_s, theirs in earlier if min(opening, theirs) > 10_000]
         twins = [(age_s, theirs) for age_s, theirs in earlier if theirs == opening]
-        for share, others in ((usual.sibling_share, earlier), (usual.twin_share, twins)):
+        for share, others in (
+            (usual.sibling_share if is_subagent else usual.front_share, earlier),
+            (usual.twin_share, twins),
+        ):
             age_s, theirs = min(others, default=(math.inf, 0))
             event.shared.append((int(share * min(opening, theirs)), age_s))
     return observed
+
+
+def _note_misses(event, usual, request, before, since):
+    if request.compacted:
+        event.at_most = usual.front_share * size(request.opening) / min(size(request.pieces), size(before.pieces))
+    elif any(block.kind is Kind.USER for block in request.new):
+        event.at_most = 1 - usual.turn_miss_share
+    elif size(request.opening) > 10_000:
+        event.at_most = 1 - usual.step_miss_share
+    rules, pause_s = rules_for(request.model), request.time_s - before.time_s
+    is_late = any(0 < pause_s - window_s <= 15 for window_s in (rules.short_s, rules.long_s))
+    if is_late and not any(each.cut for each in since):
+        event.at_least = usual.late_share
 
 
 def observe(requests, windows, usual, predict):

@@ -161,6 +161,10 @@ class Chat:
         self._send("user", {"role": "user", "content": summary}, summary, isCompactSummary=True)
         return self
 
+    def resume(self):
+        self._add("attachment", None, "", attachment={"type": "hook_success", "hookName": "SessionStart:resume"})
+        return self
+
     def rewind(self, to):
         """Go on from the reply, and results, of this request. The first is 0."""
         self._parent, self.tokens, prompt = self._ends[to]

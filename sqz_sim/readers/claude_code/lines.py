@@ -89,11 +89,13 @@ class Attachment(Struct, gc=False, rename="camel"):
     added_blocks: Any = None
     files: Any = None
     rendered: Any = None
+    hook_name: Any = None
 
 
 class _Progress(Struct, gc=False, rename="camel"):
     type: str = ""
     agent_id: str = ""
+    hook_name: Any = None
     message: "Line | str | None" = None
 
 

@@ -48,6 +48,7 @@ class Reply(Struct, eq=False, gc=False):
     stream: Stream | None = None
     request_ref: str | None = None
     triggers: tuple[Refusal, ...] = ()
+    resumed: bool = False
 
     def note_usage(self, message: Message) -> None:
         """Every line of a reply repeats its usage, and the last has the largest output count."""
@@ -155,6 +156,7 @@ class StepMaker:
             unlogged_calls=unlogged,
             searches=message.usage.searches() if message.usage else 0,
         )
+        step.resumed = reply.resumed
         if dropped:
             step.dropped = dropped
         if message.diagnostics and (reason := message.diagnostics.cache_miss_reason):

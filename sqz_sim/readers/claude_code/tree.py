@@ -22,6 +22,8 @@ _SPOKEN = ("assistant", "user")
 _BESIDE_THE_TREE = frozenset({"stream_event", "result", "cost-state", *REQUEST_RECORDS})
 _MARKERS = frozenset({"compact_boundary", "microcompact_boundary", "away_summary"})
 _DEFERRAL_NOTES = frozenset({"deferred_tools_delta", "deferred_tools_record"})
+# A resume has no line of its own. It runs a hook, if there is one, and closes an open turn with these words.
+_RESUME_HOOK, _RESUME_REPLY = "SessionStart:resume", [Part("text", "No response requested.")]
 _RECENT_NODES = 200
 
 
@@ -38,7 +40,7 @@ class Tree:
         self._calls: dict[str | None, tuple[ToolUse, Reply]] = {}
         self._results: dict[str | None, list[Item]] = {}
         self._origins = Origins()
-        self._defers_tools = False
+        self._defers_tools = self._resumed = False
         self._called: set[str] = set()
         self._requests, self._totals = Requests(), Totals()
         self._totalled = 0
@@ -72,11 +74,13 @@ class Tree:
                 elif line.type == "user":
                     self._add_user_line(node, line, message)
             elif line.data is not None:
+                self._resumed |= line.data.hook_name == _RESUME_HOOK
                 if line.data.type == "agent_progress" and isinstance(line.data.message, Line):
                     self.add([_unnested(line.data.message, line, line.data.agent_id)], within=_NESTED)
             elif line.attachment:
                 node.items = attachment_items(line.attachment, line)
                 self._defers_tools |= line.attachment.type in _DEFERRAL_NOTES
+                self._resumed |= line.attachment.hook_name == _RESUME_HOOK
             elif line.subtype in _MARKERS:
                 node.marker = line
 
@@ -115,6 +119,7 @@ class Tree:
 
     def _add_reply_line(self, node: Node, line: Line, message: Message, speaker: str) -> None:
         if message.model == "<synthetic>":
+            self._resumed |= message.content == _RESUME_REPLY
             return
         content, message.content = message.content, None
         identity = (speaker, message.id or line.uuid or str(len(self._replies)), line.request_id)
@@ -125,6 +130,8 @@ class Tree:
             origin, request_id = self._origins.of(line, speaker), unless_scrubbed(line.request_id)
             self._by_id[identity] = reply = Reply(message, request_id, origin, line.git_branch or "", [], [])
             self._replies.append((node, reply))
+            if self._resumed and speaker == MAIN:
+                reply.resumed, self._resumed = True, False
             reply.request_ref, reply.is_streamed = line.request_ref, bool(line.stream_session) and not line.session_id
             if (stream := self._requests.streams.get(speaker)) and stream.id == message.id:
                 reply.stream = stream

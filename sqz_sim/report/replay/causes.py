@@ -29,6 +29,7 @@ MEANINGS = {
     "compaction": "the agent replaced its history with a summary",
     "changed tools": "the list of tools, at the start of every prompt, changed",
     "changed system text": "the instructions at the start of every prompt changed",
+    "resume": "the agent was started again, and wrote its instructions afresh",
     "rewind": "the conversation went back to an earlier point",
     "history edited": "the agent changed or cleared earlier text",
     "thinking dropped": "the model's earlier thinking left the prompt",

@@ -171,6 +171,8 @@ class Step(Struct, eq=False, kw_only=True):
     """False for what may be only the rest of a reply, or the agent's own words. Without usage it is no missing call."""
     is_ping: bool = False
     """It repeats its parent's prompt, only to keep the cache alive."""
+    resumed: bool = False
+    """The agent was started again since the step before."""
     is_spread: bool = False
     """`usage` is this request's part of a stated total."""
 

@@ -58,7 +58,7 @@ class ThreadBuilder:
         row.input_tokens, row.cache_read_tokens, row.output_tokens = usage.input, usage.read, usage.output
         row.cache_write_short_tokens, row.cache_write_long_tokens = usage.write_short, usage.write_long
         row.prompt_tokens, row.opening_tokens, row.shared_tokens = prompt, opening.tokens, history.shared_tokens
-        row.extends, row.history_change = history.extends, history.change
+        row.extends, row.history_change, row.resumed = history.extends, history.change, step.resumed
         self.lineage[step] = request
         self.requests.append(row)
 
