@@ -35,9 +35,7 @@ def named(labels: Array | pl.Series, name_of: Callable[[int], str | None]) -> pl
 def unpriced_models(trace: Trace, priced: Mask) -> pl.Series:
     """For each request that has no price, what it is that has none."""
     served, numbers = trace.served
-    return pl.Series([*(unpriced_name(*each) for each in served), None], dtype=pl.String).gather(
-        np.where(priced, -1, numbers)
-    )
+    return named(np.where(priced, -1, numbers), lambda number: unpriced_name(*served[number]) if number >= 0 else None)
 
 
 def local_days(time_ms: Ints) -> Array:

@@ -96,7 +96,7 @@ def _checked(document: Document, where: str) -> Settings:
 
 
 def _has_price(model: str) -> bool:
-    from sqz_sim.pricing.catalogue import schedule_for
+    from sqz_sim.pricing.tables import schedule_for
 
     return schedule_for(model) is not None
 

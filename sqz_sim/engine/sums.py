@@ -7,6 +7,7 @@ import polars as pl
 
 from sqz_sim.core.rates import Rates
 from sqz_sim.engine.amounts import AMOUNTS, WHOLE, billed_lines, priced_lines
+from sqz_sim.engine.tables import COSTS, side_by_side
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.trace import Ints, Mask
 
@@ -43,11 +44,11 @@ class Sums:
     def items_and_bills(self) -> list[pl.DataFrame]:
         """As in `Tables`."""
         self._sum()
-        scenarios = pl.LazyFrame(self._scenarios, ["replay", "scenario", "by_slice"], orient="row")
-        items, bills = (pl.concat(some).lazy() for some in zip(*self._summed, strict=True))
-        items = items.join(scenarios, "replay")
-        bills = bills.sort("slice").join(scenarios.filter("by_slice"), "replay", maintain_order="left")
-        return pl.collect_all(each.drop("replay", "by_slice") for each in (items, bills))
+        scenarios = pl.DataFrame(self._scenarios, ["replay", "scenario", "by_slice"], orient="row")
+        items, bills = (pl.concat(some) for some in zip(*self._summed, strict=True))
+        by_replay = bills.partition_by("replay", as_dict=True)
+        wanted = {scenario: by_replay[replay,] for replay, scenario, by_slice in self._scenarios if by_slice}
+        return [items.join(scenarios, "replay").drop("replay", "by_slice"), side_by_side(wanted)]
 
     def _sum(self) -> None:
         arrays, *facts = zip(*self._waiting, strict=True)
@@ -61,4 +62,4 @@ class Sums:
         alike = lines.group_by(keys).agg(pl.exclude("slice", "by_slice").sum().cast(WHOLE))
         items = priced_lines(alike, cards).group_by("replay", "item", "subagent").sum()
         bills = priced_lines(lines.filter("by_slice"), cards).group_by("replay", "slice")
-        self._summed.append(pl.collect_all([items, bills.agg(AMOUNTS["input_cost"], AMOUNTS["cost"])]))
+        self._summed.append(pl.collect_all([items, bills.agg(AMOUNTS[name] for name in COSTS).sort("slice")]))

@@ -12,6 +12,7 @@ import polars as pl
 
 from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, Amounts
 
+COSTS = ("input_cost", "cost")
 _NONE = pl.DataFrame()
 
 
@@ -28,7 +29,7 @@ class Tables(NamedTuple):
     items: pl.DataFrame
     """Each scenario's priced lines, added up by `item` and by whether they are a `subagent`'s."""
     bills: pl.DataFrame
-    """`input_cost` and `cost` by scenario and slice."""
+    """A row for each `slice`, in the same order, with the `COSTS` of each scenario that is wanted by slice."""
     layers: pl.DataFrame = _NONE
     """By scenario and `layer`: its `LayerFacts`."""
     misses: pl.DataFrame = _NONE
@@ -71,7 +72,12 @@ class Tables(NamedTuple):
         return self.beside(scenarios, amount).group_by(keys, maintain_order=True).agg(sums, *more)
 
     def beside(self, scenarios: Mapping[str, int], amount: str = "cost") -> pl.DataFrame:
-        """The slices, with a named column for each of these scenarios. Each has its bills in the slices' order."""
-        bills = self.bills.select("scenario", amount).filter(pl.col("scenario").is_in(list(scenarios.values())))
-        by_number = bills.partition_by("scenario", as_dict=True)
-        return self.slices.hstack([by_number[number,][amount].alias(name) for name, number in scenarios.items()])
+        """The slices, with a named column for each of these scenarios."""
+        return self.slices.hstack([self.bills[f"{amount} {number}"].alias(name) for name, number in scenarios.items()])
+
+
+def side_by_side(by_scenario: Mapping[int, pl.DataFrame]) -> pl.DataFrame:
+    """`Tables.bills`, from each scenario's own."""
+    slices = [own["slice"] for own in by_scenario.values()]
+    costs = [own[cost].alias(f"{cost} {number}") for number, own in by_scenario.items() for cost in COSTS]
+    return pl.DataFrame(slices[:1] + costs)

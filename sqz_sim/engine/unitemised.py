@@ -1,19 +1,20 @@
 """Prices what the logs state and no request explains, and per-use fees. No mode or layer changes this amount."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from sqz_sim.core.rules import rules_for
-from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, billed_lines, priced_lines
+from sqz_sim.engine.amounts import AMOUNTS, BILL, INPUT_COST, WHOLE, billed_lines, priced_lines
 from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.census import local_days, named, private_name, unpriced_models
 from sqz_sim.engine.provider import token_scale
 from sqz_sim.engine.spec import Spec
-from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.tables import COSTS, Tables, side_by_side
 from sqz_sim.pricing.rates import RateTable
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Trace
@@ -30,11 +31,8 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
     # Rates depend only on the model, variant and time, which these rows have as requests do.
     trace = replace(Trace.empty(), requests=rows, totals=rows, names=index.names)
     own, slices = RateTable(trace, recorded), len(index.billed) + np.arange(len(rows))
-    tables = {id(table): table for table in (recorded, *(spec.prices for spec in specs))}
 
-    @cache
-    def lines_of(table_id: int, as_logged: bool) -> pl.DataFrame:
-        table = tables[table_id]
+    def lines_of(table: PriceTable, as_logged: bool) -> pl.DataFrame:
         rates, scale = RateTable(trace, table), _scale(trace, table)
         tokens = (np.rint(rows[name] * scale) for name in COUNT_COLUMNS[:5])
         # A sum of many calls says nothing of the size of any one, so it is in no size tier.
@@ -45,13 +43,15 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
         # It is no part of a mode's cache effect.
         return priced if as_logged else priced.with_columns(no_cache_cost=INPUT_COST, read_discount=0 * INPUT_COST)
 
-    items = pl.concat(
-        lines_of(id(spec.prices), spec.cache == RECORDED).with_columns(scenario=pl.lit(number, pl.Int64))
-        for number, spec in enumerate(specs)
-    )
-    bills = items.filter(pl.col("scenario").is_in([number for number, spec in enumerate(specs) if spec.by_slice]))
-    bills = bills.group_by("scenario", "slice", maintain_order=True).agg(AMOUNTS["input_cost"], AMOUNTS["cost"])
-    billed = lines_of(id(recorded), True).group_by("slice", maintain_order=True).agg(AMOUNTS[name] for name in BILL)
+    alike, items, bills = defaultdict(list), [], dict[int, pl.DataFrame]()
+    for number, spec in enumerate(specs):
+        alike[id(spec.prices), spec.cache == RECORDED].append(number)
+    for (_, as_logged), numbers in alike.items():
+        lines = lines_of(specs[numbers[0]].prices, as_logged)
+        summed = lines.drop("slice").group_by("item", "subagent").agg(pl.all().cast(WHOLE).sum())
+        items.append(summed.join(pl.DataFrame({"scenario": numbers}), how="cross"))
+        bills |= dict.fromkeys((number for number in numbers if specs[number].by_slice), _by_slice(lines, COSTS))
+    billed = _by_slice(lines_of(recorded, True), BILL)
     facts = billed.with_columns(
         **{column: named(rows[column], trace.name) for column in ("session", "source", "model")},
         **{column: named(rows[column], partial(private_name, trace.private_names)) for column in ("project", "branch")},
@@ -65,7 +65,11 @@ def unitemised_tables(index: Index, recorded: PriceTable, specs: Sequence[Spec])
         fee_cost=rows["searches"] * own.fee(_SEARCH),
         subagent=False,
     )
-    return Tables(slices=facts, items=items.drop("slice"), bills=bills)
+    return Tables(slices=facts, items=pl.concat(items), bills=side_by_side(bills))
+
+
+def _by_slice(lines: pl.DataFrame, amounts: Sequence[str]) -> pl.DataFrame:
+    return lines.group_by("slice", maintain_order=True).agg(AMOUNTS[name] for name in amounts)
 
 
 def _scale(trace: Trace, table: PriceTable) -> Floats:

@@ -6,8 +6,6 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-import genai_prices
-from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import (
     ClauseEquals,
     ModelInfo,
@@ -22,19 +20,13 @@ from sqz_sim.core.rates import Rates
 from sqz_sim.core.serving import Serving
 from sqz_sim.pricing.lookup import entries_for
 from sqz_sim.pricing.own_prices import Correction, ListedRates, OwnModel, completed, midnight_ms, own_prices
+from sqz_sim.pricing.price_list import price_source
 from sqz_sim.pricing.schedule import FREE, Schedule, Tariff, per_token
-
-SOURCE = f"genai-prices {genai_prices.__version__}"
 
 _MINUTES_A_DAY = 24 * 60
 _RATE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
 _FEE_KEYS = {"web_search": "web_searches_kcount", "file_search": "storage_searches_kcount"}
 _SAME_TIER = {"fast": "priority", "priority": "fast"}
-
-
-def preload() -> None:
-    get_snapshot()
-    own_prices()
 
 
 @lru_cache(maxsize=1024)
@@ -54,7 +46,8 @@ def schedule_for(model: str, variant: str = "") -> Schedule | None:
     if not all(tariff for period in tariffs for tariff in period):
         return None
     context_tokens = next((entry.context_window for entry in entries if entry.context_window), None)
-    return Schedule(tariffs, periods, slots, context_tokens, source=own.source if own else SOURCE, fees=listing.fees())
+    source = own.source if own else price_source()
+    return Schedule(tariffs, periods, slots, context_tokens, source=source, fees=listing.fees())
 
 
 @dataclass

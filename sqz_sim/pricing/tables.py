@@ -12,6 +12,7 @@ from sqz_sim.core.model_ids import plain_id, serving_of
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.rules import UNKNOWN, Rules, rules_for, rules_with
 from sqz_sim.pricing.own_prices import RatesInToml, completed
+from sqz_sim.pricing.price_list import load_price_list
 from sqz_sim.pricing.schedule import Schedule, per_token
 
 RECORDED = "recorded"
@@ -52,16 +53,19 @@ class _TableFile(Struct, forbid_unknown_fields=True, kw_only=True):
     cache: dict[str, Any] = {}
 
 
-def recorded_table(models: Iterable[tuple[str, str]]) -> PriceTable:
-    from sqz_sim.pricing.catalogue import schedule_for
+def schedule_for(model: str, variant: str = "") -> Schedule | None:
+    load_price_list()
+    from sqz_sim.pricing import catalogue
 
+    return catalogue.schedule_for(model, variant)
+
+
+def recorded_table(models: Iterable[tuple[str, str]]) -> PriceTable:
     return PriceTable(RECORDED, None, {served: schedule_for(*served) for served in sorted(models)})
 
 
 def unpriced_name(model: str, variant: str) -> str:
     """The model, with its tier or host if that is what has no price."""
-    from sqz_sim.pricing.catalogue import schedule_for
-
     serving = serving_of(model, variant)
     if not schedule_for(plain := plain_id(model), f"host={serving.host}"):
         return f"{model} (at {serving.host})" if schedule_for(plain) else model
@@ -70,8 +74,6 @@ def unpriced_name(model: str, variant: str) -> str:
 
 def named_table(name: str) -> PriceTable:
     """A model id, or the path of a TOML file."""
-    from sqz_sim.pricing.catalogue import schedule_for
-
     if is_table_file(name):
         return _from_file(as_path(name))
     if schedule := schedule_for(name):
@@ -107,9 +109,3 @@ def _starting_rules(table: _TableFile) -> Rules:
     writes = rates.cache_write_short is not None or rates.cache_write_long is not None
     long_s = usual.long_s if rates.cache_write_long is not None else table.cache.get("short_s", usual.short_s)
     return rules_with(usual, {"breakpoints": writes, "long_s": long_s}, "[cache]")
-
-
-def price_source() -> str:
-    from sqz_sim.pricing.catalogue import SOURCE
-
-    return SOURCE

@@ -69,12 +69,12 @@ class Workload:
             specs = [spec_of(self.ranges.driver, each) for each in new]
             tables = self.ranges.run(specs)
             totals, facts = tables.totals(), tables.layer_facts()
-            bills = tables.bills.join(self.slices.select("slice", "place"), "slice", maintain_order="left")
-            costs = np.zeros((len(specs), len(self.sessions)))
-            np.add.at(costs, (bills["scenario"], bills["place"]), bills["cost"].cast(pl.Float64).to_numpy())
+            bills = tables.beside({str(number): number for number in range(len(specs))})
+            bills = bills.join(self.slices.select("slice", "place"), "slice", maintain_order="left")
             for number, spec in enumerate(specs):
                 layers = {layer.name: facts[number, layer.name] for layer in spec.layers}
-                self._trials[spec.settings] = Trial(spec, totals[number], costs[number], layers)
+                costs = np.bincount(bills["place"], bills[str(number)], len(self.sessions)).astype(np.float64)
+                self._trials[spec.settings] = Trial(spec, totals[number], costs, layers)
         return [self._trials[each] for each in wanted]
 
     def is_mostly_on(self, pattern: str) -> bool:

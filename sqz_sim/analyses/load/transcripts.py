@@ -17,6 +17,7 @@ from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
+from sqz_sim.pricing.price_list import load_price_list
 from sqz_sim.readers.files import Reading
 from sqz_sim.readers.hints import hints
 from sqz_sim.store.layout import MANIFEST, part_files
@@ -161,9 +162,7 @@ def roots_of(paths: Paths) -> list[Path]:
 def _import_ahead() -> None:
     """The price list and polars are slow to import, and this process would only be waiting."""
     import_module("polars")
-    from sqz_sim.pricing import catalogue
-
-    catalogue.preload()
+    load_price_list()
 
 
 def _not_ignored(units: Sequence[Unit], shards: Sequence[Shard]) -> list[Path]:

@@ -25,8 +25,9 @@ from sqz_sim.engine.summary.inputs import inputs_of, unpriced_models
 from sqz_sim.engine.summary.threads import Threads
 from sqz_sim.engine.tables import Tables
 from sqz_sim.pricing.own_prices import own_prices
+from sqz_sim.pricing.price_list import price_source
 from sqz_sim.pricing.schedule import usd
-from sqz_sim.pricing.tables import RECORDED, PriceTable, price_source
+from sqz_sim.pricing.tables import RECORDED, PriceTable
 
 
 def results_of(jobs: Sequence[Job], ranges: Ranges, also: Iterable[Spec] = ()) -> list[Result]:
