@@ -11,6 +11,7 @@ import pytest
 from formats import all_writers
 from formats.conversation import FOLDER, MODEL, conversation
 from storing import (
+    COLUMNS,
     DOC,
     REQUESTS,
     ROOT,
@@ -166,7 +167,7 @@ def test_a_column_or_table_that_a_part_lacks_reads_as_unknown(logs):
 
 
 def test_the_column_reference_is_current():
-    assert DOC.read_text().endswith(column_reference()), "Run: PYTHONPATH=tests python tests/support/storing.py"
+    assert COLUMNS.read_text() == column_reference(), "Run: PYTHONPATH=tests python tests/support/storing.py"
 
 
 def test_why_a_file_is_unreadable_is_stored_without_its_name(tmp_path, logs):

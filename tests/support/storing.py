@@ -1,4 +1,4 @@
-"""Made-up logs and ways to look at a store. Run this file to write the column reference of docs/store.md again."""
+"""Made-up logs and ways to look at a store. Run this file to write docs/columns.md again."""
 
 import json
 import subprocess
@@ -18,7 +18,7 @@ from sqz_sim.trace.schema import TABLES, columns
 
 ROOT = Path(__file__).resolve().parents[2]
 DOC = ROOT / "docs" / "store.md"
-REFERENCE_HEADING = "## Columns\n"
+COLUMNS = ROOT / "docs" / "columns.md"
 REQUESTS = len(conversation().requests)
 """In each made-up session."""
 
@@ -64,10 +64,10 @@ def run(*arguments, **options):
 
 
 def column_reference():
-    lines = [REFERENCE_HEADING, "Every table starts with `part` (string)."]
+    lines = ["# Columns\n", "The tables of a [store](store.md). Each starts with `part` (string)."]
     for table in TABLES:
         types = to_arrow(Trace.empty(), table).schema
-        lines += [f"\n### {table}\n", "| Column | Type | Meaning |", "|---|---|---|"]
+        lines += [f"\n## {table}\n", "| Column | Type | Meaning |", "|---|---|---|"]
         if table in ROW_NUMBERS:
             lines.append(f"| `{ROW_NUMBERS[table]}` | int32 | This row's number in its part |")
         for name, column in columns(table).items():
@@ -85,4 +85,4 @@ def column_reference():
 
 
 if __name__ == "__main__":
-    DOC.write_text(DOC.read_text().partition(REFERENCE_HEADING)[0] + column_reference())
+    COLUMNS.write_text(column_reference())
