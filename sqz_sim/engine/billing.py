@@ -90,9 +90,6 @@ class Biller:
             return self._lines(item, at, cards, count, split, output * count)
 
         yield from self._requests(tokens.split, cards, tokens.unsent)
-        yield self._too_long(sizes.prompt) if self._rates.moved.any() else self._oversize
-        if self._provider.summariser or self._rates.moved.any():
-            yield self._moved(plan, tokens.split, cards)
         if len(at := plan.extra_requests):
             yield sent_again(LineKind.EXTRA_REQUEST, at, extra_output)
         if len(plan.summary_calls):
@@ -107,9 +104,16 @@ class Biller:
         if cache.pings is not None:
             at = np.flatnonzero(cache.pings)
             yield sent_again(LineKind.PING, at, keep_alive.OUTPUT_TOKENS, count=cache.pings[at])
-        if len(at := tokens.rebilled_at):
-            moved, writes = tokens.rebilled, chain.rule("breakpoints")[at]
-            split = Split(moved * ~writes, -moved, moved * (writes & ~long[at]), moved * (writes & long[at]))
+
+    def noted(self, cache: CacheReplay, plan: Plan, tokens: Tokens) -> Iterator[Ints]:
+        """The lines that stand beside the bill."""
+        cards, (at, moved) = self._rates.cards(tokens.sizes.prompt), tokens.rebilled()
+        yield self._too_long(tokens.sizes.prompt) if self._rates.moved.any() else self._oversize
+        if self._provider.summariser or self._rates.moved.any():
+            yield self._moved(plan, tokens.split, cards)
+        if len(at):
+            writes, long = cache.chain.rule("breakpoints")[at], cache.windows.long[at]
+            split = Split(moved * ~writes, -moved, moved * (writes & ~long), moved * (writes & long))
             yield self._lines(LineKind.REBILL, at, cards, 1, split, 0)
         events = {
             LineKind.CLEARING_RUN: plan.ran,

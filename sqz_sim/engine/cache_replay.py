@@ -1,6 +1,6 @@
 """One cache mode under one price table, and what any plan of the layers does to its tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -27,9 +27,8 @@ from sqz_sim.trace.places import HISTORY
 class Tokens(NamedTuple):
     sizes: Sizes
     split: Split
-    rebilled_at: Ints
-    rebilled: Ints
-    """Tokens that those requests would have read if the layers had not rewritten history."""
+    rebilled: Callable[[], tuple[Ints, Ints]]
+    """Some requests, and the further tokens that they would have read if the layers had not rewritten history."""
     unsent: Ints
     """Recorded pings that the scenario does without. They are in the split, but not in the bill."""
 
@@ -91,14 +90,16 @@ class CacheReplay:
         # One at which a layer rewrote history stays, or that would be free.
         unsent = self._unsent[entries[self._unsent] == self.entries[self._unsent]]
         if not len(plan.rewrites) or not self.windows.cached.any():
-            nothing = np.empty(0, np.int64)
-            return Tokens(unbroken, self._split(chain, unbroken, entries), nothing, nothing, unsent)
+            return Tokens(unbroken, self._split(chain, unbroken, entries), lambda: (cold[:0], cold[:0]), unsent)
         sizes = replace(unbroken, at_least=self._least_read_after_rewrites(provider.shared, plan, unbroken))
         parts = self._split(chain, sizes, entries)
 
-        at = np.flatnonzero((entries < self.entries) | (sizes.at_least < unbroken.at_least))
-        rebilled = served(chain, unbroken, self._unbroken_entry_tokens(plan, sizes, at), at) - parts.read[at]
-        return Tokens(sizes, parts, at, np.maximum(rebilled * self.windows.cached[at], 0), unsent)
+        def rebilled() -> tuple[Ints, Ints]:
+            at = np.flatnonzero((entries < self.entries) | (sizes.at_least < unbroken.at_least))
+            lost = served(chain, unbroken, self._unbroken_entry_tokens(plan, sizes, at), at) - parts.read[at]
+            return at, np.maximum(lost * self.windows.cached[at], 0)
+
+        return Tokens(sizes, parts, rebilled, unsent)
 
     def _unbroken_entry_tokens(self, plan: Plan, sizes: Sizes, at: Ints) -> Ints:
         """The entries that these requests read without layers, at the size that the plan leaves them."""

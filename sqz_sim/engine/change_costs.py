@@ -49,7 +49,7 @@ class ChangeCosts:
         unread_cost = input_cost(bare, rates) - bare.read * rates.read
         self._unread_rate = np.where(unread > 0, unread_cost / np.maximum(unread, 1), rates.uncached) * self._priced
         self._rebill = np.zeros(len(billed))
-        self._rebill[layered.rebilled_at] = layered.rebilled
+        self._rebill.put(*layered.rebilled())
         self._rebill *= self._unread_rate - self._read_rate
         self._again = input_cost(repeated(cache.chain, layered.sizes, cache.windows, slice(None)), rates) * self._priced
         self._output_rate, self._extra_output = rates.output * self._priced, extra_output

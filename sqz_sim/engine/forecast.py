@@ -32,7 +32,7 @@ def possibly_cached(trace: Trace, chain: Chain, long: Mask, surprise_hits: Ints)
     trusts_windows = so_far == so_far[trace.thread_starts[prompts.thread]]
     window_s = chain.window_s(long[prompts.previous])
     expired = (chain.gap_ms >= WINDOWS_UNTIL_SURELY_COLD * 1000 * window_s) & trusts_windows
-    cut = np.isin(requests["history_change"], (PrefixChange.COMPACTION, PrefixChange.REWIND))
+    cut = (requests["history_change"] == PrefixChange.COMPACTION) | (requests["history_change"] == PrefixChange.REWIND)
     changed = prompts.since_last_use(cut | (requests["opening_change"] == PrefixChange.TOOLS), np.logical_or)
     return np.where(expired | changed | (prompts.previous < 0), 0, prompts.tokens[prompts.previous])
 

@@ -24,8 +24,7 @@ class LayerNotes:
     def __init__(self, trace: Trace, billed: Mask) -> None:
         self._trace, self._billed = trace, billed
         self._of_trace: dict[Hashable, tuple[list[str], dict[str, Mask]]] = {}
-        self._of_models: dict[Hashable, tuple[Models, int, list[str]]] = {}
-        """It holds on to the models, whose `id` is in the key."""
+        self._of_models: dict[Hashable, tuple[int, list[str]]] = {}
         self._rows: list[tuple[int, str, int, list[str], list[str]]] = []
 
     def add(self, scenario: int, layers: Iterable[Layer], models: Models) -> None:
@@ -37,10 +36,9 @@ class LayerNotes:
         if (key := identity_of(layer)) not in self._of_trace:
             self._of_trace[key] = assumptions_of(layer, self._trace), lacking(layer, self._trace)
         assumptions, lacks = self._of_trace[key]
-        if (key, id(models)) not in self._of_models:
-            self._of_models[key, id(models)] = models, *unavailable(layer, lacks, models, self._billed)
-        _, requests, reasons = self._of_models[key, id(models)]
-        self._rows.append((scenario, layer.name, requests, reasons, assumptions))
+        if (key, models) not in self._of_models:
+            self._of_models[key, models] = unavailable(layer, lacks, models, self._billed)
+        self._rows.append((scenario, layer.name, *self._of_models[key, models], assumptions))
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(self._rows, _COLUMNS, orient="row")

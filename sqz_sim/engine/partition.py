@@ -144,6 +144,8 @@ class _Replay:
             for same in _grouped(alike, lambda spec: spec.settings.extra_request) if has_extra else [alike]:
                 extra_output = same[0].settings.extra_request.output_tokens
                 lines = list(billers[any(spec.by_slice for spec in same)].replayed(cache, plan, tokens, extra_output))
+                if any(spec.noted for spec in same):
+                    lines += billers[False].noted(cache, plan, tokens)
                 if any(spec.repeated for spec in same):
                     lines.append(billers[False].repeats(cache, tokens.sizes, extra_output))
                 self._bill(same, lines)

@@ -67,7 +67,7 @@ class Planner:
         self._blocks = Blocks(trace)
         self._starts = trace.thread_starts.tolist()
         self._stubs = _agents_own_stubs(trace)
-        self._proposals: dict[Hashable, list[Proposals]] = defaultdict(list)
+        self._proposals: dict[Hashable, dict[Models, Proposals]] = defaultdict(dict)
         self._thread_stacks: dict[Hashable, _ThreadStack] = {}
         self._stacks: dict[Hashable, tuple[Outcome, list[_ThreadStack]]] = {}
         self._plans: WeakValueDictionary[Hashable, Plan] = WeakValueDictionary()
@@ -108,10 +108,10 @@ class Planner:
     def _proposed(self, layer: Layer, models: Models) -> Proposals:
         """Price tables share a layer's proposals if they agree on all that it looked at."""
         known = self._proposals[identity_of(layer)]
-        found = next((each for each in known if each.hold_for(models)), None)
-        if found is None:
-            known.append(found := proposals_of(layer, self._without_needs, models))
-        return found
+        if models not in known:
+            shared = next((each for each in known.values() if each.hold_for(models)), None)
+            known[models] = shared or proposals_of(layer, self._without_needs, models)
+        return known[models]
 
     def _sort_threads(self, proposed: Sequence[Proposals]) -> tuple[Outcome, list[_ThreadStack]]:
         """The joined outcome of the threads in which nothing is cleared, and the other threads."""

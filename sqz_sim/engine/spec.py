@@ -39,10 +39,10 @@ class Spec:
     largest_changes: int = 0
     """Fills `Tables.changes` with so many for each partition. Only for one layer, at recorded prices."""
     noted: bool = True
-    """Fills `Tables.layers`."""
+    """Fills `Tables.layers`, and the items that are no part of the bill, such as re-bills and refetches."""
 
     def plain(self) -> "Spec":
-        """The same scenario, for its totals alone."""
+        """The same scenario, for its bill alone."""
         return replace(self, by_slice=False, explained=False, drawn=False, charged="", repeated=False, noted=False)
 
     def holds_objects(self) -> bool:

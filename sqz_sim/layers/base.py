@@ -17,7 +17,7 @@ PREVIEW_RETURNED_SHARE = 0.32
 """Claude Code went back to 9 of the 28 outputs that it had saved to a file and only previewed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Models:
     """What the price table's model allows, for each request."""
 
