@@ -44,11 +44,6 @@ class _Scenario(Protocol):
     layers: list[str]
 
 
-class _Facts(Protocol):
-    @property
-    def layer(self) -> str: ...
-
-
 def itemised(bill: object) -> ItemisedBill:
     return msgspec.convert(bill, ItemisedBill, from_attributes=True)
 
@@ -59,12 +54,12 @@ def layered_of(result: Result, cache: str, prices: str) -> Layered:
     return layered(result.scenarios, cache, prices, facts)
 
 
-def layered(scenarios: Sequence[_Scenario], cache: str, prices: str, facts: Iterable[_Facts]) -> Layered:
+def layered(scenarios: Sequence[_Scenario], cache: str, prices: str, facts: Iterable[object]) -> Layered:
     """The scenarios must hold this mode and price table without layers."""
     bills = {tuple(row.layers): row for row in scenarios if row.cache == cache and row.prices == prices}
     stack = max(bills, key=len)
     bare, full = itemised(bills[()]), itemised(bills[stack])
-    known = {each.layer: msgspec.convert(each, LayerBill, from_attributes=True) for each in facts}
+    known = {each.layer: each for each in msgspec.convert(list(facts), list[LayerBill], from_attributes=True)}
     rows = [known.get(name) or LayerBill(layer=name) for name in stack]
     for row in rows:
         if row.basis != "unavailable" and (row.layer,) in bills:

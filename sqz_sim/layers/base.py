@@ -14,7 +14,7 @@ NEEDS_UNKNOWN = (
     "saving may be too high. Ingest its logs again."
 )
 PREVIEW_RETURNED_SHARE = 0.32
-"""Claude Code went back to 9 of the 28 outputs that it had saved to a file and only previewed."""
+"""How often a real agent went back to an output that it had only previewed. docs/accuracy.md has the count."""
 
 
 @dataclass(frozen=True, eq=False)

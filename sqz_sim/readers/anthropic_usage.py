@@ -95,7 +95,7 @@ def _split_passes(step: Step, iterations: list[AnthropicUsage]) -> list[Step]:
         later = Step(
             origin=step.origin, parent=previous, key=f"{step.key}/{number}", model=iteration.model or asked_model,
             reply_id=step.reply_id and f"{step.reply_id}/{number}",
-            time_ms=step.time_ms, usage=iteration.counts(), sent=[], reply=[], branch=step.branch, variant=step.variant,
+            time_ms=step.time_ms, usage=iteration.counts(), branch=step.branch, variant=step.variant,
             opening=step.opening,
         )  # fmt: skip
         if iteration.type == "advisor_message":

@@ -83,7 +83,6 @@ def _step(row: _Row) -> Step | None:
     return Step(
         # Where a client names no session, LiteLLM makes up one for each call. Claude Code names its own as the user.
         origin=Origin("api", session=session_in(row.end_user) or row.session_id or ""),
-        parent=None,
         key=f"litellm/{row.request_id}/{time_ms}/{usage}",
         # A bare UUID is the proxy's own name for the call, which no other log has.
         reply_id=None if _UUID.fullmatch(row.request_id) else row.request_id,
@@ -92,8 +91,6 @@ def _step(row: _Row) -> Step | None:
         time_ms=time_ms,
         searches=stated.searches(),
         usage=usage if counted(usage) else None,
-        sent=[],
-        reply=[],
     )
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.engine.result import Result
-from sqz_sim.report.frames.of_result import groups
+from sqz_sim.report.frames import groups
 from sqz_sim.report.text import printable
 
 # What a spreadsheet takes for the start of a formula, in either width. It may also split a cell at a semicolon.

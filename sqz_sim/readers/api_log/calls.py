@@ -168,8 +168,8 @@ def _is_redacted(prompt: list[Block]) -> bool:
 
 def _bare_step(call: LoggedCall, session: str) -> Step:
     return Step(
-        origin=Origin("api", session=session), parent=None, key=f"{call.response_id}/{call.time_ms}/{call.usage}",
-        reply_id=call.response_id, model=call.model, time_ms=call.time_ms, usage=call.usage, sent=[], reply=[],
+        origin=Origin("api", session=session), key=f"{call.response_id}/{call.time_ms}/{call.usage}",
+        reply_id=call.response_id, model=call.model, time_ms=call.time_ms, usage=call.usage,
         variant=call.variant, searches=call.searches,
     )  # fmt: skip
 

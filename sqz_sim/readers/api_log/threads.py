@@ -101,7 +101,7 @@ class Threader:
         origin = parent.step.origin if parent else self._new_origin(call, key)
         step = Step(
             origin=origin, parent=parent.step if parent else None, reply_id=call.response_id,
-            key=key, model=call.model, time_ms=call.time_ms, usage=call.usage, sent=[],
+            key=key, model=call.model, time_ms=call.time_ms, usage=call.usage,
             reply=[replace(block.item) for block in call.reply], variant=call.variant, compacted=compacted,
             opening=call.front.opening, output_is_floor=call.cut_off, searches=call.searches,
         )  # fmt: skip

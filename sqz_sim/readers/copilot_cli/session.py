@@ -132,10 +132,9 @@ class Session:
         self._keep(
             Step(
                 origin=replace(self._origin, kind=ThreadKind.SIDE_CALL, subagent="compaction", shows=Shows.BILL),
-                parent=None,
                 key=f"{self._origin.session}/{event.id}/{event.timestamp}",
                 model=used.model or (agent.last.model if agent.last else self._model),
-                time_ms=epoch_ms(event.timestamp), usage=used.usage(), sent=[], reply=[],
+                time_ms=epoch_ms(event.timestamp), usage=used.usage(),
             )
         )  # fmt: skip
 

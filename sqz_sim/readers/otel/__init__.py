@@ -39,9 +39,9 @@ def _added(call: SpanCall, log: CallLog) -> bool:
 
 def _bare_step(call: SpanCall) -> Step:
     return Step(
-        origin=Origin("api", session=call.session), parent=None, key=call.name, reply_id=call.reply_id,
+        origin=Origin("api", session=call.session), key=call.name, reply_id=call.reply_id,
         model=answering_model(*call.models) or "unknown", time_ms=call.span.time_ms,
-        usage=call.usage.counts() if call.usage else None, sent=[], reply=[], variant=variant_of(call.host, call.tier),
+        usage=call.usage.counts() if call.usage else None, variant=variant_of(call.host, call.tier),
     )  # fmt: skip
 
 

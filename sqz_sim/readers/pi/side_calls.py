@@ -24,14 +24,11 @@ def side_call(origin: Origin, entry: Entry, counts: Counts, latest_reply: Messag
         return Total(origin=origin, counter="", run=run, model=model, variant=variant, time_ms=time_ms, usage=usage)
     return Step(
         origin=replace(origin, kind=ThreadKind.SIDE_CALL),
-        parent=None,
         key=f"pi/{entry.timestamp}/{usage}",
         model=model,
         variant=variant,
         time_ms=time_ms,
         usage=usage,
-        sent=[],
-        reply=[],
     )
 
 

@@ -136,7 +136,7 @@ class Step(Struct, eq=False, kw_only=True):
     """One request. Its prompt is its parent's, then the parent's reply, then `sent`."""
 
     origin: Origin
-    parent: "Step | None"
+    parent: "Step | None" = None
     key: str
     """Equal for copies of this request in any file of this format, and for no other request."""
     reply_id: str | None = None
@@ -146,8 +146,8 @@ class Step(Struct, eq=False, kw_only=True):
     """When the request started."""
     usage: Usage | None
     """None if none was logged. Beside steps that have usage, this one is then only context, and an unlogged call."""
-    sent: list[Item]
-    reply: list[Item]
+    sent: list[Item] = []
+    reply: list[Item] = []
     branch: str = ""
     variant: str = ""
     """Price context such as `speed=fast`, comma-separated."""
