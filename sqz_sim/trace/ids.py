@@ -2,7 +2,6 @@
 
 import re
 
-# Every request's ids are checked, and one pattern with anchors that ignores case takes five times as long.
 _SCRUBBERS_WORD = re.compile(r"redacted|scrubbed|anonymi[sz]ed|removed|masked|hidden|filtered|\*\*|xxxxxx")
 _BLANK = re.compile(r"[<\[].*[>\]]|[a-z_-]*[0-]{12,}")
 _RANDOM = re.compile(r"(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}")
@@ -13,7 +12,9 @@ def is_scrubbed(name: str | None) -> bool:
     if not name:
         return False
     name = name.lower()
-    return bool(_SCRUBBERS_WORD.search(name) or (name[-1] in ">]0-" and _BLANK.fullmatch(name)))
+    # Every request's ids are checked, and few hold any of these parts of the words.
+    may_hold_word = "ed" in name or "dd" in name or "**" in name or "xxx" in name
+    return bool((may_hold_word and _SCRUBBERS_WORD.search(name)) or (name[-1] in ">]0-" and _BLANK.fullmatch(name)))
 
 
 def unless_scrubbed(name: str | None) -> str:

@@ -3,8 +3,6 @@
 The other layers then work on that trace, so a receipt, a diff or a cap sees just what the transforms left.
 """
 
-import heapq
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,12 +11,11 @@ from msgspec import structs
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.trace import Action, Array, Kind, PackedRows, PrefixChange, Table, Trace
+from sqz_sim.trace.builder.blocks import Block
 from sqz_sim.trace.builder.conversation import Item
-from sqz_sim.trace.builder.link_rows import LinkRows
-from sqz_sim.trace.builder.links import OPEN, Linker
+from sqz_sim.trace.builder.links import find_links
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.needs.table import text_of
-from sqz_sim.trace.schema import BlockRow
 
 Outputs = Mapping[int, bytes]
 """The new body of each result that has changed."""
@@ -78,22 +75,12 @@ def _links(trace: Trace, items: Sequence[Item], outputs: Outputs) -> Table:
 
 
 def _links_in(thread: int, trace: Trace, items: Sequence[Item], outputs: Outputs) -> bytes:
-    """The linker sees the results arrive and leave as it did while the log was read."""
-    blocks, (start, thread_end) = trace.blocks, trace.thread_starts[thread : thread + 2].tolist()
+    blocks, (start, end) = trace.blocks, trace.thread_starts[thread : thread + 2].tolist()
     low, high = blocks["thread"].searchsorted([thread, thread + 1]).tolist()
-    results = low + np.flatnonzero((blocks["kind"][low:high] == Kind.TOOL_RESULT) & ~blocks["failed"][low:high])
-    compactions = (trace.requests["history_change"][start:thread_end] == PrefixChange.COMPACTION).cumsum()
-    columns = (blocks["first"][results], blocks["end"][results], blocks["file"][results])
-    links = LinkRows()
-    linkers: dict[int, Linker] = defaultdict(lambda: Linker(links))
-    live: list[tuple[int, int, BlockRow]] = []
-    for block, first, end, file in zip(results.tolist(), *(column.tolist() for column in columns), strict=True):
-        item = items[block]
-        if item.use and (item.view or item.use.edits or item.is_pointer):
-            while live and live[0][0] <= first:
-                heapq.heappop(live)[2].end = first
-            heapq.heappush(live, (end, block, row := BlockRow(thread, first, OPEN, Kind.TOOL_RESULT, file=file)))
-            seen = structs.replace(item, view=outputs[block]) if item.view and block in outputs else item
-            row.digest = xxh3_64_intdigest(seen.view or b"")
-            linkers[compactions[first - start]].add_result(seen, item.use, row, block)
-    return links.finished(thread_end, thread=thread)
+    seen = [
+        structs.replace(item, view=outputs[block]) if item.view and block in outputs else item
+        for block, item in enumerate(items[low:high], low)
+    ]
+    placed = map(Block, seen, *(blocks[name][low:high].tolist() for name in ("first", "tokens", "end")))
+    compactions = start + np.flatnonzero(trace.requests["history_change"][start:end] == PrefixChange.COMPACTION)
+    return find_links(enumerate(placed, low), compactions.tolist(), end, thread)

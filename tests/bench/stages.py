@@ -24,7 +24,6 @@ from sqz_sim.engine.config import as_settings
 from sqz_sim.readers import claude_code
 from sqz_sim.readers.claude_code.lines import Line
 from sqz_sim.readers.source import Source
-from sqz_sim.trace.builder.links import Linker
 
 REPEATS = 3
 
@@ -57,7 +56,7 @@ def stages(logs):
         return lambda: [deque(Source(file).records(shape), 0) for file in files]
 
     def load_without_links():
-        with mock.patch.object(Linker, "add_result", lambda *_: None):
+        with mock.patch("sqz_sim.trace.builder.assemble.find_links", lambda *_, **__: b""):
             load_for("none", logs)
 
     # Each of these does the work of the one before, and then more.

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from sqz_sim.core.errors import TooLargeError
 from sqz_sim.trace import Kind, PackedRows, digest
+from sqz_sim.trace.builder.blocks import Labels, pack_blocks
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total
+from sqz_sim.trace.builder.links import find_links
 from sqz_sim.trace.builder.sizes import sizer_for
 from sqz_sim.trace.builder.thread import ThreadBuilder
 from sqz_sim.trace.builder.unmetered import requests_among
@@ -30,27 +31,26 @@ def build_threads(records: Iterable[Step | Total], source: str, path: int, show_
     """Steps come parents first. Paths, projects and branches keep their names only with `show_paths`."""
     public = _Digests()
     private = public if show_paths else _Digests()
-    label = public.__getitem__
     records = list(records)
     totals = [record for record in records if isinstance(record, Total)]
     steps = requests_among([record for record in records if isinstance(record, Step)], totals)
     numbered = {}
-    for number, thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, label, private.__getitem__)):
+    for number, thread in _lay_out(steps, lambda step: ThreadBuilder(step.origin, public, private)):
         origin = thread.origin
         row = ThreadRow(
             path=path,
             kind=origin.kind,
-            source=label(source),
-            agent=label(origin.agent),
-            version=label(origin.version),
-            session=label(origin.session),
+            source=public[source],
+            agent=public[origin.agent],
+            version=public[origin.version],
+            session=public[origin.session],
             subagent=digest(origin.subagent),
             project=private[origin.project],
             defers_tools=origin.defers_tools,
             shows=origin.shows,
             format_version=FORMAT_VERSION,
         )
-        numbered[number] = _pack(thread, row)
+        numbered[number] = _pack(thread, row, public, private)
     packed = [numbered[number] for number in range(len(numbered))]
     if rows := [_total_row(total, path, source, public, private) for total in totals if _states_any(total)]:
         packed.append(PackedRows({"totals": pack("totals", rows)}))
@@ -63,7 +63,7 @@ def _states_any(total: Total) -> bool:
     return total.usage.prompt + total.usage.output + total.searches > 0
 
 
-def _total_row(total: Total, path: int, source: str, public: _Digests, private: _Digests) -> TotalRow:
+def _total_row(total: Total, path: int, source: str, public: Labels, private: Labels) -> TotalRow:
     uncached, read, write_short, write_long, output = astuple(total.usage)
     return TotalRow(
         path=path,
@@ -118,20 +118,22 @@ def _ancestors(step: Step) -> list[Step]:
     return found[::-1]
 
 
-def _pack(thread: ThreadBuilder, row: ThreadRow) -> PackedRows:
+def _pack(thread: ThreadBuilder, row: ThreadRow, public: Labels, private: Labels) -> PackedRows:
     thread.finish()
     _mend_times(thread.requests)
-    tables: dict[str, Iterable[Struct]] = {
-        "threads": [row],
-        "requests": thread.requests,
-        "blocks": thread.opening.blocks + thread.history.blocks,
-        "tools": thread.opening.tools,
+    blocks = thread.opening.blocks + thread.history.blocks
+    rows = {
+        "threads": pack("threads", [row]),
+        "requests": pack("requests", thread.requests),
+        "tools": pack("tools", thread.opening.tools),
+        # Linking notes each read's lines, so it comes before the blocks.
+        "links": find_links(enumerate(blocks), thread.compactions, end=len(thread.requests)),
+        "blocks": pack_blocks(blocks, public, private),
     }
     # The agent tells its model the working folder, whether or not the log shows that.
     opening = Item(Kind.SYSTEM, content=[thread.origin.project, thread.opening.shown.system])
-    items = [opening] * len(thread.opening.blocks) + thread.history.made_from
-    links = thread.links.finished(len(thread.requests), first_block=len(thread.opening.blocks))
-    return PackedRows({table: pack(table, rows) for table, rows in tables.items()} | {"links": links}, items=items)
+    items = [opening] * len(thread.opening.blocks) + [block.item for block in thread.history.blocks]
+    return PackedRows(rows, items=items)
 
 
 def _mend_times(requests: list[RequestRow]) -> None:

@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import repeat
 
 from sqz_sim.trace import Kind, PrefixChange
+from sqz_sim.trace.builder.blocks import Block
 from sqz_sim.trace.builder.conversation import Item
-from sqz_sim.trace.schema import BlockRow
 
-UNSEEN_ITEM = Item(Kind.UNSEEN)
+_UNSEEN = Item(Kind.UNSEEN)
 _NO_CHANGE = PrefixChange.NONE
 
 # When a prompt shrinks with no marker, agents have let go of these, in this order. Results are spared
@@ -19,21 +20,17 @@ _NOT_TEXT = (Kind.THINKING, Kind.UNSEEN)
 
 class History:
     def __init__(self) -> None:
-        self.blocks: list[BlockRow] = []
+        self.blocks: list[Block] = []
         """Every block that the thread has had."""
-        self.made_from: list[Item] = []
-        """The item of each of those."""
-        self.live: list[BlockRow] = []
-        self.numbers: list[int] = []
-        """The place of each live block among `blocks`."""
+        self.live: list[Block] = []
         self.tokens = 0
         self._passed: dict[tuple[Kind, ...], tuple[int, int]] = {}
         """For each group that `shed` takes from, the leading blocks that hold none of it, and their tokens."""
         self._counted = self._not_text_tokens = 0
         """How many leading blocks `shed` has counted, and the tokens of those that are not text."""
-        self._numbers_of: dict[Item, list[int]] = defaultdict(list)
-        self._indexed = 0
-        """The blocks of each item, which only a thread that drops items pays for, and how many are in that index."""
+        self._blocks_of: dict[Item, list[Block]] = defaultdict(list)
+        self._numbers: dict[Block, int] = {}
+        """The blocks of each item and their places among `blocks`, which only a thread that drops items pays for."""
         self.start_request(0)
 
     def start_request(self, request: int) -> None:
@@ -42,9 +39,18 @@ class History:
         self.shared_tokens = self.tokens
         self.change = _NO_CHANGE
 
-    def remove(self, change: PrefixChange, since: int, wanted: Callable[[BlockRow], bool]) -> None:
+    def append(self, items: list[Item], tokens: list[int], growth: int) -> None:
+        """Whatever of the growth the items do not take is text that the log does not show."""
+        blocks = list(map(Block, items, repeat(self.request), tokens))
+        if unseen := growth - sum(tokens):
+            blocks.append(Block(_UNSEEN, self.request, unseen))
+        self.blocks += blocks
+        self.live += blocks
+        self.tokens += growth
+
+    def remove(self, change: PrefixChange, since: int, wanted: Callable[[Block], bool]) -> None:
         """Take out the wanted blocks among those that arrived with request `since` or later."""
-        live, numbers = self.live, self.numbers
+        live = self.live
         start, offset = len(live), self.tokens
         while start and live[start - 1].first >= since:
             start -= 1
@@ -53,12 +59,10 @@ class History:
             self._not_text_tokens -= _not_text(live[start : self._counted])
             self._counted = start
             self._passed = {kinds: min(passed, (start, offset)) for kinds, passed in self._passed.items()}
-        tail = list(zip(live[start:], numbers[start:], strict=True))
-        del live[start:], numbers[start:]
-        for block, number in tail:
+        tail, live[start:] = live[start:], []
+        for block in tail:
             if not wanted(block):
                 live.append(block)
-                numbers.append(number)
                 offset += block.tokens
                 continue
             block.end = self.request
@@ -68,16 +72,17 @@ class History:
 
     def drop(self, items: Iterable[Item]) -> None:
         """Take out these items' blocks without a pass over the rest, since an agent may drop some at every request."""
-        for number in range(self._indexed, len(self.made_from)):
-            self._numbers_of[self.made_from[number]].append(number)
-        self._indexed = len(self.made_from)
+        for block in self.blocks[len(self._numbers) :]:
+            self._blocks_of[block.item].append(block)
+            self._numbers[block] = len(self._numbers)
+        number = self._numbers.__getitem__
         offset, is_cut = 0, False
-        for number in sorted(number for item in items for number in self._numbers_of.pop(item, ())):
-            at = bisect_left(self.numbers, number)
-            if self.numbers[at : at + 1] == [number]:
+        for block in sorted((block for item in items for block in self._blocks_of.pop(item, ())), key=number):
+            at = bisect_left(self.live, number(block), key=number)
+            if self.live[at : at + 1] == [block]:
                 if not is_cut:
                     # Only the earliest loss limits what is shared, so later ones need no offset of their own.
-                    offset, is_cut = self._tokens_before(at), self.live[at].tokens > 0
+                    offset, is_cut = self._tokens_before(at), block.tokens > 0
                 self._take(at, PrefixChange.HISTORY_EDITED, offset)
 
     def _tokens_before(self, at: int) -> int:
@@ -90,7 +95,6 @@ class History:
 
     def _take(self, at: int, change: PrefixChange, offset: int) -> None:
         block = self.live.pop(at)
-        del self.numbers[at]
         block.end = self.request
         self.tokens -= block.tokens
         if at < self._counted:
@@ -105,7 +109,7 @@ class History:
     def clear(self) -> None:
         for block in self.live:
             block.end = self.request
-        self.live, self.numbers, self._passed = [], [], {}
+        self.live, self._passed = [], {}
         self.tokens = self._counted = self._not_text_tokens = 0
 
     def mark(self, change: PrefixChange, extends: int, shared_tokens: int) -> None:
@@ -130,7 +134,7 @@ class History:
         live, (at, offset) = self.live, self._passed.get(kinds, (0, 0))
         while self.tokens > target and at < len(live):
             block = live[at]
-            if block.kind in kinds:
+            if block.item.kind in kinds:
                 self._take(at, change, offset)
             else:
                 at, offset = at + 1, offset + block.tokens
@@ -139,11 +143,11 @@ class History:
     def _shed_from_tail(self, tokens: int) -> bool:
         """A small loss is text that was sent once at the very end, such as a reminder."""
         last = self.live[-1] if self.live else None
-        if last is None or last.first != self.request - 1 or last.kind != Kind.UNSEEN or last.tokens < tokens:
+        if last is None or last.first != self.request - 1 or last.item.kind != Kind.UNSEEN or last.tokens < tokens:
             return False
         self.remove(PrefixChange.HISTORY_EDITED, last.first, lambda block: block is last)
         return True
 
 
-def _not_text(blocks: list[BlockRow]) -> int:
-    return sum([block.tokens for block in blocks if block.kind in _NOT_TEXT])
+def _not_text(blocks: list[Block]) -> int:
+    return sum([block.tokens for block in blocks if block.item.kind in _NOT_TEXT])

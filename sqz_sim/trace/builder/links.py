@@ -1,19 +1,20 @@
 """Links each edit and re-read to the earlier views of its file that are still in the context."""
 
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from sqz_sim.trace import Action, LinkKind
-from sqz_sim.trace.builder.conversation import Item
-from sqz_sim.trace.builder.link_rows import LinkRows
+import numpy as np
+
+from sqz_sim.trace import Action, Kind, LinkKind
+from sqz_sim.trace.builder.blocks import Block
 from sqz_sim.trace.builder.patches import Edit
 from sqz_sim.trace.builder.tool_use import ToolUse
-from sqz_sim.trace.builder.views import View, Wanted
-from sqz_sim.trace.schema import BlockRow
+from sqz_sim.trace.builder.views import Span, View, Wanted
+from sqz_sim.trace.schema import dtype, packer
 
-_READ, _EDIT, _REREAD = Action.READ, LinkKind.EDIT, LinkKind.REREAD
-
-OPEN = -1
-"""The end of a block that is still in the prompt."""
+_READ, _RESULT, _EDIT, _REREAD = Action.READ, Kind.TOOL_RESULT, LinkKind.EDIT, LinkKind.REREAD
+_pack = packer("links")
 
 # These keep the work linear on a thread that returns to one file thousands of times.
 MAX_VIEWS_OF_A_FILE = 128
@@ -22,41 +23,66 @@ MAX_SEARCHES = 256
 MAX_REVERTIBLE_EDITS = 512
 
 
-class Linker:
-    def __init__(self, links: LinkRows) -> None:
-        self._links = links
+def find_links(blocks: Iterable[tuple[int, Block]], compactions: Sequence[int], end: int, thread: int = 0) -> bytes:
+    """The rows for a thread's numbered blocks. Each read also has its lines noted on its block."""
+    rows, context = bytearray(), 0
+    linker = _Linker(rows, thread, end)
+    for number, block in blocks:
+        item = block.item
+        if item.kind is _RESULT and (use := item.use) and (item.view or use.edits or item.is_pointer):
+            if context != (context := bisect_right(compactions, block.first)):
+                linker = _Linker(rows, thread, end)
+            if not item.failed:
+                linker.add_result(number, block, use)
+    return bytes(rows)
+
+
+class _Linker:
+    """Rows are packed as they are found, since a file that is read and edited in turn gives fifty a request."""
+
+    def __init__(self, rows: bytearray, thread: int, end: int) -> None:
+        self._rows, self._thread, self._end = rows, thread, end
+        self._number = self._request = 0
+        """Those of the result in hand."""
         self._views: dict[str, list[View]] = defaultdict(list)
-        self._searches: list[tuple[View, str]] = []
+        self._searches: list[View] = []
         self._searches_checked: dict[str, int] = {}
         self._standing: dict[str, dict[tuple[str, str], list[slice]]] = defaultdict(dict)
 
-    def add_result(self, item: Item, use: ToolUse, block: BlockRow, number: int) -> None:
+    def add_result(self, number: int, block: Block, use: ToolUse) -> None:
+        item, self._number, self._request = block.item, number, block.first
         if item.is_pointer:
             for view in self._live(use.path):
                 if view.is_read and view.block.first_line in (0, use.first_line):
-                    self._links.add(LinkKind.POINTER, number, view.number, (0, 0))
+                    self._link(LinkKind.POINTER, view, (0, 0))
         elif item.view:
-            view = View(item.view, block, number, use.action is _READ, use.first_line)
+            view = View(item.view, block, number, use.path, use.action is _READ, use.first_line)
             if not view.is_read:
-                self._searches.append((view, use.path))
+                self._searches.append(view)
             elif use.path:
-                self._add_read(view, use.path)
+                self._add_read(view)
         elif not item.carried:
             for edit in use.edits:
-                self._add_edit(edit, block, number)
+                self._add_edit(edit, use.path)
+
+    def _link(self, kind: LinkKind, view: View, span: Span, newer_views: int = 0, path_bytes: int = 0) -> None:
+        start, end = span
+        self._rows += _pack(
+            self._thread, kind, self._number, view.number, start, end, newer_views, path_bytes, self._end
+        )
 
     def _live(self, path: str) -> list[View]:
         views = self._views[path]
         if views:
-            views[:] = [view for view in views[-MAX_VIEWS_OF_A_FILE:] if view.block.end == OPEN]
+            views[:] = [view for view in views[-MAX_VIEWS_OF_A_FILE:] if view.block.end > self._request]
         return views
 
-    def _add_read(self, view: View, path: str) -> None:
-        if views := self._live(path):
+    def _add_read(self, view: View) -> None:
+        if views := self._live(view.path):
             diffed = list(filter(view.may_repeat, views))[-MAX_DIFFED_VIEWS:]
             for earlier in diffed:
                 for span in view.shared_with(earlier):
-                    self._links.add(_REREAD, view.number, earlier.number, span)
+                    self._link(_REREAD, earlier, span)
             if len(diffed) == MAX_DIFFED_VIEWS:
                 diffed[0].forget_lines()
         views.append(view)
@@ -67,36 +93,34 @@ class Linker:
         if unchecked:
             self._searches_checked[path] = len(self._searches)
             name = path.rpartition("/")[2].encode() + b":"
-            found = [view for view, target in unchecked if target == path or _quotes(view.text, name, path)]
+            found = [view for view in unchecked if view.path == path or _quotes(view.text, name, path)]
             if found:
                 self._views[path] = sorted(self._views[path] + found, key=lambda view: view.number)
         return self._live(path)
 
-    def _add_edit(self, edit: Edit, block: BlockRow, number: int) -> None:
-        self._note_reverts(edit, block.first)
+    def _add_edit(self, edit: Edit, main_path: str) -> None:
+        self._note_reverts(edit)
         views = self._views_with_searches(edit.path)
         if not views:
             return
         wanted, path_bytes = Wanted(edit.old or ""), len(edit.path.encode())
         if edit.old is not None and not wanted.anchor.strip():
             return
-        links, first = self._links, self._links.count
+        first = len(self._rows)
         for age, view in enumerate(reversed(views)):
             if edit.old is not None:
-                kind, spans = _EDIT, view.find(wanted)
-            else:
-                # A search across files says more than this write made wrong.
-                only_this_file = view.is_read or view.block.file == block.file
-                kind, spans = LinkKind.OVERWRITE, [(0, len(view.text))] * only_this_file
-            for span in spans:
-                links.add(kind, number, view.number, span, age, path_bytes)
-        if links.count > first and edit.old is not None:
+                for span in view.find(wanted):
+                    self._link(_EDIT, view, span, age, path_bytes)
+            # A search across files says more than this write made wrong.
+            elif view.is_read or view.path == main_path:
+                self._link(LinkKind.OVERWRITE, view, (0, len(view.text)), age, path_bytes)
+        if len(self._rows) > first and edit.old is not None:
             standing = self._standing[edit.path]
-            standing.setdefault((edit.old, edit.new), []).append(slice(first, links.count))
+            standing.setdefault((edit.old, edit.new), []).append(slice(first, len(self._rows)))
             if len(standing) > MAX_REVERTIBLE_EDITS:
                 del standing[next(iter(standing))]
 
-    def _note_reverts(self, edit: Edit, request: int) -> None:
+    def _note_reverts(self, edit: Edit) -> None:
         if standing := self._standing.get(edit.path):
             if edit.old is None:
                 undone = [(old, new) for old, new in standing if old in edit.new and old not in new]
@@ -104,7 +128,7 @@ class Linker:
                 undone = [(edit.new, edit.old)]
             for key in undone:
                 for rows in standing.pop(key, ()):
-                    self._links.revert(rows, request)
+                    np.frombuffer(memoryview(self._rows)[rows], dtype("links"))["reverted"] = self._request
 
 
 def _quotes(text: bytes, name: bytes, path: str) -> bool:

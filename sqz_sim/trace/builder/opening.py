@@ -1,26 +1,25 @@
 """The front of a thread's prompts: tool definitions, system text, and whatever the log does not show."""
 
 from collections import Counter
-from collections.abc import Callable
 from itertools import takewhile
 from operator import eq
 from os.path import commonprefix
 
 from sqz_sim.trace import Kind, PrefixChange
-from sqz_sim.trace.builder.conversation import Opening, utf8_size
-from sqz_sim.trace.builder.links import OPEN
+from sqz_sim.trace.builder.blocks import Block, Labels
+from sqz_sim.trace.builder.conversation import Item, Opening, utf8_size
 from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
-from sqz_sim.trace.schema import BlockRow, ToolRow
+from sqz_sim.trace.schema import ToolRow
 
 
 class OpeningBlocks:
-    def __init__(self, label: Callable[[str], int]) -> None:
-        self.blocks: list[BlockRow] = []
+    def __init__(self, labels: Labels) -> None:
+        self.blocks: list[Block] = []
         self.tools: list[ToolRow] = []
         self.tokens = 0
         self.shown = Opening()
-        self._label = label
-        self.live: list[BlockRow] = []
+        self._labels = labels
+        self.live: list[Block] = []
         self._unseen_tokens = 0
         self._scale = 1.0
 
@@ -64,10 +63,10 @@ class OpeningBlocks:
         sizes = _sizes(shown)
         tokens = self._scaled(shown, sizer) | {Kind.UNSEEN_OPENING: self._unseen_tokens}
         self.tools += [
-            ToolRow(0, len(self.blocks), self._label(tool.name), tool.size, tool.menu_size) for tool in shown.tools
+            ToolRow(0, len(self.blocks), self._labels[tool.name], tool.size, tool.menu_size) for tool in shown.tools
         ]
         self.live = [
-            BlockRow(0, request, OPEN, kind, sizes.get(kind, 0), tokens[kind])
+            Block(Item(kind, sizes.get(kind, 0)), request, tokens[kind])
             for kind in sorted(tokens)
             if tokens[kind] or sizes.get(kind)
         ]

@@ -1,35 +1,31 @@
 """Builds one thread: a line of requests, each of which extends, cuts back or replaces the prompt before it."""
 
-from collections.abc import Callable, Sequence
-
 from msgspec.structs import replace
 
 from sqz_sim.trace import Kind, PrefixChange, digest
+from sqz_sim.trace.builder.blocks import Labels
 from sqz_sim.trace.builder.conversation import Item, Opening, Origin, Step, Usage
-from sqz_sim.trace.builder.history import UNSEEN_ITEM, History
-from sqz_sim.trace.builder.link_rows import LinkRows
-from sqz_sim.trace.builder.links import OPEN, Linker
+from sqz_sim.trace.builder.history import History
 from sqz_sim.trace.builder.opening import OpeningBlocks
 from sqz_sim.trace.builder.sizes import PLAUSIBLE_GROWTH, Sizer
 from sqz_sim.trace.ids import unless_scrubbed
-from sqz_sim.trace.schema import BlockRow, RequestRow, ToolRow
+from sqz_sim.trace.schema import RequestRow, ToolRow
 
-_THINKING, _USER, _RESULT, _UNSEEN = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT, Kind.UNSEEN
+_THINKING, _USER, _RESULT = Kind.THINKING, Kind.USER, Kind.TOOL_RESULT
 
 
 class ThreadBuilder:
-    """Row numbers start at 0 in each thread, and links count history blocks only, until it is finished."""
+    """Row numbers start at 0 in each thread."""
 
-    def __init__(self, origin: Origin, label: Callable[[str], int], private: Callable[[str], int]) -> None:
+    def __init__(self, origin: Origin, public: Labels, private: Labels) -> None:
         self.origin = origin
         self.requests: list[RequestRow] = []
-        self.links = LinkRows()
-        self.opening = OpeningBlocks(label)
+        self.compactions: list[int] = []
+        self.opening = OpeningBlocks(public)
         self.history = History()
         self.lineage: dict[Step, int] = {}
         """The steps that the current prompt descends from, back to the last compaction, with their requests."""
-        self._label, self._private = label, private
-        self._linker = Linker(self.links)
+        self._public, self._private = public, private
         self._turn_start = 0
 
     def add(self, step: Step, sizer: Sizer) -> None:
@@ -52,9 +48,9 @@ class ThreadBuilder:
         elif prompt < opening.tokens + history.tokens:
             self._make_room(prompt - min(prompt, round(sum(estimates))), sizer)
         growth = prompt - opening.tokens - history.tokens
-        tokens = sizer.share(growth, items, estimates, step.parent)
+        history.append(items, sizer.share(growth, items, estimates, step.parent), growth)
 
-        row.positions = positions + self._append(items, tokens, growth)
+        row.positions = positions + _positions(items)
         row.input_tokens, row.cache_read_tokens, row.output_tokens = usage.input, usage.read, usage.output
         row.cache_write_short_tokens, row.cache_write_long_tokens = usage.write_short, usage.write_long
         row.prompt_tokens, row.opening_tokens, row.shared_tokens = prompt, opening.tokens, history.shared_tokens
@@ -68,9 +64,9 @@ class ThreadBuilder:
             thread=0,
             key=digest(step.key),
             time_ms=step.time_ms or 0,
-            model=self._label(sizer.model),
-            variant=self._label(step.variant),
-            branch=self._private(step.branch),
+            model=self._public[sizer.model],
+            variant=self._public[step.variant],
+            branch=self._private[step.branch],
             opening_change=step.labelled_change,
             unlogged_calls=step.unlogged_calls,
             estimated=step.usage is None or step.is_spread,
@@ -88,14 +84,14 @@ class ThreadBuilder:
         for block in self.opening.live + self.history.live:
             block.end = end
         if self.opening.blocks and not self.opening.tools:
-            self.opening.tools = [ToolRow(0, 0, self._label(name), 0, 0) for name in self.origin.tool_names]
+            self.opening.tools = [ToolRow(0, 0, self._public[name], 0, 0) for name in self.origin.tool_names]
 
     def _note_last_calls(self) -> None:
         """A context's last reply becomes no blocks, yet its calls had needs like any other."""
-        blocks, items = self.history.blocks, self.history.made_from
+        last = self.history.blocks[-1] if self.history.blocks else None
         calls = [item for item in next(reversed(self.lineage)).reply if item.kind is Kind.TOOL_CALL]
-        if calls and blocks and blocks[-1].first == len(self.requests) - 1 and items[-1].kind is not Kind.TOOL_CALL:
-            items[-1] = replace(items[-1], last_calls=calls)
+        if calls and last and last.first == len(self.requests) - 1 and last.item.kind is not Kind.TOOL_CALL:
+            last.item = replace(last.item, last_calls=calls)
 
     def _cut_back(self, step: Step, request: int) -> int:
         """Remove what this step no longer carries. Returns the breakpoint positions that stay."""
@@ -105,7 +101,7 @@ class ThreadBuilder:
             history.clear()
             history.mark(PrefixChange.COMPACTION, -1, 0)
             lineage.clear()
-            self._linker = Linker(self.links)
+            self.compactions.append(request)
             return 0
         assert step.parent is not None
         parent = lineage[step.parent]
@@ -127,7 +123,7 @@ class ThreadBuilder:
             items = [item for item in step.parent.reply if item not in dropped] + step.sent
         if sizer.keeps_thinking or not _starts_turn(step.sent):
             return items
-        self.history.remove(PrefixChange.THINKING_DROPPED, self._turn_start, lambda block: block.kind == _THINKING)
+        self.history.remove(PrefixChange.THINKING_DROPPED, self._turn_start, lambda block: block.item.kind is _THINKING)
         self._turn_start = self.history.request
         return [item for item in items if item.kind is not _THINKING]
 
@@ -153,38 +149,14 @@ class ThreadBuilder:
             opening.fit(history.request, opening.shown, room - history.tokens, sizer)
             history.mark(PrefixChange.HISTORY_EDITED, -1, 0)
 
-    def _append(self, items: Sequence[Item], tokens: list[int], growth: int) -> int:
-        """Add the new blocks. Returns the breakpoint positions that they take: a run of calls or results is one."""
-        history, label = self.history, self._label
-        request, blocks, live = history.request, history.blocks, history.live
-        first, positions, previous = len(blocks), 0, None
-        for item, count in zip(items, tokens, strict=True):
-            use, kind = item.use, item.kind
-            if use is None:
-                block = BlockRow(0, request, OPEN, kind, item.size, count)
-                block.instructions = item.instructions
-                positions += 1
-            else:
-                block = BlockRow(
-                    0, request, OPEN, kind, item.size, count, label(use.tool), use.action, item.body_size, item.digest,
-                    self._private(use.path), 0, 0, item.failed, item.carried,
-                )  # fmt: skip
-                if use.command:
-                    block.command = label(use.command)
-                positions += kind is not previous
-                if kind is _RESULT and (item.view or use.edits or item.is_pointer) and not item.failed:
-                    self._linker.add_result(item, use, block, len(blocks))
-            previous = kind
-            blocks.append(block)
-            live.append(block)
-        history.made_from += items
-        if unseen := growth - sum(tokens):
-            blocks.append(block := BlockRow(0, request, OPEN, _UNSEEN, 0, unseen))
-            live.append(block)
-            history.made_from.append(UNSEEN_ITEM)
-        history.numbers += range(first, len(blocks))
-        history.tokens += growth
-        return positions
+
+def _positions(items: list[Item]) -> int:
+    """The breakpoint positions that they take: a run of calls or results is one."""
+    positions, previous = 0, None
+    for item in items:
+        if item.kind is not previous or item.use is None:
+            positions, previous = positions + 1, item.kind
+    return positions
 
 
 def _starts_turn(sent: list[Item]) -> bool:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from sqz_sim.trace.schema import BlockRow
+from sqz_sim.trace.builder.blocks import Block
 
 _AFTER_NUMBER = rb"(?:\t|\xe2\x86\x92|[:|] ?)"
 _NUMBERED_LINE = re.compile(rb"(?:[^\n]*+\n){0,4}? *+([0-9]{1,9}+)" + _AFTER_NUMBER)
@@ -37,10 +37,10 @@ class Wanted:
 
 
 class View:
-    __slots__ = ("_breaks", "_line_ends", "_lines", "block", "is_read", "number", "text")
+    __slots__ = ("_breaks", "_line_ends", "_lines", "block", "is_read", "number", "path", "text")
 
-    def __init__(self, text: bytes, block: BlockRow, number: int, is_read: bool, first_line: int) -> None:
-        self.text, self.block, self.number, self.is_read = text, block, number, is_read
+    def __init__(self, text: bytes, block: Block, number: int, path: str, is_read: bool, first_line: int) -> None:
+        self.text, self.block, self.number, self.path, self.is_read = text, block, number, path, is_read
         self._lines: list[bytes] | None = None
         self._line_ends: memoryview | None = None
         first = _NUMBERED_LINE.match(text) if is_read else None
@@ -107,7 +107,7 @@ class View:
 
     def shared_with(self, earlier: "View") -> list[Span]:
         """The parts of this view that repeat lines of an earlier one."""
-        if self.block.digest == earlier.block.digest:
+        if self.text == earlier.text:
             return [(0, len(self.text))]
         lines, earlier_lines = self.lines(), earlier.lines()
         if max(len(lines), len(earlier_lines)) > MAX_DIFF_LINES:
