@@ -55,17 +55,18 @@ class Gate:
         self._counted: dict[int, list[Clearing]] = {}
         self._fresh: set[int] = set()
 
-    def advance(self, request: int, until: int) -> None:
-        """Judge each request from this one up to the next at which a layer proposes anything."""
+    def advance(self, request: int, until: int) -> int:
+        """Judges the requests from this one, and returns the next. It stops early if a result has lost text."""
         prompt = self._prompt
-        while request < until and (prompt.touched or self._pending or prompt.from_tokens):
-            if not prompt.from_tokens:
-                request = self._consider(request, until, pressed=False)
-                continue
-            # Pressure can change with every request.
-            if pressed := self._is_pressed(request):
+        while request < until and not prompt.losses:
+            stop, pressed = until, False
+            if prompt.from_tokens:
+                # Pressure can change with every request.
+                stop, pressed = request + 1, self._is_pressed(request)
+            if pressed:
                 self._press(request)
-            request = self._consider(request, request + 1, pressed) if prompt.touched or self._pending else request + 1
+            request = self._consider(request, stop, pressed) if prompt.touched or self._pending else stop
+        return request
 
     def _consider(self, request: int, until: int, pressed: bool) -> int:
         """Returns the next request to judge. What waits stays the same until something expires."""

@@ -13,7 +13,7 @@ from sqz_sim.core.plugins import blaming
 from sqz_sim.engine.forecast import Answers, Forecast
 from sqz_sim.engine.gate import Gate
 from sqz_sim.engine.plan import Outcome, Plan
-from sqz_sim.engine.refetch import need_checks
+from sqz_sim.engine.refetch import Needs, Refetcher, needs_at_risk
 from sqz_sim.layers.base import Layer, Models, identity_of
 from sqz_sim.layers.blocks import Blocks, pointed_at
 from sqz_sim.layers.context import Context
@@ -42,13 +42,22 @@ def _apart(proposed: Sequence[Proposals]) -> list[tuple[Proposals, ...]]:
     return [tuple(each for each in proposed if each.layer.confined_to == part) for part in parts]
 
 
+def _finish(request: int, until: int, gate: Gate | None, refetcher: Refetcher) -> None:
+    """What follows the layers' proposals at each of these requests: the gate's verdict, then the reply's needs."""
+    while request < until:
+        stop = min(until, refetcher.meet(request))
+        request = gate.advance(request, stop) if gate else stop
+    refetcher.meet(until)
+
+
 class _ThreadStack:
     """One thread with the layers that propose anything for it, and how it has come out under each forecast so far."""
 
-    def __init__(self, thread: int, recorded: Sequence[ByThread], layers: Sequence[Proposals]) -> None:
-        self.thread = thread
-        sources = [*recorded, *(each.by_thread for each in layers)]
-        self.proposals = sorted(chain.from_iterable(source[thread] for source in sources), key=_request)
+    def __init__(self, thread: int, layers: Sequence[Proposals], stubs: ByThread, needs: Needs) -> None:
+        self.thread, self.needs = thread, needs
+        self.proposals = sorted(
+            chain(stubs.get(thread, ()), *(each.by_thread[thread] for each in layers)), key=_request
+        )
         self.gated = {each.layer.gated for each in layers if each.layer.clears_history}
         """Empty if no layer clears history, so that the cache has no say in the outcome."""
         self.outcomes: list[tuple[Answers, Outcome]] = []
@@ -61,8 +70,8 @@ class Planner:
         self._trace = trace
         self._without_needs = replace(trace, needs=Trace.empty().needs, transformed={})
         """What layers are given, since no client knows what will be needed."""
-        self._checks: dict[tuple[Proposals, ...], ByThread] = {}
-        self._checks_for: dict[bytes, ByThread] = {}
+        self._needs: dict[tuple[Proposals, ...], Needs] = {(): {}}
+        self._needs_in: dict[bytes, Needs] = {}
         """By the blocks at risk, which most stacks have in common."""
         self._blocks = Blocks(trace)
         self._starts = trace.thread_starts.tolist()
@@ -123,20 +132,20 @@ class Planner:
         for thread, layers in active.items():
             if (key := (thread, *layers)) not in self._thread_stacks:
                 leaves_results = all(each.layer.confined_to == "opening" for each in layers)
-                recorded = () if leaves_results else (self._need_checks(layers), self._stubs)
-                self._thread_stacks[key] = _ThreadStack(thread, recorded, layers)
+                recorded = ({}, {}) if leaves_results else (self._stubs, self._needs_at_risk(layers))
+                self._thread_stacks[key] = _ThreadStack(thread, layers, *recorded)
             stacks.append(self._thread_stacks[key])
         fixed = [self._outcome(stack, None) for stack in stacks if not stack.gated]
         return Outcome.joined(fixed), [stack for stack in stacks if stack.gated]
 
-    def _need_checks(self, layers: list[Proposals]) -> ByThread:
+    def _needs_at_risk(self, layers: list[Proposals]) -> Needs:
         lossy = tuple(each for each in layers if not each.layer.lossless)
-        if lossy and lossy not in self._checks:
+        if lossy not in self._needs:
             removable = np.logical_or.reduce([each.removable for each in lossy])
-            if (key := removable.tobytes()) not in self._checks_for:
-                self._checks_for[key] = need_checks(self._trace, removable)
-            self._checks[lossy] = self._checks_for[key]
-        return self._checks.get(lossy) or defaultdict(list)
+            if (key := removable.tobytes()) not in self._needs_in:
+                self._needs_in[key] = needs_at_risk(self._trace, removable)
+            self._needs[lossy] = self._needs_in[key]
+        return self._needs[lossy]
 
     def _outcome(self, stack: _ThreadStack, forecast: Forecast | None) -> Outcome:
         for answers, outcome in stack.outcomes:
@@ -144,10 +153,10 @@ class Planner:
                 return outcome
         context = Context(self._blocks, self._starts[stack.thread], self._starts[stack.thread + 1])
         gate = Gate(context, forecast, stack.gated) if forecast else None
-        judged = context.start
+        refetcher, judged = Refetcher(context, stack.needs) if gate or stack.needs else None, context.start
         for request, apply, arguments, layer in stack.proposals:
-            if gate and request > judged:
-                gate.advance(judged, request)
+            if refetcher and request > judged:
+                _finish(judged, request, gate, refetcher)
             context.request = judged = request
             context.layer = layer
             try:
@@ -155,8 +164,8 @@ class Planner:
             except Exception:
                 with blaming(f"The layer `{layer and layer.name}`"):
                     raise
-        if gate:
-            gate.advance(judged, context.end)
+        if refetcher:
+            _finish(judged, context.end, gate, refetcher)
         self.on_thread(context)
         outcome = Outcome.of(context, gate.ran, gate.waited) if gate else Outcome.of(context, [], [])
         stack.outcomes.append((gate.answers if gate else [], outcome))

@@ -107,6 +107,7 @@ class Context(Prompt):
         for block, size in gone.items():
             self._edit(block, -size, min(until, ends[block]))
             self._cancel_clearings(block)
+        self.losses += gone
         if last.tokens:
             self._edit(last.replaces[-1], -last.tokens, until)
         self._edit(history[-1], tokens, until)

@@ -38,6 +38,8 @@ class Prompt:
         """For each request, the size at which its prompt is under pressure, if any clearing waits for that."""
         self._held: list[tuple[deque[Due], int, Layer]] = []
         self.fetched = Fetched(blocks, self.edits, self.rewrites)
+        self.losses: list[int] = []
+        """Results that lost text at the current request, until the engine has looked for what needs them."""
         self.refetches: list[tuple[int, int, int]] = []
         """Each request that fetched a result again for a need, that result, and the call that needed it."""
         self._body_now: dict[int, int] = {}
@@ -77,6 +79,7 @@ class Prompt:
 
     def transformed(self, block: int, tokens: int, returned_share: float) -> None:
         """A text transform added these tokens to a new result. The block's own size has them already."""
+        self.losses.append(block)
         self._edit(block, tokens, self.blocks.end[block])
         self._return(block, int(-tokens * returned_share), returned_share)
 
@@ -158,6 +161,7 @@ class Prompt:
         """Resize a result, losing these spans of it or else all. The model at once fetches a share of what is lost."""
         lost_bytes = self.body_bytes(block) if removed is None else sum(end - start for start, end in removed)
         self._removed.setdefault(block, []).extend([(0, self.blocks.body_bytes[block])] if removed is None else removed)
+        self.losses.append(block)
         self._resize(block, body_bytes)
         if returned_share:
             tokens = self.blocks.tokens[block] * int(lost_bytes * returned_share) // (self.blocks.bytes[block] or 1)
