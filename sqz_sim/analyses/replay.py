@@ -22,12 +22,12 @@ from sqz_sim.engine.result import Result
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import cache_effect_layers, enabled_layers
 from sqz_sim.pricing.own_prices import own_prices
-from sqz_sim.pricing.tables import RECORDED, PriceTable, named_table
+from sqz_sim.pricing.tables import RECORDED, PriceTable, is_table_file, named_table
+from sqz_sim.store.memory import recalled
 from sqz_sim.trace.selection import Selection
 
 if TYPE_CHECKING:
     from sqz_sim.engine.driver import Driver
-    from sqz_sim.trace.index import Index
 
 
 def replay(
@@ -60,7 +60,7 @@ def replay(
 def _replayed(
     job: Job, transcripts: Transcripts, select: Selection | None, prices: Sequence[PathLike], workers: Workers
 ) -> Result:
-    driver = driver_for(transcripts, transcripts.index(select), workers)
+    driver = driver_for(transcripts, select, workers, needs_requests=False)
     from sqz_sim.engine.ranges import Ranges
     from sqz_sim.engine.summary import results_of
 
@@ -69,7 +69,8 @@ def _replayed(
 
 def price_tables(driver: "Driver", prices: Sequence[PathLike]) -> list[PriceTable]:
     """The `recorded` table is always there, since the recorded bill and the back-test need it."""
-    others = [named_table(name) for name in dict.fromkeys(map(str, prices)) if name != RECORDED]
+    names = [name for name in dict.fromkeys(map(str, prices)) if name != RECORDED]
+    others = [recalled(None if is_table_file(name) else driver.remembered, named_table, name) for name in names]
     if len({table.name for table in others}) < len(others):
         raise InputError("Two price tables have the same name. Give each file its own `name`.")
     return [driver.recorded, *others]
@@ -84,10 +85,15 @@ def one_table(prices: PathLike) -> str:
     return name
 
 
-def driver_for(transcripts: Transcripts, index: "Index", workers: Workers) -> "Driver":
+def driver_for(
+    transcripts: Transcripts, select: Selection | None, workers: Workers, needs_requests: bool = True
+) -> "Driver":
     """The engine is imported only now, since it brings polars, after which no process can be forked."""
+    if len(transcripts.shards) > 1:
+        workers.warm_up("sqz_sim.engine.dealing", "pyarrow")
     from sqz_sim.engine.driver import Driver
 
+    index = transcripts.index(select, needs_requests=needs_requests)
     shards = [shard.handle for shard in transcripts.shards]
     return Driver(shards, index, transcripts.inputs, workers, transcripts.remembered)
 

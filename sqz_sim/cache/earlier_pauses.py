@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from sqz_sim.trace import Ints, Table
+from sqz_sim.trace import Ints, Table, ThreadKind
 from sqz_sim.trace.index import Index
 
 EarlierPauses = dict[tuple[int, int], Ints]
@@ -20,16 +20,15 @@ def long_window_tokens(pauses: Table, short_s: Ints | int, long_s: Ints | int) -
 
 def earlier_pauses_of(index: Index, windows: Collection[tuple[int, int]]) -> EarlierPauses:
     """A thread learns from the requests before it in threads of its own project and kind."""
-    import polars as pl
-
-    pauses = Table.concat([each.requests.select("gap_s", "kept", "new") for each in index.outlines])
-    alike, requests = ["project", "kind"], index.requests.select("thread", "project", "kind", "time_ms").collect()
-    starts = requests.unique("thread", keep="first").sort("time_ms")
+    _, project = np.unique(index.threads["project"], return_inverse=True)
+    # Times take 42 bits until the year 2109, so one number orders by project, by kind and then by time.
+    alike = (project * len(ThreadKind) + index.threads["kind"]) << 42
+    moments = alike.repeat(index.lengths) + index.columns["time_ms"]
+    order, starts = moments.argsort(kind="stable"), moments[index.lengths.cumsum() - index.lengths]
+    first, end = moments[order].searchsorted([alike, starts])
     found = {}
     for pair in windows:
-        kept, written = (tokens * index.original for tokens in long_window_tokens(pauses, *pair))
-        so_far = requests.drop("thread").with_columns(kept=kept, written=written).sort("time_ms")
-        so_far = so_far.with_columns(pl.col("kept", "written").cum_sum().over(alike))
-        before = starts.join_asof(so_far, on="time_ms", by=alike, allow_exact_matches=False, check_sortedness=False)
-        found[pair] = before.sort("thread")["kept", "written"].fill_null(0).to_numpy()
+        tokens = long_window_tokens(index.columns, *pair)
+        before = [np.append(0, (each * index.original)[order].cumsum()) for each in tokens]
+        found[pair] = np.stack([each[end] - each[first] for each in before], axis=1)
     return found

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from typing import Any, Protocol, Self, TypeVar
 
 from sqz_sim.core.errors import InputError
@@ -43,7 +44,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.stop()
-            self._pool = None
+        self._pool, self._least_tasks = None, 2
 
     def map(self, stage: str, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         """Work starts at once; results come as they are asked for."""
@@ -59,14 +60,16 @@ class Workers:
         try:
             yield
         finally:
-            self._least_tasks = 2
             self.__exit__()
 
-    def start(self) -> None:
-        """Fork the processes now if that is still safe, since spawning them later takes far longer."""
-        if self.count > 1 and not self._pool and start_method() == "fork":
-            self._pool = Pool(self.count)
-            self._pool.run(int, [()])
+    def warm_up(self, *modules: str) -> None:
+        """Has the processes import these while this one works. From then on they take even a lone task.
+
+        They are started only if they can still be forked, since spawning them takes longer than a small task.
+        """
+        if self.count > 1 and not self.remote and (self._pool or start_method() == "fork"):
+            self._pool, self._least_tasks = self._pool or Pool(self.count), 1
+            self._pool.run(_import, [modules] * self.count)
 
     def hold(self, stage: str, function: Callable[..., tuple[Handle, T]], tasks: Tasks) -> Iterator[tuple[Handle, T]]:
         """Like `map`, but the first half of each result may stay where it was made."""
@@ -79,13 +82,19 @@ class Workers:
     def require_same(self, complaint: str, function: Callable[[], object]) -> None:
         """Refuse to go on if `function` gives another answer on any worker than it does here."""
 
-    def _reported(self, stage: str, total: int, results: Iterable[T]) -> Iterator[T]:
-        for done, result in enumerate(results, 1):
+    def _reported(self, stage: str, total: int, results: Iterator[T]) -> Iterator[T]:
+        for done in range(1, total + 1):
+            if self._pool and done == total:
+                self.when_idle()
+            result = next(results)
             if self._progress:
                 self._progress(stage, done, total)
             yield result
-            if self._pool and done == total - 1:
-                self.when_idle()
+
+
+def _import(*modules: str) -> None:
+    for module in modules:
+        import_module(module)
 
 
 @contextlib.contextmanager

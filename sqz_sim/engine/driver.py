@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -15,15 +16,15 @@ from sqz_sim.core.workers import Handle, Workers
 from sqz_sim.engine.agents import agents_specs
 from sqz_sim.engine.billing import run_starts
 from sqz_sim.engine.census import local_days
-from sqz_sim.engine.dealing import ThreadFacts, in_shards, partitions, replay_dealt, together
-from sqz_sim.engine.kept import KeptTables
+from sqz_sim.engine.dealing import Dealer, ThreadFacts, replay_dealt
+from sqz_sim.engine.kept import can_keep, kept_tables, question
 from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.spec import Spec
-from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.tables import Tables, together
 from sqz_sim.engine.unitemised import unitemised_tables
 from sqz_sim.pricing.tables import recorded_table
-from sqz_sim.store.memory import Remembered
-from sqz_sim.trace import Ints, Mask, Trace, digest
+from sqz_sim.store.memory import Remembered, recalled
+from sqz_sim.trace import Array, Mask, Trace, digest
 from sqz_sim.trace.index import Index
 from sqz_sim.trace.ipc import Parcel, joined
 
@@ -44,13 +45,13 @@ class Driver:
     ) -> None:
         """`inputs` has, for each shard and by a file's digest, the name of the input that the file belongs to."""
         self._inputs = [*inputs, {path: name for some in reversed(inputs) for path, name in some.items()}]
-        self.index, self.recorded = index, recorded_table(index.models)
+        self.index, self.recorded = index, recalled(remembered, recorded_table, sorted(index.models))
         self._shards, self._workers = workers.reach(shards), workers
         # Worked out here, since a worker may be in another time zone.
-        self._days = local_days(np.concatenate([each.requests["time_ms"] for each in index.outlines]))
+        self._days = local_days(index.columns["time_ms"])
         self._siblings = siblings_of(index)
         self._only: str | None = None
-        self._remembered = remembered
+        self.remembered = remembered
 
     def only(self, agent: str) -> "Driver":
         """For one agent's threads. Unitemised amounts are no agent's."""
@@ -65,8 +66,17 @@ class Driver:
         rules |= {rules_for(model) for spec in specs for model in named_models(spec.settings).values()}
         earlier_pauses = earlier_pauses_of(index, {(each.short_s, each.long_s) for each in rules if each.breakpoints})
         facts = ThreadFacts(index.billed, self._days, index.amendments, self._siblings, earlier_pauses)
-        replayed = self._replayed(specs, facts)
-        found = [together(replayed, index)] if replayed else []
+        dealer = Dealer(self._shards, index.thread_starts, index.lengths, index.threads["agent"], facts)
+        # Threads with nothing billed are left out.
+        wanted = np.logical_or.reduceat(index.billed, index.lengths.cumsum() - index.lengths)
+        wanted &= self._only is None or dealer.agents == digest(self._only)
+        replay, remembered = partial(self._replayed, specs), self.remembered
+        if not wanted.any():
+            found = []
+        elif remembered and remembered.threads is not None and can_keep(specs):
+            found = [kept_tables(remembered, (self._only, question(specs)), index, dealer, wanted, replay)]
+        else:
+            found = [together(list(replay(dealer, wanted)))]
         if len(index.unitemised) and self._only is None:
             found.append(unitemised_tables(index, self.recorded, specs))
         return self._with_inputs(Tables.concat(found))
@@ -78,37 +88,20 @@ class Driver:
         found = self._workers.map("Replaying", _applied, [(self._shards[first:end], function) for first, end in runs])
         return zip((int(starts[first]) for first, _ in runs), found, strict=True)
 
-    def _replayed(self, specs: Sequence[Spec], facts: ThreadFacts) -> list[tuple[Ints, Tables]]:
-        """Each partition's threads and tables. Threads with nothing billed are left out."""
-        index, kept = self.index, KeptTables(self._remembered, specs, self._only, facts, self.index)
-        replayed, wanted = kept.unchanged()
-        dealt = [
-            (threads, own_specs, is_kept)
-            for of_agent, own_specs in self._by_agent(specs)
-            for some, is_kept in kept.apart(wanted & of_agent)
-            for threads in partitions(some, index, PARTITION_REQUESTS)
+    def _replayed(self, specs: Sequence[Spec], dealer: Dealer, wanted: Mask) -> Iterator[Tables]:
+        tasks = [
+            (*dealer.task(threads), self.recorded, own_specs)
+            for of_agent, own_specs in self._by_agent(specs, dealer.agents)
+            for threads in dealer.partitions(wanted & of_agent, PARTITION_REQUESTS)
         ]
-        tasks = [self._task(threads, facts, own_specs) for threads, own_specs, _ in dealt]
         unlike = {(id(spec.settings), id(spec.cache)): spec for spec in specs}.values()
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
-        is_local = not self._workers.remote and len(tasks) > 1 and any(map(Spec.holds_objects, unlike))
-        found = (Workers(1) if is_local else self._workers).map("Replaying", replay_dealt, tasks)
-        for (threads, _, is_kept), tables in zip(dealt, found, strict=True):
-            replayed.append((threads, tables))
-            if is_kept:
-                kept.keep(threads, tables)
-        kept.save()
-        return replayed
+        is_local = not self._workers.remote and any(map(Spec.holds_objects, unlike))
+        return (Workers(1) if is_local else self._workers).map("Replaying", replay_dealt, tasks)
 
-    def _task(self, threads: Ints, facts: ThreadFacts, specs: Sequence[Spec]) -> tuple[object, ...]:
-        wanted = in_shards(threads, self.index)
-        shards = [self._shards[number] for number in wanted]
-        return shards, list(wanted.values()), facts.of(threads, self.index), self.recorded, specs
-
-    def _by_agent(self, specs: Sequence[Spec]) -> list[tuple[Mask, list[Spec]]]:
+    def _by_agent(self, specs: Sequence[Spec], agents: Array) -> list[tuple[Mask, list[Spec]]]:
         """The threads of each agent that has settings of its own, and then the rest, with their specs."""
-        agents, found = self.index.threads["agent"], []
-        rest = np.ones(len(agents), bool)
+        rest, found = np.ones(len(agents), bool), []
         named = dict.fromkeys(agent for spec in specs for agent in spec.settings.agents)
         for agent in named if self._only is None else [self._only]:
             found.append((own := agents == digest(agent), agents_specs(specs, agent)))

@@ -1,93 +1,115 @@
-"""The tables of partitions that an earlier run replayed, for as long as nothing changes for any thread in them."""
+"""Brings the tables of an earlier run up to date, by replaying only the threads for which anything has changed.
 
-from collections.abc import Sequence
+Most rows belong to one thread, and are kept or dropped with it. The rest are sums over threads. So a changed thread is
+also replayed as it was, and that is taken off them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 
 from sqz_sim.cache.policies import Policy
 from sqz_sim.engine.config_files import is_self_contained
-from sqz_sim.engine.dealing import ThreadFacts
+from sqz_sim.engine.dealing import Dealer
 from sqz_sim.engine.spec import Spec
-from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.tables import Tables, drawn_requests, together
 from sqz_sim.layers.base import Layer
 from sqz_sim.layers.sections import described
+from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.store.memory import Remembered, key_of
-from sqz_sim.trace import Ints, Mask
+from sqz_sim.trace import Array, Mask
 from sqz_sim.trace.index import Index
 
-LATEST_REQUESTS = 1000
-"""The threads that end with these are the likeliest to go on, so they share no kept partition with others."""
-LEAST_KEPT_REQUESTS = 2000
-"""Fewer take less time to replay than a partition of their own does."""
+Replay = Callable[[Dealer, Mask], Iterator[Tables]]
+"""Starts to replay those threads, and gives each partition's tables."""
 
 
-class KeptTables:
-    """It keeps nothing for transcripts that are not remembered, or for what rests on users' own code or files."""
+class _Run(NamedTuple):
+    dealer: Dealer
+    checksums: Array
+    """For each thread, of all that its figures depend on, or 0 if it is not replayed."""
+    models: set[tuple[str, str]]
 
-    def __init__(
-        self, remembered: Remembered | None, specs: Sequence[Spec], agent: str | None, facts: ThreadFacts, index: Index
-    ) -> None:
-        self._index, self._memory = index, None
-        self._before: dict[str, list[int]] = {}
-        """By the key of each partition's tables, the checksums of its threads."""
-        self._now: dict[str, list[int]] = {}
-        self._numbers: dict[int, int] = {}
-        """Each thread's, by its checksum."""
-        if remembered and remembered.threads is not None and _is_repeatable(specs):
-            self._checksums = facts.checksums(remembered.threads, index)
-            self._numbers = {checksum: number for number, checksum in enumerate(self._checksums.tolist())}
-            if len(self._numbers) == len(self._checksums):
-                self._memory = remembered.memory
-                self._key = key_of("partitions", remembered.paths, index.filters, agent, _described(specs))
-                self._before = self._memory.get(self._key) or {}
-
-    def unchanged(self) -> tuple[list[tuple[Ints, Tables]], Mask]:
-        """Each kept partition's threads, by today's numbers, with its tables. Then the billed threads that are left."""
-        index, found = self._index, []
-        left = np.logical_or.reduceat(index.billed, index.lengths.cumsum() - index.lengths)
-        for key, checksums in self._before.items():
-            if self._memory and self._numbers.keys() >= set(checksums) and (tables := self._memory.get(key)):
-                found.append((threads := np.array([self._numbers[checksum] for checksum in checksums]), tables))
-                self._now[key], left[threads] = checksums, False
-        return found, left
-
-    def apart(self, threads: Mask) -> list[tuple[Mask, bool]]:
-        """Those of these threads whose tables are worth keeping, and the others."""
-        settled = threads & ~_latest(self._index) if self._memory else np.zeros_like(threads)
-        settled &= self._index.lengths[settled].sum() >= LEAST_KEPT_REQUESTS
-        return [(settled, True), (threads & ~settled, False)]
-
-    def keep(self, threads: Ints, tables: Tables) -> None:
-        assert self._memory
-        checksums = self._checksums[threads].tolist()
-        self._now[key := key_of(self._key, checksums)] = checksums
-        self._memory.put(key, tables)
-
-    def save(self) -> None:
-        if self._memory and self._now != self._before:
-            self._memory.put(self._key, self._now)
-            for key in self._before.keys() - self._now.keys():
-                self._memory.forget(key)
-            self._memory.trim()
+    def beyond(self, other: "_Run") -> Mask:
+        """The threads that the other run does not have as they are here."""
+        return ~np.isin(self.checksums, np.append(other.checksums, np.uint64(0)))
 
 
-def _is_repeatable(specs: Sequence[Spec]) -> bool:
-    has_policy = any(isinstance(spec.cache, Policy) for spec in specs)
-    return not has_policy and all(map(is_self_contained, {spec.settings for spec in specs}))
+def can_keep(specs: Sequence[Spec]) -> bool:
+    """Users' own code and files may change unseen, and the largest changes are no sum."""
+    is_own = any(isinstance(spec.cache, Policy) or spec.largest_changes for spec in specs)
+    return not is_own and all(map(is_self_contained, {spec.settings for spec in specs}))
 
 
-def _latest(index: Index) -> Mask:
-    ends_ms = np.concatenate([each.requests["time_ms"] for each in index.outlines])[index.lengths.cumsum() - 1]
-    latest_first = np.argsort(-ends_ms, kind="stable")
-    lengths, latest = index.lengths[latest_first], np.zeros(len(ends_ms), bool)
-    latest[latest_first] = lengths.cumsum() - lengths < LATEST_REQUESTS
-    return latest
+def kept_tables(
+    remembered: Remembered, asked: object, index: Index, dealer: Dealer, wanted: Mask, replay: Replay
+) -> Tables:
+    """The tables of the `wanted` threads. One set is kept for each thing that is `asked` of the same paths."""
+    assert remembered.threads is not None
+    memory, key = remembered.memory, key_of("tables", remembered.paths, index.filters, asked)
+    now = _Run(dealer, _by_file(dealer.checksums(remembered.threads), index) * wanted, index.models)
+    before: _Run | None = memory.get(key_of(key))
+    tables = before and _updated(before, now, replay, lambda: memory.get(key, _version(before)))
+    if not (before and tables and _version(before) == _version(now)):
+        tables = tables or together(list(replay(dealer, wanted)))
+        memory.put(key, tables, _version(now))
+        memory.put(key_of(key), now)
+        memory.trim()
+    return tables
 
 
-def _described(specs: Sequence[Spec]) -> list[object]:
-    """Hundreds of specs share a few settings, layers and price tables."""
+def _version(run: _Run) -> str:
+    return key_of(run.checksums.tolist(), run.dealer.lengths.tolist())
+
+
+def _by_file(checksums: Array, index: Index) -> Array:
+    """The threads of one file are replayed together, since a side call goes by what is known of the others."""
+    _, file = np.unique(index.threads["path"], return_inverse=True)
+    of_files = np.zeros(len(checksums), np.uint64)
+    np.add.at(of_files, file, checksums)
+    combined: Array = checksums + 2 * of_files[file]
+    return combined
+
+
+def _updated(before: _Run, now: _Run, replay: Replay, recall: Callable[[], Tables | None]) -> Tables | None:
+    """None if it is quicker to replay everything, or if the tables would not be exactly those of a first run."""
+    gone, new, lengths = before.beyond(now), now.beyond(before), before.dealer.lengths
+    stay = np.flatnonzero((before.checksums != 0) & ~gone)
+    if lengths[gone].sum() >= lengths[stay].sum() or not before.models <= now.models:
+        return None
+    added, removed = replay(now.dealer, new), replay(before.dealer, gone)
+    if (kept := recall()) is None:
+        return None
+    order = now.checksums.argsort()
+    places = order[now.checksums.searchsorted(before.checksums[stay], sorter=order)]
+    numbers = pl.repeat(None, len(before.dealer.facts.billed), dtype=pl.Int64, eager=True)
+    kept = kept.renumbered(numbers.scatter(before.dealer.requests_of(stay), now.dealer.requests_of(places)))
+    plus, minus = list(added), list(removed)
+    tables = together([kept, *plus, *map(_negative, minus)])
+    # A sentence may have held only for a thread that is gone, and one that was not drawn may now be among the dearest.
+    is_drawn = not tables.splits.width or drawn_requests(tables).is_in(tables.splits["request"].implode()).all()
+    return tables if is_drawn and _sentences(minus) <= _sentences(plus) else None
+
+
+def _negative(tables: Tables) -> Tables:
+    negative = (cs.integer() - cs.by_name("scenario", "item", require_all=False)).as_expr() * -1
+    sums = {name: getattr(tables, name).with_columns(negative) for name in ("items", "new_content", "layers")}
+    return Tables(slices=pl.DataFrame(), bills=pl.DataFrame(), **sums)
+
+
+def _sentences(parts: Sequence[Tables]) -> set[tuple[int, str, str]]:
+    rows = (row for tables in parts for row in tables.layers.rows())
+    return {(scenario, layer, each) for scenario, layer, _, reasons, assumed in rows for each in reasons + assumed}
+
+
+def question(specs: Sequence[Spec]) -> list[object]:
+    """Hundreds of specs share a few settings, layers and price tables. The recorded one follows from the logs."""
     shared = {id(each): each for spec in specs for each in (spec.settings, spec.prices, *spec.layers)}
     keys = {at: key_of(described(each) if isinstance(each, Layer) else each) for at, each in shared.items()}
+    keys |= {at: RECORDED for at, each in shared.items() if isinstance(each, PriceTable) and each.name == RECORDED}
 
     def stable(value: object) -> object:
         return list(map(stable, value)) if isinstance(value, tuple) else keys.get(id(value), value)

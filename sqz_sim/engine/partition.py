@@ -25,13 +25,11 @@ from sqz_sim.engine.plan import Plan
 from sqz_sim.engine.provider import Provider, Recording
 from sqz_sim.engine.spec import Spec
 from sqz_sim.engine.sums import Sums
-from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.tables import Tables, drawn_threads
 from sqz_sim.pricing.tables import RECORDED, PriceTable
 from sqz_sim.trace import Array, Ints, Mask, Table, Trace
 
 T = TypeVar("T")
-
-DRAWN_THREADS = 8
 
 
 class Partition(NamedTuple):
@@ -46,10 +44,6 @@ class Partition(NamedTuple):
 def replay_partition(partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> Tables:
     """Requests are numbered from the partition's start."""
     return _Replay(partition, recorded, specs).tables()
-
-
-def dearest_first(threads: pl.DataFrame) -> pl.DataFrame:
-    return threads.sort("cost", "prompt_tokens", "thread_id", descending=[True, True, False])
 
 
 def _grouped(values: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -84,7 +78,8 @@ class _Replay:
         lines = billed_lines(list(Biller(own, self.slice_of).recorded(recorded_split(self.trace))))
         recorded = priced_lines(lines, own.rates.by_card).group_by("slice").agg(AMOUNTS[name] for name in BILL)
         slices = census.slices(own, self.slice_of, self.days).join(recorded.collect(), "slice", maintain_order="left")
-        self.drawn = np.flatnonzero(self.billed & np.isin(self.trace.requests["thread"], self._dearest(slices)))
+        threads = self.trace.requests["thread"]
+        self.drawn = np.flatnonzero(self.billed & np.isin(threads, threads[drawn_threads(slices).to_numpy()]))
         for alike in _grouped(specs, lambda spec: (id(spec.prices), _extends(spec), spec.settings.models)):
             self._replay_table(alike)
         items, bills = self.sums.items_and_bills()
@@ -99,10 +94,6 @@ class _Replay:
             charges=pl.concat(self.charges or [pl.DataFrame()]),
             changes=pl.concat(self.changes or [pl.DataFrame()]),
         )
-
-    def _dearest(self, slices: pl.DataFrame) -> Array:
-        threads = slices.group_by("thread", "thread_id").agg(pl.col("cost", "prompt_tokens").sum())
-        return self.trace.requests["thread"].take(dearest_first(threads)["thread"][:DRAWN_THREADS].to_numpy())
 
     def _replay_table(self, specs: list[Spec]) -> None:
         """For specs that share a provider."""

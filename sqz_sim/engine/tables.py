@@ -9,11 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
+import polars.selectors as cs
 
 from sqz_sim.engine.amounts import AMOUNTS, BILL, WHOLE, Amounts
 
 COSTS = ("input_cost", "cost")
+DRAWN_THREADS = 8
+
 _NONE = pl.DataFrame()
+_NUMBERS = ("request", "slice", "thread")
 
 
 class LayerFacts(NamedTuple):
@@ -51,6 +55,16 @@ class Tables(NamedTuple):
     def concat(cls, parts: Sequence["Tables"]) -> "Tables":
         return cls(*(pl.concat(frames, how="diagonal_relaxed") for frames in zip(*parts, strict=True)))
 
+    def renumbered(self, numbers: pl.Series) -> "Tables":
+        """`numbers` has each request's new number. The rows of one that has none are dropped."""
+        lookup, tables = pl.lit(numbers.cast(pl.Int32)), []
+        for table in self:
+            if names := [name for name in _NUMBERS if name in table]:
+                rows = table.lazy().with_columns(lookup.gather(pl.col(name)).alias(name) for name in names)
+                table = rows.drop_nulls(names[0]).collect(engine="in-memory")
+            tables.append(table)
+        return Tables(*tables)
+
     def totals(self, *where: pl.Expr) -> dict[int, Amounts]:
         """By scenario, over the items that pass. It gives zeros for one that has none."""
         totals = self.items.filter(True, *where).group_by("scenario").agg(*AMOUNTS.values())
@@ -60,9 +74,7 @@ class Tables(NamedTuple):
 
     def layer_facts(self) -> dict[tuple[int, str], LayerFacts]:
         """By scenario and layer."""
-        sentences = pl.col("unavailable_reasons", "assumptions").explode().drop_nulls().unique().sort()
-        facts = self.layers.group_by("scenario", "layer").agg(pl.col("unavailable_requests").sum(), sentences)
-        return {(scenario, layer): LayerFacts(*rest) for scenario, layer, *rest in facts.rows()}
+        return {(scenario, layer): LayerFacts(*rest) for scenario, layer, *rest in _by_layer(self.layers).rows()}
 
     def by(
         self, keys: Sequence[str], *more: pl.Expr, scenarios: Mapping[str, int] = {}, amount: str = "cost"
@@ -74,6 +86,43 @@ class Tables(NamedTuple):
     def beside(self, scenarios: Mapping[str, int], amount: str = "cost") -> pl.DataFrame:
         """The slices, with a named column for each of these scenarios."""
         return self.slices.hstack([self.bills[f"{amount} {number}"].alias(name) for name, number in scenarios.items()])
+
+
+def together(parts: Sequence[Tables]) -> Tables:
+    """The tables of partitions, as if they had been one. Only `slices`, `bills` and `changes` are in order."""
+    if len(parts) == 1:
+        return parts[0]
+    tables = Tables.concat(parts)
+    items = tables.items.group_by("scenario", "item", "subagent").sum()
+    tables = tables._replace(items=items, layers=_by_layer(tables.layers))
+    if tables.new_content.width:
+        tables = tables._replace(new_content=tables.new_content.group_by("scenario").agg(pl.all().cast(WHOLE).sum()))
+    if tables.splits.width:
+        tables = tables._replace(splits=tables.splits.filter(pl.col("request").is_in(drawn_requests(tables).implode())))
+    return tables._replace(**{name: _in_order(getattr(tables, name)) for name in ("slices", "bills", "changes")})
+
+
+def dearest_first(threads: pl.DataFrame) -> pl.DataFrame:
+    return threads.sort("cost", "prompt_tokens", "thread_id", descending=[True, True, False])
+
+
+def drawn_threads(slices: pl.DataFrame) -> pl.Series:
+    threads = slices.group_by("thread", "thread_id").agg(pl.col("cost", "prompt_tokens").sum())
+    return dearest_first(threads)["thread"][:DRAWN_THREADS]
+
+
+def drawn_requests(tables: Tables) -> pl.Series:
+    return tables.requests.filter(pl.col("thread").is_in(drawn_threads(tables.slices).implode()))["request"]
+
+
+def _by_layer(layers: pl.DataFrame) -> pl.DataFrame:
+    sentences = pl.col("unavailable_reasons", "assumptions").explode().drop_nulls().unique().sort()
+    return layers.group_by("scenario", "layer").agg(pl.col("unavailable_requests").sum(), sentences)
+
+
+def _in_order(table: pl.DataFrame) -> pl.DataFrame:
+    keys = cs.expand_selector(table, cs.by_name("request", "slice", require_all=False))
+    return table.sort(keys, maintain_order=True) if keys and not table[keys[0]].is_sorted() else table
 
 
 def side_by_side(by_scenario: Mapping[int, pl.DataFrame]) -> pl.DataFrame:

@@ -9,15 +9,18 @@ import pickle
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from platformdirs import user_cache_path
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from sqz_sim.trace import Array
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 MAX_BYTES = 10**9
 MAX_UNUSED_S = 30 * 24 * 3600
@@ -119,6 +122,15 @@ class Remembered(NamedTuple):
     """A checksum of all their tables."""
     threads: Array | None
     """One of each thread's, unless some came from a store."""
+
+
+def recalled(remembered: Remembered | None, work: Callable[[A], T], given: A) -> T:
+    """For what depends only on our code and what it is given, and is not worth keeping unless transcripts are."""
+    if remembered is None:
+        return work(given)
+    if (found := remembered.memory.get(key := key_of(work.__name__, given))) is None:
+        remembered.memory.put(key, found := work(given))
+    return cast(T, found)
 
 
 def _checksum(key: str, version: str, data: bytes) -> bytes:

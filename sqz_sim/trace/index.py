@@ -29,8 +29,8 @@ class Index:
         self.names = {label: name for each in outlines for label, name in each.names.items()}
         thread = pl.Series("thread", np.arange(len(self.threads), dtype=np.uint32).repeat(self.lengths))
         of_threads = [pl.lit(column).gather(pl.col("thread")) for column in self.threads.frame()]
-        own = pl.concat([each.requests.frame() for each in outlines], rechunk=False)
-        self.requests = own.with_columns(thread).lazy().with_columns(of_threads)
+        self.columns = Table.concat([each.requests for each in outlines])
+        self.requests = self.columns.frame().with_columns(thread).lazy().with_columns(of_threads)
         """The outlines' columns, with `thread` and the columns of that thread."""
         self.billed_as = billed_as(self.requests.with_columns(stored=False))
         """For each request, the row of its copy that is billed, which may be its own."""

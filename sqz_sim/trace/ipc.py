@@ -18,12 +18,11 @@ class Parcel:
     def __init__(self, content: Trace | _Encoded) -> None:
         self._content = content
 
-    def __reduce__(self) -> tuple[type, tuple[_Encoded]]:
-        content = self._content
-        if isinstance(content, Trace):
-            transformed = {stages: Parcel(each) for stages, each in content.transformed.items()}
-            content = {table: _encode(content.table(table)) for table in TABLES}, content.names, transformed
-        return Parcel, (content,)
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        if isinstance(trace := self._content, Trace):
+            transformed = {stages: Parcel(each) for stages, each in trace.transformed.items()}
+            self._content = {table: _encode(trace.table(table)) for table in TABLES}, trace.names, transformed
+        return Parcel, (self._content,)
 
     def open(self) -> Trace:
         if isinstance(self._content, Trace):

@@ -25,6 +25,7 @@ from sqz_sim.trace.selection import Selection
 
 WRITERS = all_writers(partial=True)
 SESSION_BYTES = len(claude_code.session(conversation(0, 0.05)))
+ROLES = ("user", "assistant")
 QUICK = ("--cache", "auto", "--prices", "recorded", "--workers", "1")
 
 
@@ -33,8 +34,6 @@ def _small_logs_count_as_large(monkeypatch):
     monkeypatch.setattr("sqz_sim.analyses.load.remembered.LARGE_BYTES", 0)
     monkeypatch.setattr(files, "BATCH_BYTES", 7 * SESSION_BYTES // 2)
     monkeypatch.setattr("sqz_sim.engine.driver.PARTITION_REQUESTS", 3 * REQUESTS)
-    monkeypatch.setattr("sqz_sim.engine.kept.LATEST_REQUESTS", 1)
-    monkeypatch.setattr("sqz_sim.engine.kept.LEAST_KEPT_REQUESTS", 2 * REQUESTS)
     monkeypatch.setattr("sqz_sim.analyses.load.stamps._TICK_NS", 5_000_000)
 
 
@@ -55,7 +54,7 @@ def opened(monkeypatch):
 def replays(monkeypatch):
     """An entry for each time that the engine runs."""
     calls, driver_for = [], replaying.driver_for
-    monkeypatch.setattr(replaying, "driver_for", lambda *given: calls.append(1) or driver_for(*given))
+    monkeypatch.setattr(replaying, "driver_for", lambda *given, **how: calls.append(1) or driver_for(*given, **how))
     return calls
 
 
@@ -164,7 +163,7 @@ def test_every_format_is_put_together_from_memory_as_it_is_read(tmp_path, monkey
 
 @pytest.mark.parametrize("options", OPTIONS[1:])
 def test_other_options_get_their_own_answer(logs, options):
-    (logs / "chat.json").write_text(json.dumps([{"role": role, "content": "Hi"} for role in ("user", "assistant")]))
+    (logs / "chat.json").write_text(json.dumps([{"role": role, "content": "Hi"} for role in ROLES]))
     usual = outcome(logs, True, OPTIONS[0])
     assert usual != outcome(logs, True, options) == outcome(logs, False, options)
 
@@ -193,7 +192,10 @@ def test_only_new_and_changed_files_are_read_and_what_they_outdate_goes(logs, op
     assert len(contents(memory_folder())) == len(loaded.shards) + len(["catalogue"])
 
 
-def test_only_the_partitions_that_a_change_bears_on_are_replayed(command, logs, tmp_path, monkeypatch):
+@pytest.fixture
+def replayed_again(command, logs, tmp_path, monkeypatch):
+    """Runs the command, checks its documents against a first run's, and gives the number of threads it replayed."""
+
     def documents(*options):
         threads.clear()
         assert command("replay", logs, *QUICK, "--json", "r.json", *options).code == 0
@@ -203,17 +205,43 @@ def test_only_the_partitions_that_a_change_bears_on_are_replayed(command, logs, 
         threads.update(partition.trace.threads["path"].tolist())
         return replay_partition(partition, *rest)
 
+    def run(*options):
+        again, count = documents(*options), len(threads)
+        assert again == documents(*options, "--reread")
+        return count
+
     threads, replay_partition = set(), dealing.replay_partition
     monkeypatch.setattr(dealing, "replay_partition", counted)
+    return run
+
+
+def test_only_the_threads_that_a_change_bears_on_are_replayed(logs, replayed_again):
     whole = (latest := logs / "session-6.jsonl").read_bytes()
-    cut(logs, latest, 60)
-    documents()
+    cut(logs, latest, 40)
+    assert replayed_again() == 7
+    latest.write_bytes(whole[: len(whole) * 7 // 10])
+    assert replayed_again() == 1
     latest.write_bytes(whole)
-    # It comes first, so every other thread has a new number.
+    # It comes first, so every other thread has a new number. It is replayed as it was too, under its old name.
     latest.rename(logs / "first.jsonl")
-    again = documents()
-    assert len(threads) == 1
-    assert again == documents("--reread")
+    assert replayed_again() == 2
+
+
+def test_a_thread_that_becomes_one_of_the_dearest_is_drawn(logs, replayed_again):
+    write_sessions(logs, range(7, 10))
+    (latest := logs / "latest.jsonl").write_bytes(claude_code.session(conversation(10, 0.5)))
+    replayed_again()
+    latest.write_bytes(claude_code.session(conversation(10, 0.02)))
+    assert replayed_again() == 11
+
+
+def test_what_a_layer_said_only_of_a_thread_that_is_gone_goes_with_it(logs, replayed_again):
+    (chat := logs / "chat.json").write_text(json.dumps([{"role": role, "content": "Hi"} for role in ROLES]))
+    same_model = "--model", sqz_sim.load(logs / "session-0.jsonl").requests["model"][0]
+    replayed_again(*same_model)
+    chat.unlink()
+    write_sessions(logs, [7])
+    assert replayed_again(*same_model) == 9
 
 
 def test_a_thread_is_replayed_again_when_another_file_changes_what_it_costs(logs):
@@ -246,7 +274,6 @@ def test_a_codex_fork_is_read_again_when_its_parent_appears(tmp_path):
         lines = [{"ordinal": n, "type": kind, "payload": payload} for n, (kind, payload) in enumerate(entries, first)]
         (tmp_path / f"rollout-{thread}.jsonl").write_bytes(as_lines(lines))
 
-    ROLES = ("user", "assistant")
     parent, own = (f"019e000{digit}-0000-7000-8000-000000000000" for digit in "12")
     save(own, 3, history_base={"thread_id": parent, "end_ordinal_exclusive": 3})
     fork = tmp_path / f"rollout-{own}.jsonl"

@@ -37,7 +37,7 @@ def test_the_driver_gives_each_spec_what_it_gives_it_alone(tmp_path):
     def check(seed):
         case = Case(seed, tmp_path, (20, 30))
         logs = load(case.paths, workers=1)
-        driver = driver_for(logs, logs.index(), Workers(1))
+        driver = driver_for(logs, None, Workers(1))
         tables = driver.recorded, named_table(case.table_path)
         specs = [random_spec(case.random, case.settings, tables) for _ in range(16)]
         together = driver.run(specs).totals()

@@ -31,7 +31,7 @@ def advise(
     wanted, settings = target_share(target), as_settings(settings, layers)
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, only_for=every_choice(settings), workers=pool)
-        driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
+        driver = driver_for(transcripts, select, pool)
         from sqz_sim.analyses.advise.search import search
 
         return search(driver, settings, wanted)

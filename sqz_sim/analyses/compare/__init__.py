@@ -93,7 +93,7 @@ def compare(
     sides = both_sides(base, head, settings, layers)
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=sides, workers=pool)
-        driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
+        driver = driver_for(transcripts, select, pool)
         from sqz_sim.analyses.compare.difference import replay_sides
         from sqz_sim.analyses.compare.sessions import changed_sessions, paired_threads
 

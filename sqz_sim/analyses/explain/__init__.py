@@ -38,7 +38,7 @@ def explain(
         raise InputError("No layer is enabled, so there is nothing to explain. Name one.")
     with using(workers) as pool:
         logs = loaded(transcripts, model, only_for=each_alone(chosen), workers=pool)
-        driver = driver_for(logs, logs.index(select, needs_requests=True), pool)
+        driver = driver_for(logs, select, pool)
         specs = [
             Spec(prices=driver.recorded, cache=chosen.cache.mode, layers=(each,), settings=chosen, largest_changes=top)
             for each in layers

@@ -56,6 +56,7 @@ class Recall:
         self._stamper = Stamper(reading, version="")
         self._catalogue: dict[int, tuple[str, str]] = memory.get(self._key) or {}
         """By the digest of a unit's first path: its stamp when it was read, and the key of its shard."""
+        self.is_first = not self._catalogue
         self._shards: dict[str | None, _Kept | None] = {None: None}
         self._keys: list[str] = []
 
@@ -66,8 +67,6 @@ class Recall:
         made = workers.map("Reading", _put_together, tasks)
         if len(tasks) > 1:
             meanwhile()
-        else:
-            workers.start()
         before = dict(self._catalogue)
         for logs, (key, kept) in zip(changed, made, strict=True):
             self._keep(logs, key, kept)

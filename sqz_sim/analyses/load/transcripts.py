@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -117,7 +118,7 @@ def load(
         stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
         with pool.disposable() if any(unit.size > HUGE_FILE_BYTES for unit in units) else nullcontext():
             if recall := recall_for(units, reading, work) if remember and not pool.remote else None:
-                logged = recall.read_logs(units, pool, meanwhile=_import_ahead)
+                logged = recall.read_logs(units, pool, meanwhile=partial(_import_ahead, prices=recall.is_first))
             else:
                 logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
     shards = [each.shard for each in stored] + logged
@@ -159,10 +160,11 @@ def roots_of(paths: Paths) -> list[Path]:
     raise InputError("No agent's log folder was found. Give the path of a transcript or a folder.")
 
 
-def _import_ahead() -> None:
+def _import_ahead(prices: bool = True) -> None:
     """The price list and polars are slow to import, and this process would only be waiting."""
     import_module("polars")
-    load_price_list()
+    if prices:
+        load_price_list()
 
 
 def _not_ignored(units: Sequence[Unit], shards: Sequence[Shard]) -> list[Path]:

@@ -35,7 +35,7 @@ def sweep(
     grid = Grid(as_settings(settings, layers), values or {}, prices)
     with using(workers) as pool:
         transcripts = loaded(transcripts, model, show_paths=show_paths, only_for=grid.settings(), workers=pool)
-        driver = driver_for(transcripts, transcripts.index(select, needs_requests=True), pool)
+        driver = driver_for(transcripts, select, pool)
         from sqz_sim.analyses.sweep.replays import replay_grid
 
         return replay_grid(driver, grid, show_paths)

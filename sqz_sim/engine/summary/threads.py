@@ -9,9 +9,8 @@ import polars as pl
 from sqz_sim.engine.amounts import usd_of
 from sqz_sim.engine.causes import CAUSE_LABEL
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key
-from sqz_sim.engine.partition import DRAWN_THREADS, dearest_first
 from sqz_sim.engine.result import Miss, Series, Switch, Thread, Timeline, structs
-from sqz_sim.engine.tables import Tables
+from sqz_sim.engine.tables import DRAWN_THREADS, Tables, dearest_first
 from sqz_sim.pricing.tables import RECORDED
 
 MAX_MISSES = 20
