@@ -17,7 +17,7 @@ from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.layers.tool_catalogue import Offered, read_tools_file
 from sqz_sim.layers.tool_menus import SKILL, Menus, ToolOpening, is_core, tool_key
-from sqz_sim.readers.agents import agent_named
+from sqz_sim.readers.agents import agent_named, by_release
 from sqz_sim.trace import Action, Array, Kind, Mask, ThreadKind, Trace, digest
 
 _Calls = dict[tuple[int, int, int], int]
@@ -108,23 +108,24 @@ class DeferredTools(Layer):
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:
         inline = self._inline(models) & (lots(trace) >= np.maximum(self.miss_share, trace.derived(_known_miss_shares)))
         ruled_out = set(trace.requests["thread"][self.unavailable(models)].tolist())
-        starts = trace.thread_starts.tolist()
         for thread, openings in self._openings(trace).items():
             if thread not in ruled_out:
-                loads = trace.derived(_loads, thread, self._menus.given)
-                yield from self._of_thread(openings, loads, starts[thread], inline)
+                yield from self._of_thread(trace, thread, openings, inline)
 
     def _openings(self, trace: Trace) -> dict[int, list[ToolOpening]]:
         return trace.derived(_openings, self._menus)
 
-    def _of_thread(
-        self, openings: list[ToolOpening], loads: dict[str, _Load], start: int, inline: Mask
-    ) -> Iterator[Proposal]:
+    def _of_thread(self, trace: Trace, thread: int, openings: list[ToolOpening], inline: Mask) -> Iterator[Proposal]:
+        loads, start = trace.derived(_loads, thread, self._menus.given), int(trace.thread_starts[thread])
         in_history: set[str] = set()
         first_uses = 0
         for first, end, menu, tokens_a_byte, _ in (opening for opening in openings if opening.menu.deferred):
             span = (0, max(1, round(menu.whole_bytes * tokens_a_byte)))
-            yield Proposal(first, Context.resize_opening, (-round(menu.saved_bytes * tokens_a_byte), span, end))
+            saved, message = (round(size * tokens_a_byte) for size in (menu.saved_bytes, menu.message_bytes))
+            yield Proposal(first, Context.resize_opening, (-saved - message, span, end))
+            if message:
+                whole = int(trace.requests["opening_tokens"][first])
+                yield Proposal(first, Context.resize_opening, (message, (max(0, whole - message), whole), end))
             if not loads:
                 continue
             due = {name: load for name, load in loads.items() if name in menu.deferred and load.request < end}
@@ -161,13 +162,7 @@ def _openings(trace: Trace, menus: Menus) -> dict[int, list[ToolOpening]]:
 
 
 def _known_miss_shares(trace: Trace) -> Array:
-    """For each request."""
-    releases = trace.threads[["agent", "version"]].tolist()
-    shares = {
-        each: agent_named(trace.name(each[0])).deferral.miss_share_in(trace.name(each[1])) for each in set(releases)
-    }
-    found: Array = np.array([shares[each] for each in releases])[trace.requests["thread"]]
-    return found
+    return by_release(trace, lambda agent, version: agent.deferral.miss_share_in(version))
 
 
 def _loads(trace: Trace, thread: int, given: tuple[Offered, ...]) -> dict[str, _Load]:

@@ -31,6 +31,8 @@ class Menu(NamedTuple):
     deferred: dict[str, int]
     usual_bytes: float
     """The mean deferred tool's."""
+    message_bytes: int
+    """What of the menu is sent as a message, behind the part of the opening that sessions share."""
 
 
 class ToolOpening(NamedTuple):
@@ -166,4 +168,5 @@ def _menu(entries: tuple[Offered, ...], style: _Style) -> Menu:
     saved = sum(entry.size - entry.menu_size for entry in deferred) - style.loader_bytes
     sizes = {SKILL + entry.name if entry.is_skill else tool_key(entry.name): entry.size for entry in deferred}
     tools = [entry.size for entry in deferred if not entry.is_skill]
-    return Menu(sum(entry.size for entry in entries), saved, sizes, sum(tools) / max(1, len(tools)))
+    message = sum(entry.menu_size for entry in deferred) * style.names_only
+    return Menu(sum(entry.size for entry in entries), saved, sizes, sum(tools) / max(1, len(tools)), message)

@@ -68,7 +68,7 @@ class Deferral(Struct, frozen=True, forbid_unknown_fields=True):
     keeps: dict[str, str] = {}
     """Tools outside the core that stay loaded, each with the version from which it does."""
     names_only: bool = False
-    """Its menu says nothing of what a tool does."""
+    """Its menu is a message that says nothing of what a tool does."""
     more_loader_bytes: int = 0
     """How much longer its loader and its menu's heading are than the layer's own."""
     loader: str = ""

@@ -191,3 +191,10 @@ def test_a_description_without_line_breaks_is_cut_to_a_menu_line(tmp_path):
     found = saving(using(shell("make")), "deferred-tools", tools_file=str(tmp_path / "tools.json"), loader_bytes=175)
     # Of its 4,000 bytes, 825 stay in the menu, and the loader adds 175.
     assert found.net_tokens == 3 * 3000 / 4
+
+
+def test_claude_codes_menu_is_written_by_a_session_that_read_the_definitions_from_the_cache():
+    chat = Chat(opening=40_000, version="2.1.240").ask().reply(cached=35_000)
+    bare, deferred = on_paper(chat, "short", "deferred-tools").scenarios
+    # The 14 names take 158 bytes.
+    assert deferred.cache_write_short_tokens - bare.cache_write_short_tokens == 40

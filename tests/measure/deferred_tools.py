@@ -16,6 +16,8 @@ from sqz_sim.readers.agents import agent_named, agents
 from sqz_sim.trace import Kind, ThreadKind, digest
 
 LOADER = "ToolSearch"
+WRITE_LESS_READ_USD = (6 - 0.3) / 1e6
+"""For a token of the A/B's model, under the long window."""
 
 
 def replies_and_loaded(path):
@@ -105,8 +107,19 @@ def predict(off, on):
     for task in sorted(before):
         requests, usd = zip(before[task], after[task], strict=True)
         print(f"{task}: requests {requests[0]:.0f} to {requests[1]:.0f}, ${usd[0]:.2f} to ${usd[1]:.2f}")
+    warmed = [warmed_from_outside(runs) for runs in (off, on)]
+    costs = [each.recorded.usd + usd for each, (_, usd) in zip((result, real), warmed, strict=True)]
+    print(f"Runs warmed from outside, and their gain: {warmed}. Without it the cost is {costs[1] / costs[0] - 1:+.1%}")
     print(f"Blind back-tests:\n{result.backtest.blind}\n{real.backtest.blind}")
     misses_after_loads(sqz.load(on).trace())
+
+
+def warmed_from_outside(runs):
+    """Each run has a folder of its own, so one that read well past the least had been run before."""
+    trace = sqz.load(runs).trace()
+    reads = trace.requests["cache_read_tokens"][trace.thread_starts[:-1][trace.threads["kind"] == ThreadKind.MAIN]]
+    beyond = reads - reads.min()
+    return int((beyond > 1000).sum()), round(beyond[beyond > 1000].sum() * WRITE_LESS_READ_USD, 2)
 
 
 def by_task(result):
