@@ -17,7 +17,7 @@ from sqz_sim.layers.blocks import SizeEdit
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.prompt import OPENING
 from sqz_sim.pricing.rates import input_cost
-from sqz_sim.trace import Mask
+from sqz_sim.trace import Kind, Mask
 from sqz_sim.trace.places import HISTORY
 
 # Once the recording has moved a block, it counts as read if this much of the prompt before is.
@@ -51,8 +51,22 @@ class ChangeCosts:
         self._rebill = np.zeros(len(billed))
         self._rebill.put(*layered.rebilled())
         self._rebill *= self._unread_rate - self._read_rate
+        after = input_cost(layered.split, provider.rates.at(layered.split.prompt))
+        self._saved = (input_cost(bare, rates) - after) * self._priced
         self._again = input_cost(repeated(cache.chain, layered.sizes, cache.windows, slice(None)), rates) * self._priced
         self._output_rate, self._extra_output = rates.output * self._priced, extra_output
+
+    def as_one(self, context: Context) -> dict[int, BlockChange]:
+        """For a layer that only changes the opening. All that follows from that in a thread, such as a load, counts."""
+        lives = slice(context.start, context.end)
+        change = BlockChange(
+            tokens=sum(tokens for at, _, tokens, place, _ in context.edits if at == context.start and place < HISTORY),
+            gross=float((self._saved[lives] + self._rebill[lives]).sum()),
+            lost=sum(cost for _, cost, _ in self._overheads(context)),
+            is_billed=bool(self._billed[lives].any()),
+            is_priced=bool(self._priced[lives].any()),
+        )
+        return _worth_listing({OPENING: change})
 
     def of(self, context: Context) -> dict[int, BlockChange]:
         """By block, or `OPENING`, for one thread."""
@@ -64,7 +78,8 @@ class ChangeCosts:
             fetched[edit[0]] += [block] * (edit[2] >= 0)
         for edit in (Counter(context.edits) - Counter(edit for _, edit in context.fetched.log)).elements():
             request, until, tokens, place, _ = edit
-            change = changes[block := int(place - HISTORY) if place >= HISTORY else OPENING]
+            in_history = place >= HISTORY and self._trace.blocks["kind"][int(place - HISTORY)] > Kind.SYSTEM
+            change = changes[block := int(place - HISTORY) if in_history else OPENING]
             change.tokens += tokens * (block != OPENING or request == context.start)
             change.gross -= self._cost(edit)
             change.is_billed |= bool(self._billed[request:until].any())
@@ -75,22 +90,19 @@ class ChangeCosts:
             latest = requests[max(0, bisect_right(requests, request) - 1)]
             for block in (causes := (is_fetch and fetched[request]) or edited[latest]):
                 changes[block].lost += cost / len(causes)
-        return {
-            block: each
-            for block, each in changes.items()
-            if each.is_billed and (each.tokens or each.lost or each.gross)
-        }
+        return _worth_listing(changes)
 
     def _cost(self, edit: SizeEdit) -> float:
-        request, until, tokens, place, _ = edit
+        request, until, tokens, place, end = edit
         lives = slice(request, until)
-        is_read = self._read[lives] > place
+        read_share = np.clip((self._read[lives] - place) / (end - place), 0, 1)
         if place >= HISTORY:
             block = int(place - HISTORY)
             middle = self._places.offset(request, block) + self._trace.blocks["tokens"][block] / 2
             has_moved = self._last_change[lives] > request
-            is_read = (self._read[lives] > middle) | (has_moved & self._reads_history[lives])
-        return tokens * float(np.where(is_read, self._read_rate[lives], self._unread_rate[lives]).sum())
+            read_share = (self._read[lives] > middle) | (has_moved & self._reads_history[lives])
+        unread_rate = self._unread_rate[lives]
+        return tokens * float((unread_rate + read_share * (self._read_rate[lives] - unread_rate)).sum())
 
     def _overheads(self, context: Context) -> list[tuple[int, float, bool]]:
         """Each request that costs more, by how much, and whether that is for a fetch."""
@@ -101,3 +113,7 @@ class ChangeCosts:
         for request, output in context.summary_calls:
             found.append((request, self._again[request - 1] + output * self._output_rate[request], False))
         return found
+
+
+def _worth_listing(changes: dict[int, BlockChange]) -> dict[int, BlockChange]:
+    return {at: each for at, each in changes.items() if each.is_billed and (each.tokens or each.lost or each.gross)}

@@ -34,7 +34,8 @@ def largest_changes(cache: CacheReplay, spec: Spec, billed: Mask) -> pl.DataFram
     planner.under(spec.layers).on_thread = contexts.append
     plan = cache.plan(spec.layers, spec.settings.gate)
     costs = ChangeCosts(cache, plan, billed, spec.settings.extra_request.output_tokens)
-    found = ((change, block, context) for context in contexts for block, change in costs.of(context).items())
+    changes_in = costs.as_one if spec.layers[0].confined_to == "opening" else costs.of
+    found = ((change, block, context) for context in contexts for block, change in changes_in(context).items())
     largest = heapq.nlargest(spec.largest_changes, found, lambda each: (_weight(each[0]), abs(each[0].tokens)))
     seen = trace.under(stages) if (stages := stages_of(spec.layers)) else trace
     rows = [

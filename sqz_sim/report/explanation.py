@@ -48,7 +48,7 @@ def _lines(number: int, row: dict[str, Any]) -> Iterator[str]:
 def _what(row: dict[str, Any]) -> str:
     kind = row["kind"].replace("_", " ") + " message" * (row["kind"] in ("user", "assistant"))
     block = _call(row["tool"] if row["kind"] == "tool_result" else kind, row["call"])
-    # New text, such as a loaded tool's definition, has no block of its own and is counted with the one before it.
+    # New text has no block of its own and is counted with the one before it.
     is_inserted = kind != "opening" and row["bytes_after"] is None and row["tokens_after"] > row["tokens_before"]
     return f"New text, after {block}" if is_inserted else block
 

@@ -1,8 +1,7 @@
 """`explain`: which changes it lists, where they are, and what they are worth."""
 
 import pytest
-from conftest import ROOT
-from made_up import Chat, code, edit, read, shell, text
+from made_up import Call, Chat, code, edit, read, shell, text
 
 import sqz_sim as sqz
 from sqz_sim.cli.commands import app
@@ -83,6 +82,30 @@ def test_a_layer_that_changes_nothing_gives_no_rows(log):
     assert sqz.explain(log, "receipts").is_empty()
 
 
-def test_a_loaded_tool_is_shown_as_new_text_and_not_as_the_block_before_it(command):
-    printed = command("explain", ROOT / "fixtures" / "transcript.jsonl", "--layer", "deferred-tools").out
+INSERTING = """
+import sqz_sim as sqz
+
+class Notes(sqz.Layer):
+    name = "notes"
+
+    def propose(self, trace, models):
+        return [sqz.Proposal(0, sqz.Context.insert_after, (block, 100)) for block in (0, 1)]
+"""
+
+
+def test_inserted_text_is_shown_as_new_and_not_as_the_block_before_it(command, log, tmp_path):
+    (tmp_path / "notes.py").write_text(INSERTING)
+    printed = command("explain", log, "--layer", f"{tmp_path / 'notes.py'}:Notes").out
     assert "What       New text, after user message" in printed and "What       opening" in printed
+
+
+@pytest.mark.parametrize("layer", ["deferred-tools", "stable-prefix"])
+def test_a_layer_of_the_opening_has_one_row_with_the_threads_whole_saving(tmp_path, layer):
+    # As in a headless run, the log lacks the first prompt, so the load follows the opening itself.
+    chat = Chat(opening=40_000).reply(Call("mcp__shop__find", {}), cached=9000).reply()
+    log = chat.ask().reply(cached=0, missed_for="system_changed").save(tmp_path)
+    (row,) = sqz.explain(log, layer).to_dicts()
+    result = sqz.replay(log, cache="auto", layers=layer, prices="recorded")
+    saved = result.scenario("auto").usd - result.scenario("auto", [layer]).usd
+    assert (row["kind"], row["net_usd"]) == ("opening", pytest.approx(saved))
+    assert saved != 0

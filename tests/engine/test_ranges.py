@@ -148,3 +148,11 @@ def test_an_agents_own_share_goes_to_both_ends_too():
     found = by_agent.scenario("off", ["trim"])
     assert (found.usd, found.usd_range) == (shared.usd, shared.usd_range)
     assert shared.usd_range[0] < shared.usd
+
+
+def test_a_layer_left_out_has_a_range_with_the_same_assumptions_on_both_sides():
+    cap, receipts = sorted(
+        on_paper(long_output(), "off", "step-cap,receipts").attribution("off").layers, key=lambda row: not row.lossy
+    )
+    assert cap.left_out.net_usd_range == (usd(-68 - (BEFORE + 68 + 20_000), -355), usd(20_000 - 68))
+    assert receipts.left_out.net_usd_range == (0, 0)

@@ -22,7 +22,7 @@ class Saving(Struct, kw_only=True):
     extra_requests_usd: float | None
     net_usd: float | None
     net_usd_range: Range | None = None
-    """For a saving against no layers: that of all together, and of each alone."""
+    """With the same assumptions on both sides. None for a part of a layer."""
     share: float | None
     """Of the whole bill without layers."""
     main_usd: float | None

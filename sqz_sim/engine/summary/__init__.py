@@ -57,7 +57,6 @@ def _headline(job: Job, ranges: Ranges) -> Difference | None:
 def result_of(job: Job, ranges: Ranges, tables: Tables, first: int) -> Result:
     """The job's specs are the tables' scenarios from `first` on."""
     numbers, index = {key: number for number, key in enumerate(job.specs, first)}, ranges.driver.index
-    bounds = {key: ranges.range_of(spec) for key, spec in job.specs.items() if key.is_plain}
     by_number = tables.totals()
     totals = {key: by_number[number] for key, number in numbers.items()}
     inputs, unpriced = inputs_of(tables.slices, index), unpriced_models(tables.slices)
@@ -91,9 +90,9 @@ def result_of(job: Job, ranges: Ranges, tables: Tables, first: int) -> Result:
         result.unitemised = Unitemised(**bill_fields(stated), searches=searches, fees_usd=usd(fees))
         result.at_least |= tables.slices.select(((pl.col("searches") > 0) & (pl.col("fee_cost") == 0)).any()).item()
     if job.modes:
-        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, bounds, inputs)
+        threads, attributor = Threads(tables, numbers, job), Attributor(job, tables, numbers, totals, ranges, inputs)
         result.scenarios = [
-            _scenario(key, totals[key], bounds[key], totals[RECORDED_BILL], attributor.refetches(key)) for key in listed
+            _scenario(key, totals, ranges.range_of(job.specs[key]), attributor.refetches(key)) for key in listed
         ]
         result.attributions = [attributor.attribution(key) for key in pairs if job.layers]
         result.switches, result.threads = threads.switches(), threads.listed()
@@ -111,7 +110,8 @@ def result_of(job: Job, ranges: Ranges, tables: Tables, first: int) -> Result:
     return result
 
 
-def _scenario(key: Key, bill: Amounts, ends: tuple[int, int], recorded: Amounts, refetches: int | None) -> ScenarioBill:
+def _scenario(key: Key, totals: dict[Key, Amounts], ends: tuple[int, int], refetches: int | None) -> ScenarioBill:
+    bill, recorded = totals[key], totals[RECORDED_BILL]
     # A table that prices requests which the recorded bill could not is not comparable with it.
     comparable = recorded.cost and (key.prices == RECORDED or recorded.priced_requests == recorded.requests)
     change = bill.cost - recorded.cost

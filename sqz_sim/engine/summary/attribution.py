@@ -4,7 +4,9 @@ from typing import Any
 
 from sqz_sim.engine.amounts import COUNTS, Amounts
 from sqz_sim.engine.job import RECORDED_BILL, Job, Key, Stack, without
+from sqz_sim.engine.ranges import Ranges
 from sqz_sim.engine.result import Attribution, CacheEffect, CacheVerdict, GateOutcome, Inputs, LayerSaving, Saving
+from sqz_sim.engine.sensitivity import Difference
 from sqz_sim.engine.tables import LayerFacts, Tables
 from sqz_sim.layers.base import NEEDS_UNKNOWN
 
@@ -53,7 +55,7 @@ class Attributor:
         tables: Tables,
         numbers: dict[Key, int],
         totals: dict[Key, Amounts],
-        ranges: dict[Key, tuple[int, int]],
+        ranges: Ranges,
         inputs: Inputs,
     ) -> None:
         self._job, self._numbers, self._totals, self._ranges = job, numbers, totals, ranges
@@ -95,7 +97,8 @@ class Attributor:
 
     def _saving(self, bare: Key, before: Stack, after: Stack, part: str = "") -> Saving:
         less, bill = self._less(bare, before, after, part), self._totals[bare]
-        low, high = self._ranges[bare._replace(layers=after)]
+        sides = (self._job.specs[bare._replace(layers=stack)] for stack in (after, before))
+        saved = Difference(self._ranges, *sides).at_corners()
         return Saving(
             gross_tokens=less.prompt_tokens - less.extra_tokens,
             rebill_tokens=-less.rebilled_tokens,
@@ -107,7 +110,7 @@ class Attributor:
             rebill_usd=bill.dollars(-less.rebilled_cost),
             extra_requests_usd=bill.dollars(-less.extra_cost),
             net_usd=bill.dollars(less.cost),
-            net_usd_range=None if before else bill.dollar_range(bill.cost - high, bill.cost - low),
+            net_usd_range=None if part else bill.dollar_range(min(saved), max(saved)),
             share=less.cost / bill.cost if bill.cost else None,
             main_usd=bill.dollars(less.cost - less.subagents_cost),
             subagents_usd=bill.dollars(less.subagents_cost),

@@ -18,7 +18,7 @@ def parts_of_saving(attribution: Attribution) -> list[Element]:
     rows: list[Row] = []
     for row in attribution.layers:
         if row.alone:
-            beside = dollars(row.left_out.net_usd) if row.left_out else NOT_KNOWN
+            beside = _net(row.left_out) if row.left_out else NOT_KNOWN
             rows.append([name(row.layer), *_cells(row.alone), beside])
     if sum(row.alone is not None for row in attribution.layers) > 1 and attribution.overlap_usd is not None:
         overlap = Cell("Overlap", detail="counted by more than one layer")
@@ -34,8 +34,14 @@ def _cells(saving: Saving) -> list[Cell]:
         Cell(dollars(saving.gross_usd), detail=f"{tokens(gross)} tokens" * bool(gross)),
         Cell(dollars(-(saving.rebill_usd or 0)), detail=f"{tokens(again)} tokens" * bool(again)),
         Cell(dollars(-(saving.extra_requests_usd or 0)), detail=count(extra, "request") * bool(extra)),
-        Cell(dollars(saving.net_usd), tone_of_change(-(saving.net_usd or 0))),
+        _net(saving),
     ]
+
+
+def _net(saving: Saving) -> Cell:
+    low, high = saving.net_usd_range or (0, 0)
+    ends = f"range: {dollars(low)} to {dollars(high)}" * (low < high)
+    return Cell(dollars(saving.net_usd), tone_of_change(-(saving.net_usd or 0)), detail=ends)
 
 
 def assumptions(attribution: Attribution) -> list[str]:
