@@ -37,7 +37,8 @@ class StaleSpans(Layer):
     def may_remove(self, trace: Trace) -> Mask:
         """The text that an edit replaced stays in the edit's own call, so only a whole-file write can lose any."""
         links, views = trace.links, np.zeros(len(trace.blocks), bool)
-        views[links["view"][(links["kind"] == LinkKind.OVERWRITE) & (links["newer_views"] >= self.keep_recent)]] = True
+        old = links[(links["kind"] == LinkKind.OVERWRITE) & (links["newer_views"] >= self.keep_recent)]
+        views[old["view"][trace.blocks["body_bytes"][old["view"]] - old["path_bytes"] > self.note_bytes]] = True
         return views
 
     def propose(self, trace: Trace, models: Models) -> Iterator[Proposal]:

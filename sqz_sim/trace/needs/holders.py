@@ -12,8 +12,8 @@ from stringzilla import Str
 from sqz_sim.trace.builder.tool_use import ToolUse
 from sqz_sim.trace.needs.places import holds, is_short, longest_line
 
-# One pass of an automaton takes as long as several hundred scans for one quote each.
-MAX_SCANS = 800
+# Scanning for each quote is quadratic, but faster than an automaton unless both the quotes and the text exceed these.
+MAX_SCANS, MAX_SCANNED_BYTES = 800, 400_000
 _NEVER_IN_TEXT = b"\xff"
 
 
@@ -36,7 +36,8 @@ _Having = Callable[[bytes, int], Iterator[Text]]
 class Holders:
     def __init__(self, texts: Sequence[Text], quotes: Sequence[bytes]) -> None:
         self._texts, self._firsts = texts, [text.first for text in texts]
-        self._having = _indexed(texts, quotes) if len(quotes) > MAX_SCANS else _scanned(texts)
+        is_large = len(quotes) > MAX_SCANS and sum(len(text.data) for text in texts) > MAX_SCANNED_BYTES
+        self._having = _indexed(texts, quotes) if is_large else _scanned(texts)
 
     def of(self, quote: bytes, before: int) -> Iterator[Text]:
         """Those sent before this request, newest first."""

@@ -84,7 +84,7 @@ class Names:
 
 def _file_names(text: bytes, path: bytes) -> set[bytes]:
     own = path.rpartition(b"/")[2]
-    names = {own} if b"." in own[1:] and own in text else set()
+    names = {own} if own.find(b".", 1) > 0 and own in text else set()
     for ending in _FILE_ENDING.finditer(text):
         dot = ending.start()
         before = text[max(0, dot - MAX_QUOTE_BYTES) : dot]
@@ -95,7 +95,7 @@ def _file_names(text: bytes, path: bytes) -> set[bytes]:
 
 def quotes_of(replaced: bytes) -> list[bytes]:
     """Its long lines, or else all its lines as one passage, with a line break after each. A rule of dashes is short."""
-    lines = [line for each in replaced.split(b"\n") if (line := each.strip())]
+    lines = list(filter(None, map(bytes.strip, replaced.split(b"\n"))))
     if long := [line for line in lines if len(line.strip(b"-=*#/ ")) >= MIN_LINE_BYTES]:
         return [end for line in long for end in dict.fromkeys((line[:MAX_QUOTE_BYTES], line[-MAX_QUOTE_BYTES:]))]
     is_telling = max(map(len, lines), default=0) >= _MIN_PASSAGE_BYTES and re.search(rb"\w", replaced)

@@ -12,6 +12,7 @@ from sqz_sim.trace.builder.tool_use import decoded
 from sqz_sim.trace.needs.find import Need, copies_in, needs_of
 from sqz_sim.trace.needs.holders import Text
 from sqz_sim.trace.needs.quotes import plain_text
+from sqz_sim.trace.places import starts_context
 from sqz_sim.trace.schema import NeedRow, pack
 from sqz_sim.trace.trace import Stages
 
@@ -54,7 +55,9 @@ def text_of(item: Item) -> bytes:
     content = item.content
     if type(content) is bytes:
         return content
-    return plain_text(decoded(content) if type(content) is Raw else content).encode()
+    if type(content) is Raw:
+        content = decoded(content)
+    return (content if type(content) is str else plain_text(content)).encode()
 
 
 def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator[Need]:
@@ -62,25 +65,26 @@ def find_needs(trace: Trace, items: Sequence[Item], removable: Mask) -> Iterator
     if not removable.any():
         return
     blocks, requests = trace.blocks, trace.requests
-    starts_context = requests["history_change"] == PrefixChange.COMPACTION
-    starts_context[trace.thread_starts[:-1]] = True
-    context = starts_context.cumsum()[blocks["first"]]
+    context = starts_context(trace).cumsum()[blocks["first"]]
     in_history = blocks["kind"] > Kind.SYSTEM
     history = np.flatnonzero(in_history)
     history_context = context[history]
     # After a rewind a request repeats calls of a reply that is not the last one.
     is_new_call = (blocks["kind"] == Kind.TOOL_CALL) & ~blocks["carried"]
     is_new_call &= (requests["history_change"] != PrefixChange.REWIND)[blocks["first"]]
-    openings = trace.starts("blocks")
+    columns = (blocks["first"], blocks["end"], removable, blocks["kind"] == Kind.TOOL_RESULT, is_new_call)
+    openings = trace.starts("blocks")[blocks["thread"]]
     for number in np.unique(context[removable]).tolist():
         rows = history[history_context.searchsorted(number) : history_context.searchsorted(number, "right")]
-        opening = int(openings[blocks["thread"][rows[0]]])
+        opening = int(openings[rows[0]])
         texts = [] if in_history[opening] else [Text(opening, -1, len(requests), text_of(items[opening]))]
-        columns = (rows, blocks["first"][rows], blocks["end"][rows], removable[rows], is_new_call[rows])
-        for block, first, end, at_risk, is_call in zip(*(column.tolist() for column in columns), strict=True):
-            if (item := items[block]).content:
-                use = item.use if is_call else None
-                texts.append(Text(block, first, end, text_of(item), at_risk, item.kind is Kind.TOOL_RESULT, use))
+        texts += [
+            Text(block, first, end, text_of(item), at_risk, is_result, item.use if is_call else None)
+            for block, first, end, at_risk, is_result, is_call in zip(
+                rows.tolist(), *(column[rows].tolist() for column in columns), strict=True
+            )
+            if (item := items[block]).content
+        ]
         last, after = int(rows[-1]), int(blocks["first"][rows[-1]]) + 1
         texts += [Text(last, after, after, text_of(call), new_call=call.use) for call in items[last].last_calls]
         yield from needs_of(texts, working_folder="" if in_history[opening] else items[opening].content[0])

@@ -20,8 +20,8 @@ def unusual_words(texts: Sequence[bytes]) -> list[list[bytes]]:
     in_word = kinds != _SPACE
     edges = np.flatnonzero(in_word[1:] != in_word[:-1]) + 1
     starts, ends = edges[::2], edges[1::2]
-    is_unusual = (kinds[:-1] == _OTHER) | ((kinds[:-1] == _LOWER) & (kinds[1:] == _UPPER))
-    kept = np.logical_or.reduceat(is_unusual, starts) & (ends - starts >= _MIN_BYTES)
+    marks = np.flatnonzero((kinds[:-1] == _OTHER) | ((kinds[:-1] == _LOWER) & (kinds[1:] == _UPPER)))
+    kept = (np.bincount(ends.searchsorted(marks, "right"), minlength=len(ends)) > 0) & (ends - starts >= _MIN_BYTES)
     starts, ends = starts[kept], ends[kept]
     words = [joined[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     cuts = starts.searchsorted(list(accumulate([len(text) + 1 for text in texts], initial=1)))
