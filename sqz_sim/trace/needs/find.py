@@ -5,13 +5,14 @@ layers could remove them all. What the user or the agent wrote is never removed,
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from sqz_sim.trace import Action
+from sqz_sim.trace.builder.tool_use import UNKNOWN_USE
 from sqz_sim.trace.needs.holders import Holders, Text
 from sqz_sim.trace.needs.places import holds, places
 from sqz_sim.trace.needs.quotes import Names, quotes_of
@@ -53,7 +54,7 @@ def needs_of(context: Sequence[Text], working_folder: str) -> Iterator[Need]:
     quotes = _quotes([text for text in context if text.new_call], Names(working_folder), after=removable[0].first)
     in_results = Holders(removable, [quote.text for quote in quotes])
     for quote in quotes:
-        quote.copies = list(islice(in_results.of(quote.text, quote.call.first), MAX_COPIES + 1))
+        quote.copies = list(in_results.of(quote.text, quote.call.first, most=MAX_COPIES + 1))
     at_risk = [quote for quote in quotes if quote.copies]
     elsewhere = Holders([text for text in context if not text.removable], [quote.text for quote in at_risk])
     for quote in at_risk:
@@ -77,11 +78,12 @@ def copies_in(outputs: Mapping[int, bytes], need: Need) -> Iterator[Copy]:
 
 
 def _quotes(calls: Sequence[Text], names: Names, after: int) -> list[_Quote]:
-    """Of the calls that later requests carry. Earlier ones still tell which names are new."""
+    """Of the calls made after that request. Earlier ones still decide which names are new."""
     quotes = []
     for call, words in zip(calls, unusual_words([call.data for call in calls]), strict=True):
-        if (use := call.new_call) and call.first > after:
-            found = names.new_in(call.data, words, use.path.encode(), is_source=use.action in _CHANGES)
+        use = call.new_call or UNKNOWN_USE
+        found = names.new_in(call.data, words, use.path.encode(), is_source=use.action in _CHANGES)
+        if call.first > after:
             if edits := [quotes_of(replaced) for replaced in replaced_by(use, call.data)]:
                 quotes += [_Quote(call, line, edit) for edit, lines in enumerate(edits) for line in lines]
                 quoted = b"\n".join(chain.from_iterable(edits))

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from msgspec import Struct
@@ -13,7 +13,9 @@ from sqz_sim.trace.builder.tool_use import ToolUse
 from sqz_sim.trace.needs.places import holds, is_short, longest_line
 
 # Scanning for each quote is quadratic, but faster than an automaton unless both the quotes and the text exceed these.
-MAX_SCANS, MAX_SCANNED_BYTES = 800, 400_000
+MAX_SCANS, MAX_SCANNED_BYTES = 500, 400_000
+# This keeps the work linear where thousands of texts have one line and thousands of calls quote it.
+MAX_CHECKED = 256
 _NEVER_IN_TEXT = b"\xff"
 
 
@@ -39,12 +41,13 @@ class Holders:
         is_large = len(quotes) > MAX_SCANS and sum(len(text.data) for text in texts) > MAX_SCANNED_BYTES
         self._having = _indexed(texts, quotes) if is_large else _scanned(texts)
 
-    def of(self, quote: bytes, before: int) -> Iterator[Text]:
+    def of(self, quote: bytes, before: int, most: int = MAX_CHECKED) -> Iterator[Text]:
         """Those sent before this request, newest first."""
         count = bisect_left(self._firsts, before)
-        if is_short(quote):
-            return (text for text in self._having(longest_line(quote), count) if holds(text.data, quote))
-        return self._having(quote, count)
+        if not is_short(quote):
+            return islice(self._having(quote, count), most)
+        likely = islice(self._having(longest_line(quote), count), MAX_CHECKED)
+        return islice((text for text in likely if holds(text.data, quote)), most)
 
 
 def _scanned(texts: Sequence[Text]) -> _Having:
