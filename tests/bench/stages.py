@@ -28,10 +28,10 @@ from sqz_sim.readers.source import Source
 REPEATS = 3
 
 
-def cpu_s(*works):
+def cpu_s(*works, repeats=REPEATS):
     """The least time of each. They take turns, so that a change in the machine's load falls on all alike."""
     times = [[] for _ in works]
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for work, taken in zip(works, times, strict=True):
             with collector_paused():
                 started = time.process_time()
@@ -76,6 +76,22 @@ def stages(logs):
     print(table(heading, *((stage, f"{taken:.2f} s") for stage, taken in seconds.items())))
 
 
+def cost_of_needs(logs):
+    """Finding and charging them. The difference is small, so it takes more runs."""
+
+    def default_replay():
+        render(replay(logs, workers=1))
+
+    def without_needs():
+        with mock.patch("sqz_sim.analyses.load.text_work.add_needs", lambda *_: None):
+            default_replay()
+
+    times = cpu_s(without_needs, default_replay, repeats=3 * REPEATS)
+    names = ("Without needs", "With needs")
+    rows = ((name, f"{taken:.2f} s", f"{taken / times[0]:.2f}x") for name, taken in zip(names, times, strict=True))
+    print(table((f"The default replay of {inputs.size_of(logs) / 1e6:,.0f} MB", "CPU", "Against no needs"), *rows))
+
+
 def readers(made_up, real):
     rows = []
     for own in sorted(made_up.iterdir()):
@@ -91,5 +107,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work:
         inputs.sample(logs, Path(work, "sample"))
         stages(Path(work, "sample"))
+        cost_of_needs(Path(work, "sample"))
         inputs.every_format(Path(work, "formats"))
         readers(Path(work, "formats"), real)
