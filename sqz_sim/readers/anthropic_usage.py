@@ -69,8 +69,8 @@ def written_by_window(written: int | None, short: int | None, long: int | None) 
     """Short and long writes. The total holds where there is one; some hosts give only the windows."""
     if not written:
         return short or 0, long or 0
-    long = min(written, long or 0)
-    return written - long, long
+    long = long or 0
+    return (written - long, long) if long < written else (0, written)
 
 
 def refusal_of(stop_reason: object, details: Refusal | None) -> Refusal | None:

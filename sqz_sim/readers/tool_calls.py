@@ -100,11 +100,11 @@ def _editing_use(tool: str, action: Action, arguments: dict[str, Any], cwd: str)
     if not path and (patch := _text(arguments, ("input", "patchText", "patch"))):
         return _patch_use(tool, patch, cwd)
     parts = arguments.get("edits") or arguments.get("patches") or arguments.get("operations") or [arguments]
-    edits = tuple(
+    edits = [
         Edit(resolve(cwd, _text(part, ("path",))) or path, part[old], _text(part, (new,)))
         for part in (parts if isinstance(parts, list) else ())
         if isinstance(part, dict)
         for old, new in _REPLACEMENT_KEYS
-        if part.get(old) and isinstance(part[old], str)
-    )
-    return ToolUse(tool, action, path or (edits[0].path if edits else ""), 0, edits)
+        if old in part and _text(part, (old,))
+    ]
+    return ToolUse(tool, action, path or (edits[0].path if edits else ""), 0, tuple(edits))

@@ -12,7 +12,7 @@ from sqz_sim.readers.claude_code.requests import Sent, Stream
 from sqz_sim.readers.source import epoch_ms
 from sqz_sim.trace import Kind, PrefixChange
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Usage
-from sqz_sim.trace.ids import is_scrubbed
+from sqz_sim.trace.ids import is_scrubbed, unless_scrubbed
 
 _LABELLED_CHANGES = {"tools_changed": PrefixChange.TOOLS, "system_changed": PrefixChange.SYSTEM_TEXT}
 # No tokenizer packs this many bytes into a token, so a count below it is the stream's opening placeholder.
@@ -20,12 +20,14 @@ _IMPOSSIBLE_BYTES_A_TOKEN = 10
 _PLACEHOLDER_TOKENS = 12
 _ANTHROPIC_IDS = ("msg_01", "msg_bdrk_01", "msg_vrtx_01")
 
+Time = str | float | None
+
 
 class Node(Struct, eq=False, gc=False):
     parent_uuid: str | None
     before: int
     """The node before in the file, for when the parent is missing; -1 if there is none."""
-    timestamp: str | float | None
+    timestamp: Time
     items: Sequence[Item] = ()
     results: Sequence[Item] = ()
     reply: "Reply | None" = None
@@ -41,7 +43,7 @@ class Reply(Struct, eq=False, gc=False):
     branch: str
     items: list[Item]
     results: list[Item]
-    answered: str | float | None = None
+    answered: Time = None
     step: Step | None = None
     is_streamed: bool = False
     """A headless run prints each block as it ends, before the reply's output is counted."""
@@ -111,7 +113,7 @@ class StepMaker:
             if node.reply:
                 parent = node.reply if node.reply.step else None
             elif compaction is None:
-                sent += reversed(node.items)
+                sent += node.items[::-1]
                 started = started or node.timestamp
             if marker := node.marker:
                 unlogged += marker.subtype != "microcompact_boundary"
@@ -121,31 +123,27 @@ class StepMaker:
                     dropped += self._results.get(call, ())
 
         sent.reverse()
-        start_ms = epoch_ms(started)
+        answered = None
         if compaction:
             after_summary = next((place + 1 for place, item in enumerate(sent) if item.kind is Kind.SUMMARY), 0)
             sent[after_summary:after_summary] = self._preserved(compaction)
         elif parent and parent.results:
             sent[:0] = filterfalse(set(dropped).__contains__, parent.results) if dropped else parent.results
-            if parent.answered != started:
-                start_ms = max(start_ms or 0, epoch_ms(parent.answered) or 0)
-        # A line's time is when it was written: the request left after its last input and before its first output.
-        first_output_ms = epoch_ms(first.timestamp)
-        start_ms = min(start_ms, first_output_ms) if start_ms and first_output_ms else start_ms or first_output_ms
+            answered = parent.answered
 
         message = reply.message
         usage = message.usage.counts() if message.usage else None
         prompt = usage and usage.prompt
         # A headless run's output repeats its session log without request ids or times.
         is_unique = usage and message.id and message.id.startswith(_ANTHROPIC_IDS) and not is_scrubbed(message.id)
-        telling = prompt if is_unique else (reply.request_id or first.timestamp, prompt)
+        telling = prompt if is_unique else (unless_scrubbed(reply.request_id) or first.timestamp, prompt)
         step = Step(
             origin=reply.origin,
             parent=parent.step if parent else None,
             key=f"{message.id}/{telling}",
             reply_id=message.id,
             model=message.model or "unknown",
-            time_ms=start_ms,
+            time_ms=_start_ms(started, answered, first.timestamp),
             usage=usage if usage and (prompt or (usage.output and message.stop_reason)) else None,
             sent=sent,
             reply=reply.items,
@@ -177,6 +175,24 @@ class StepMaker:
                 seen.update(earlier)
             nodes = line[line.index(head) :: -1] if head in seen else []
         return [msgspec.structs.replace(item, carried=True) for node in nodes for item in (*node.results, *node.items)]
+
+
+def _start_ms(last_input: Time, answered: Time, first_output: Time) -> int | None:
+    """A line's time is when it was written: the request left after its last input and before its first output."""
+    start = epoch_ms(last_input) or 0
+    if answered and answered != last_input:
+        start = max(start, epoch_ms(answered) or 0)
+    elif start and _are_in_order(last_input, first_output):
+        return start
+    output = epoch_ms(first_output)
+    return start if start and (output is None or start < output) else output
+
+
+def _are_in_order(first: Time, second: Time) -> bool:
+    """UTC times of one form sort as text, which saves parsing the second."""
+    if isinstance(first, str) and isinstance(second, str):
+        return len(first) == len(second) and first[-1] == second[-1] == "Z" and first <= second
+    return False
 
 
 def _note_sent(step: Step, sent: Sent | None) -> None:

@@ -127,8 +127,8 @@ class Tree:
         if reply is not None and self._continues(reply, node, message):
             reply.note_usage(message)
         else:
-            origin, request_id = self._origins.of(line, speaker), unless_scrubbed(line.request_id)
-            self._by_id[identity] = reply = Reply(message, request_id, origin, line.git_branch or "", [], [])
+            origin = self._origins.of(line, speaker)
+            self._by_id[identity] = reply = Reply(message, line.request_id, origin, line.git_branch or "", [], [])
             self._replies.append((node, reply))
             if self._resumed and speaker == MAIN:
                 reply.resumed, self._resumed = True, False
@@ -157,14 +157,14 @@ class Tree:
 
     def _continues(self, reply: Reply, node: Node, message: Message) -> bool:
         """Some gateways give every reply one id, so a line joins a reply only if nothing tells them apart."""
-        earlier = reply.message
-        if reply.request_id and not earlier.stop_reason:
-            return True
         parent = self._by_uuid.get(node.parent_uuid) or self._nodes[node.before]
         if parent.reply is reply:
             return True
+        earlier, request_id = reply.message, unless_scrubbed(reply.request_id)
+        if request_id and not earlier.stop_reason:
+            return True
         asked_again = earlier.stop_reason == "end_turn" or any(item.kind is Kind.USER for item in parent.items)
-        if asked_again and not reply.request_id:
+        if asked_again and not request_id:
             return False
         first, second = (usage.counts().prompt if usage else 0 for usage in (earlier.usage, message.usage))
         return first == second or not (first and second)

@@ -12,7 +12,7 @@ OTHER = "other"
 
 # Enough for a `cd` and a few variables. A script's body is never looked at.
 _MAX_CHARACTERS = 500
-_WORD = r"""(?:"[^"]*+"|'[^']*+'|[^\s;&|'"])++"""
+_WORD = r"""(?:"[^"]*+"|'[^']*+'|[^\s;&|'"]++)++"""
 _FOLDER, _VERSION = r"(?:[^\s;&|]*/)?", r"(?:3[\d.]*)?"
 
 

@@ -47,8 +47,8 @@ class Item(Struct, gc=False, eq=False):
     """Content that an earlier request already sent, now at a new place."""
     tokens: int = 0
     """The size of hidden thinking, where the log counts it."""
-    content: Any = ""
-    """Its text, a result's body, or a call's arguments as JSON. Kept only while the log is read."""
+    content: Any = b""
+    """Its text or a result's body as UTF-8, or a call's arguments as JSON. Kept only while the log is read."""
     instructions: bool = False
     """It holds the user's standing instructions, such as a project's file for agents."""
     log: Log | None = None
@@ -63,7 +63,7 @@ def utf8_size(text: str) -> int:
 
 
 def text_item(kind: Kind, text: str) -> Item:
-    return Item(kind, utf8_size(text), content=text)
+    return Item(kind, len(data := text.encode()), content=data)
 
 
 def call_item(use: ToolUse, arguments: Any) -> Item:

@@ -43,7 +43,8 @@ def pipelines(line: str) -> list[Pipeline] | None:
 
 
 def _literal(word: str) -> str:
-    if word[0] == "'" and word.find("'", 1) == len(word) - 1:
+    quote = word[0]
+    if (quote == "'" or (quote == '"' and "\\" not in word)) and word.find(quote, 1) == len(word) - 1:
         return word[1:-1]
     return _QUOTING.sub(_unquoted, word)
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from operator import attrgetter
 
 from sqz_sim.core.rules import Tokenizer, ratios_for, rules_for
 from sqz_sim.trace import Action, Kind
@@ -16,7 +15,6 @@ _NO_LIMIT = 2**31
 _PRIVATE_PART = re.compile(r"^(?=[/\\~.]|[A-Za-z]:[/\\]|arn:).*[/\\](?=.)")
 _READ, _THINKING, _IMAGE, _DOCUMENT = Action.READ, Kind.THINKING, Kind.IMAGE, Kind.DOCUMENT
 _OPAQUE = (_IMAGE, _THINKING, _DOCUMENT)
-_kind, _tokens = attrgetter("kind"), attrgetter("tokens")
 
 
 class Sizer:
@@ -54,12 +52,11 @@ class Sizer:
 
     def without_usage(self, items: Sequence[Item], estimates: list[float]) -> int:
         """The growth to assume where nothing was recorded."""
-        opaque = sum(
-            self.text_tokens(_THINKING, item.size) if item.kind is _THINKING else self._image_tokens
-            for item in items
-            if item.kind in _OPAQUE
-        )
-        return round(sum(estimates)) + opaque
+        tokens = round(sum(estimates))
+        for item in items:
+            if item.kind in _OPAQUE:
+                tokens += self.text_tokens(_THINKING, item.size) if item.kind is _THINKING else self._image_tokens
+        return tokens
 
     def reply_tokens(self, step: Step) -> int:
         return self.without_usage(step.reply, self.estimates(step.reply))
@@ -68,7 +65,7 @@ class Sizer:
         """Tokens for each item. They add up to at most `growth`; the rest is unseen."""
         visible = sum(estimates)
         if not all(estimates):
-            if 0 < (counted := sum(map(_tokens, items))) <= growth:
+            if 0 < (counted := sum([item.tokens for item in items])) <= growth:
                 rest = [place for place, item in enumerate(items) if not item.tokens]
                 others = [items[at] for at in rest], [estimates[at] for at in rest]
                 shares = self.share(growth - counted, *others, parent)
@@ -94,7 +91,7 @@ class Sizer:
         thinking_limit: float = _NO_LIMIT
         if parent and parent.usage and not parent.output_is_floor:
             thinking_limit = max(0.0, parent.usage.output - sum(self.estimates(parent.reply)))
-        estimates, kinds = estimates.copy(), list(map(_kind, items))
+        estimates, kinds = estimates.copy(), [item.kind for item in items]
         for kind, limit in ((_IMAGE, self._image_tokens), (_THINKING, thinking_limit), (_DOCUMENT, _NO_LIMIT)):
             if kind in kinds:
                 count, place = kinds.count(kind), -1
