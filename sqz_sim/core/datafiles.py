@@ -5,7 +5,8 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ PathLike = str | os.PathLike[str]
 
 DATA = Path(__file__).parent / "data"
 MAX_FILE_BYTES = 64 * 2**20
+
+_type_info: Callable[[type], shapes.Type] = cache(shapes.type_info)
 
 
 def as_path(given: PathLike) -> Path:
@@ -53,7 +56,7 @@ def read_toml(path: Path, shape: type[T]) -> T:
 
 def validated(document: Any, shape: type[T], where: str, section: str = "") -> T:
     """Convert a parsed document, refusing an unknown key or bad value by name."""
-    for problem in _misspellings(document, shapes.type_info(shape), section):
+    for problem in _misspellings(document, _type_info(shape), section):
         raise InputError(f"{where}: {problem}")
     try:
         return msgspec.convert(document, shape, dec_hook=path_from_text)

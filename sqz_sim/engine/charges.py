@@ -39,7 +39,7 @@ def charges(provider: Provider, slices: Ints, sendings: Sequence[Sending], plan:
         _round(provider, blocks, np.where(rounds == number, slices, -1), sendings, tails)
         for number in np.unique(rounds[rounds > 0])
     )
-    return _with_names(trace, found)
+    return _with_names(trace, found).cast({pl.String: pl.Categorical})
 
 
 def _round(

@@ -19,7 +19,7 @@ from sqz_sim.engine.census import local_days
 from sqz_sim.engine.dealing import Dealer, ThreadFacts, replay_dealt
 from sqz_sim.engine.kept import can_keep, kept_tables, question
 from sqz_sim.engine.other_models import named_models
-from sqz_sim.engine.spec import Spec
+from sqz_sim.engine.spec import Spec, hold_objects
 from sqz_sim.engine.tables import Tables, together
 from sqz_sim.engine.unitemised import unitemised_tables
 from sqz_sim.pricing.tables import recorded_table
@@ -94,9 +94,8 @@ class Driver:
             for of_agent, own_specs in self._by_agent(specs, dealer.agents)
             for threads in dealer.partitions(wanted & of_agent, PARTITION_REQUESTS)
         ]
-        unlike = {(id(spec.settings), id(spec.cache)): spec for spec in specs}.values()
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
-        is_local = not self._workers.remote and any(map(Spec.holds_objects, unlike))
+        is_local = not self._workers.remote and hold_objects(specs)
         return (Workers(1) if is_local else self._workers).map("Replaying", replay_dealt, tasks)
 
     def _by_agent(self, specs: Sequence[Spec], agents: Array) -> list[tuple[Mask, list[Spec]]]:

@@ -23,6 +23,9 @@ from sqz_sim.store.memory import Remembered, key_of
 from sqz_sim.trace import Array, Mask
 from sqz_sim.trace.index import Index
 
+UNSAVED_SHARE = 0.02
+"""Of the requests. Replaying up to so many again on the next run takes less time than saving all the tables."""
+
 Replay = Callable[[Dealer, Mask], Iterator[Tables]]
 """Starts to replay those threads, and gives each partition's tables."""
 
@@ -36,6 +39,9 @@ class _Run(NamedTuple):
     def beyond(self, other: "_Run") -> Mask:
         """The threads that the other run does not have as they are here."""
         return ~np.isin(self.checksums, np.append(other.checksums, np.uint64(0)))
+
+    def share_beyond(self, other: "_Run") -> float:
+        return float(np.average(self.beyond(other), weights=self.dealer.lengths))
 
 
 def can_keep(specs: Sequence[Spec]) -> bool:
@@ -53,7 +59,7 @@ def kept_tables(
     now = _Run(dealer, _by_file(dealer.checksums(remembered.threads), index) * wanted, index.models)
     before: _Run | None = memory.get(key_of(key))
     tables = before and _updated(before, now, replay, lambda: memory.get(key, _version(before)))
-    if not (before and tables and _version(before) == _version(now)):
+    if not (before and tables) or max(now.share_beyond(before), before.share_beyond(now)) > UNSAVED_SHARE:
         tables = tables or together(list(replay(dealer, wanted)))
         memory.put(key, tables, _version(now))
         memory.put(key_of(key), now)

@@ -1,5 +1,6 @@
 """What the driver is asked to replay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -45,6 +46,8 @@ class Spec:
         """The same scenario, for its bill alone."""
         return replace(self, by_slice=False, explained=False, drawn=False, charged="", repeated=False, noted=False)
 
-    def holds_objects(self) -> bool:
-        """Whether it needs code that exists only in this process."""
-        return isinstance(self.cache, Policy) or holds_objects(self.settings)
+
+def hold_objects(specs: Sequence[Spec]) -> bool:
+    """Whether any needs code that exists only in this process."""
+    has_policy = any(isinstance(spec.cache, Policy) for spec in specs)
+    return has_policy or any(map(holds_objects, {spec.settings for spec in specs}))

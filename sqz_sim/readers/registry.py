@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -84,7 +85,13 @@ def observers_reader(name: str, recognises: Callable[[bytes], bool], joiner: Cal
 
 
 def readers() -> Iterator[Reader]:
-    return (importlib.import_module(module).READER for module in MODULES)
+    return map(_reader, MODULES)
+
+
+@cache
+def _reader(module: str) -> Reader:
+    reader: Reader = importlib.import_module(module).READER
+    return reader
 
 
 def recorder_of(name: str) -> Recorder:

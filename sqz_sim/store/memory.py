@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from platformdirs import user_cache_path
 from xxhash import xxh3_128, xxh3_128_hexdigest
@@ -27,6 +27,7 @@ MAX_UNUSED_S = 30 * 24 * 3600
 
 _SUFFIX = ".entry"
 _CHECKSUM_BYTES = 16
+_PIECE_BYTES = 2**16
 _OTHERS_MAY_WRITE = 0o022
 
 
@@ -65,11 +66,11 @@ class Memory:
     def get(self, key: str, version: str = "") -> Any:
         """What this very code put under the key with the same `version`, or else None."""
         with contextlib.suppress(OSError), self._path(key).open("rb") as file:
-            checksum, data = file.read(_CHECKSUM_BYTES), file.read()
-            if _is_own(os.fstat(file.fileno())) and checksum == _checksum(key, version, data):
+            if _is_own(os.fstat(file.fileno())) and file.read(_CHECKSUM_BYTES) == _checksum(key, version, file):
                 with contextlib.suppress(OSError):
                     os.utime(file.name)
-                return pickle.loads(data)
+                file.seek(_CHECKSUM_BYTES)
+                return pickle.load(file)
         return None
 
     def put(self, key: str, value: object, version: str = "") -> None:
@@ -78,9 +79,12 @@ class Memory:
             # Only its owner can open it. One that a killed run leaves is trimmed like any entry.
             descriptor, draft = tempfile.mkstemp(_SUFFIX, dir=self._folder)
             try:
-                with os.fdopen(descriptor, "wb") as file:
-                    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-                    file.writelines([_checksum(key, version, data), data])
+                with os.fdopen(descriptor, "w+b") as file:
+                    file.seek(_CHECKSUM_BYTES)
+                    pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+                    checksum = _checksum(key, version, file)
+                    file.seek(0)
+                    file.write(checksum)
                 Path(draft).replace(self._path(key))
             finally:
                 Path(draft).unlink(missing_ok=True)
@@ -133,9 +137,12 @@ def recalled(remembered: Remembered | None, work: Callable[[A], T], given: A) ->
     return cast(T, found)
 
 
-def _checksum(key: str, version: str, data: bytes) -> bytes:
+def _checksum(key: str, version: str, file: BinaryIO) -> bytes:
+    """In pieces, since fresh memory for a large entry takes longer than reading it twice."""
     checksum = xxh3_128(key_of(code_version(), key, version).encode())
-    checksum.update(data)
+    file.seek(_CHECKSUM_BYTES)
+    while piece := file.read(_PIECE_BYTES):
+        checksum.update(piece)
     return checksum.digest()
 
 

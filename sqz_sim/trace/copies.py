@@ -86,7 +86,7 @@ def _witness(outside: pl.Expr) -> list[pl.Expr | str]:
 
 def billed_as(records: pl.LazyFrame) -> Ints:
     """For each record, the row of the copy that is billed."""
-    suspected = records.select(_may_be_copy()).collect().to_series()
+    suspected = _may_be_copy(records)
     billed = np.arange(len(suspected))
     if not suspected.any():
         return billed
@@ -103,18 +103,21 @@ def billed_as(records: pl.LazyFrame) -> Ints:
     return billed
 
 
-def _may_be_copy() -> pl.Expr:
+def _may_be_copy(records: pl.LazyFrame) -> pl.Series:
     """A quick test that most records fail, and that no copy does."""
     counts = _PROMPT.cast(pl.Int64) * 2**31 + col("output_tokens")
-    has_outsider = (~_BY_AGENT).any()
-    has_two_readings = pl.any_horizontal(col(name).min() != col(name).max() for name in _READING)
-    return pl.any_horizontal(
-        col("key").is_duplicated(),
-        col("reply").is_duplicated() & (col("reply") != 0),
-        counts.is_duplicated() & has_outsider,
-        _PLACE.is_duplicated() & has_two_readings,
-        col("session").is_in(col("session").filter(~_BY_AGENT & _HAS_SESSION).implode()),
-    )
+    varies = pl.any_horizontal(col(name).min() != col(name).max() for name in _READING)
+    has_outsider, has_two_readings = records.select((~_BY_AGENT).any(), varies).collect().row(0)
+    signs = [col("key").is_duplicated(), col("reply").is_duplicated() & (col("reply") != 0)]
+    if has_outsider:
+        signs += [counts.is_duplicated(), _in_session_with(~_BY_AGENT & _HAS_SESSION)]
+    if has_two_readings:
+        signs.append(_PLACE.is_duplicated())
+    return records.select(pl.any_horizontal(signs)).collect().to_series()
+
+
+def _in_session_with(some: pl.Expr) -> pl.Expr:
+    return col("session").is_in(col("session").filter(some).implode())
 
 
 def _ranked(records: pl.LazyFrame, suspected: pl.Series) -> pl.DataFrame:
@@ -122,13 +125,15 @@ def _ranked(records: pl.LazyFrame, suspected: pl.Series) -> pl.DataFrame:
     time_ms = col("time_ms")
     return (
         records.with_row_index("row")
+        .with_columns(suspected=suspected)
+        .filter(_in_session_with(col("suspected")))
         .with_columns(
             before_ms=pl.when(col("thread").diff() == 0).then(time_ms.shift()).otherwise(time_ms),
             session_end_ms=time_ms.max().over("session"),
             thread_length=pl.len().over("thread").cast(pl.Int64),
             thread_last_key=col("key").last().over("thread"),
         )
-        .filter(suspected)
+        .filter("suspected")
         .sort(_BEST_FIRST, maintain_order=True)
         .with_row_index("rank")
         .with_columns(best=col("rank").min().over("key"), reply=col("reply").max().over("key"))

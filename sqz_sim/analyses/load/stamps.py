@@ -25,8 +25,8 @@ _State = tuple[str, int, int, int, int]
 
 
 def path_digest(path: Path) -> int:
-    """As the tables have it."""
-    return digest(str(path.absolute()))
+    """As the tables have it. `Path.absolute` takes several times as long."""
+    return digest(os.path.join(os.getcwd(), path) if not path.is_absolute() else str(path))  # noqa: PTH109, PTH118
 
 
 def hex_of(number: int) -> str:

@@ -16,7 +16,8 @@ MAX_MISSES = 50_000
 def detail(tables: Tables, threads: pl.DataFrame, numbers: dict[Key, int], billed: list[Key]) -> Detail:
     """`threads` is in the result's order. `billed` are the scenarios that `Tables.bills` holds."""
     places = threads.select("thread", place=pl.int_range(pl.len()), priced=pl.col("priced_requests") > 0)
-    requests = tables.requests.join(places, "thread").sort("place", "request")
+    requests = tables.requests["request", "thread", "number", "prompt_tokens", "gap_ms"]
+    requests = requests.join(places, "thread").sort("place", "request")
     bills = tables.by(["thread"], scenarios={str(numbers[key]): numbers[key] for key in billed})
     bills = places.join(bills, "thread").sort("place")
     costs = bills.select(_dollars(str(numbers[key]), key).alias(str(numbers[key])) for key in billed)
@@ -33,8 +34,8 @@ def detail(tables: Tables, threads: pl.DataFrame, numbers: dict[Key, int], bille
 
 
 def _context(tables: Tables, places: pl.DataFrame, recorded: int) -> ThreadContext:
-    charges = tables.charges.filter(scenario=recorded).group_by("slice", "kind")
-    rows = charges.agg(pl.col("prompt_tokens", "input_cost").sum()).filter(pl.col("prompt_tokens") > 0)
+    charges = tables.charges.lazy().filter(scenario=recorded).group_by("slice", "kind")
+    rows = charges.agg(pl.col("prompt_tokens", "input_cost").sum()).filter(pl.col("prompt_tokens") > 0).collect()
     rows = rows.join(tables.slices["slice", "thread"], "slice").join(places, "thread")
     rows = rows.sort("place", "input_cost", "prompt_tokens", "kind", descending=[False, True, True, False])
     columns = rows.select("kind", thread="place", tokens="prompt_tokens", usd=_dollars("input_cost", RECORDED_BILL))

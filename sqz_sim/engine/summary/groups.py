@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import polars as pl
+import polars.selectors as cs
 
 from sqz_sim.engine.amounts import BILL, COUNTS, WHOLE, usd_of
 from sqz_sim.engine.job import BLOCK_KEYS, RECORDED_BILL, SPENDING_KEYS, THREAD_KEYS, TIME_KEYS, Job, Key
@@ -58,7 +59,6 @@ class Spending:
     def usual(self) -> dict[str, list[Group]]:
         """Files beyond the costliest become one row."""
         blocks = self._by_block(self._numbers[RECORDED_BILL], {}, ())
-        blocks = blocks.group_by(BLOCK_KEYS).agg(pl.col(BILL).cast(WHOLE).sum(), pl.col("start_ms").min())
         files = blocks.filter(~pl.col("kind").is_in(["output", "unitemised"])).drop_nulls("file")
         costs = files.group_by("file").agg(pl.col("cost").sum()).sort("cost", "file", descending=[True, False])
         rare = pl.col("file").is_in(costs["file"][MAX_FILES:].implode())
@@ -67,10 +67,10 @@ class Spending:
 
     def shares(self, key: str) -> list[TokenShare]:
         """Prompt tokens, with any saving of the recording agent undone."""
-        rows = self._tables.charges.filter(scenario=self._numbers[RECORDED_BILL]).drop_nulls(key)
+        rows = self._tables.charges.lazy().filter(scenario=self._numbers[RECORDED_BILL]).drop_nulls(key)
         rows = rows.group_by(name=key).agg(pl.col("blocks").sum(), tokens=pl.col("sent_tokens").sum())
         rows = rows.filter(pl.col("tokens") > 0).sort("tokens", "name", descending=[True, False])
-        return structs(TokenShare, **rows.to_dict())
+        return structs(TokenShare, **rows.collect().to_dict())
 
     @cached_property
     def _by_slice(self) -> pl.DataFrame:
@@ -81,26 +81,32 @@ class Spending:
         tables, cost = self._tables, pl.col("input_cost")
         prompts = tables.beside(scenarios, "input_cost")
         is_request = pl.col("thread").is_not_null()
-        output = tables.beside(scenarios).with_columns(
-            *(pl.col(column) - pl.lit(prompts[column]) * is_request for column in scenarios),
-            pl.col("cost") - cost * is_request,
-            pl.col(*_OF_PROMPT) * ~is_request,
-            **_labels(pl.when(is_request).then(pl.lit("output")).otherwise(pl.lit("unitemised"))),
+        output = (
+            tables.beside(scenarios)
+            .with_columns(
+                *(pl.col(column) - pl.lit(prompts[column]) * is_request for column in scenarios),
+                pl.col("cost") - cost * is_request,
+                pl.col(*_OF_PROMPT) * ~is_request,
+                **_labels(pl.when(is_request).then(pl.lit("output")).otherwise(pl.lit("unitemised"))),
+            )
+            .select(*BLOCK_KEYS, *keys, *BILL, *scenarios, "start_ms")
         )
         if tables.charges.is_empty():
             return output
-        charges = [tables.charges.filter(scenario=recorded).with_columns(cost=cost)]
+        charges = [tables.charges.lazy().filter(scenario=recorded).with_columns(cost=cost)]
         for column, number in scenarios.items():
-            own = tables.charges.filter(scenario=number).select("slice", *BLOCK_KEYS, cost.alias(column))
+            own = tables.charges.lazy().filter(scenario=number).select("slice", *BLOCK_KEYS, cost.alias(column))
             charges.append(own)
             if column not in (each for key, each in self._columns.items() if not key.layers):
                 # Whatever the prompts cost beyond the logs' own blocks.
-                whole = prompts.filter(is_request).select("slice", "priced_requests", column)
+                whole = prompts.lazy().filter(is_request).select("slice", "priced_requests", column)
                 rest = whole, own.select("slice", -pl.col(column))
                 charges += [rows.with_columns(**_labels(pl.lit(ADDED))) for rows in rest]
-        facts = tables.slices.select("slice", "start_ms", *keys)
-        charged = pl.concat(charges, how="diagonal_relaxed").join(facts, "slice")
-        return pl.concat([charged, output], how="diagonal_relaxed")
+        facts = tables.slices.lazy().select("slice", "start_ms", *keys)
+        charged = pl.concat(charges, how="diagonal_relaxed").join(facts, "slice").group_by(*BLOCK_KEYS, *keys)
+        sums = charged.agg(cs.by_name(*BILL, *scenarios, require_all=False).cast(WHOLE).sum(), pl.col("start_ms").min())
+        rows = sums.cast({pl.Categorical: pl.String}).collect()
+        return pl.concat([rows, output], how="diagonal_relaxed")
 
     def _groups(self, rows: pl.DataFrame, keys: Sequence[str]) -> list[Group]:
         """Dates in order, and otherwise the costliest first."""

@@ -53,8 +53,8 @@ class Threads:
 
     def _placed(self, by_request: pl.DataFrame, threads: int | None = None) -> pl.DataFrame:
         """The rows of the recorded price table, in so many of the dearest threads, with their mode and request."""
-        requests = self._tables.requests.join(self.frame["thread", "thread_id"][:threads], "thread")
-        own = by_request.filter(pl.col("scenario").is_in(list(self._modes))).join(requests, "request")
+        own = by_request.filter(pl.col("scenario").is_in(list(self._modes))).join(self._tables.requests, "request")
+        own = own.join(self.frame["thread", "thread_id"][:threads], "thread")
         return own.with_columns(cache=pl.col("scenario").replace_strict(self._modes, return_dtype=pl.String))
 
     def costliest_misses(self) -> list[Miss]:
