@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -17,7 +16,7 @@ from sqz_sim.engine.agents import agents_specs
 from sqz_sim.engine.billing import run_starts
 from sqz_sim.engine.census import local_days
 from sqz_sim.engine.dealing import Dealer, ThreadFacts, replay_dealt
-from sqz_sim.engine.kept import can_keep, kept_tables, question
+from sqz_sim.engine.kept import can_keep, kept_tables
 from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.spec import Spec, hold_objects
 from sqz_sim.engine.tables import Tables, together
@@ -70,13 +69,12 @@ class Driver:
         # Threads with nothing billed are left out.
         wanted = np.logical_or.reduceat(index.billed, index.lengths.cumsum() - index.lengths)
         wanted &= self._only is None or dealer.agents == digest(self._only)
-        replay, remembered = partial(self._replayed, specs), self.remembered
         if not wanted.any():
             found = []
-        elif remembered and remembered.threads is not None and can_keep(specs):
-            found = [kept_tables(remembered, (self._only, question(specs)), index, dealer, wanted, replay)]
+        elif self.remembered and self.remembered.threads is not None and can_keep(specs):
+            found = [kept_tables(self.remembered, index, self._replayed, specs, dealer, wanted)]
         else:
-            found = [together(list(replay(dealer, wanted)))]
+            found = [together(list(self._replayed(specs, dealer, wanted)))]
         if len(index.unitemised) and self._only is None:
             found.append(unitemised_tables(index, self.recorded, specs))
         return self._with_inputs(Tables.concat(found))

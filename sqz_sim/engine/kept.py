@@ -5,6 +5,7 @@ also replayed as it was, and that is taken off them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from sqz_sim.trace.index import Index
 UNSAVED_SHARE = 0.02
 """Of the requests. Replaying up to so many again on the next run takes less time than saving all the tables."""
 
-Replay = Callable[[Dealer, Mask], Iterator[Tables]]
+Replay = Callable[[Sequence[Spec], Dealer, Mask], Iterator[Tables]]
 """Starts to replay those threads, and gives each partition's tables."""
 
 
@@ -51,16 +52,17 @@ def can_keep(specs: Sequence[Spec]) -> bool:
 
 
 def kept_tables(
-    remembered: Remembered, asked: object, index: Index, dealer: Dealer, wanted: Mask, replay: Replay
+    remembered: Remembered, index: Index, replay: Replay, specs: Sequence[Spec], dealer: Dealer, wanted: Mask
 ) -> Tables:
-    """The tables of the `wanted` threads. One set is kept for each thing that is `asked` of the same paths."""
+    """The tables of the `wanted` threads. One set is kept for each question about the same paths."""
     assert remembered.threads is not None
-    memory, key = remembered.memory, key_of("tables", remembered.paths, index.filters, asked)
+    memory, agents = remembered.memory, sorted(set(dealer.agents[wanted].tolist()))
+    key = key_of("tables", remembered.paths, index.filters, agents, _question(specs))
     now = _Run(dealer, _by_file(dealer.checksums(remembered.threads), index) * wanted, index.models)
     before: _Run | None = memory.get(key_of(key))
-    tables = before and _updated(before, now, replay, lambda: memory.get(key, _version(before)))
+    tables = before and _updated(before, now, replay, specs, lambda: memory.get(key, _version(before)))
     if not (before and tables) or max(now.share_beyond(before), before.share_beyond(now)) > UNSAVED_SHARE:
-        tables = tables or together(list(replay(dealer, wanted)))
+        tables = tables or together(list(replay(specs, dealer, wanted)))
         memory.put(key, tables, _version(now))
         memory.put(key_of(key), now)
         memory.trim()
@@ -80,13 +82,16 @@ def _by_file(checksums: Array, index: Index) -> Array:
     return combined
 
 
-def _updated(before: _Run, now: _Run, replay: Replay, recall: Callable[[], Tables | None]) -> Tables | None:
+def _updated(
+    before: _Run, now: _Run, replay: Replay, specs: Sequence[Spec], recall: Callable[[], Tables | None]
+) -> Tables | None:
     """None if it is quicker to replay everything, or if the tables would not be exactly those of a first run."""
     gone, new, lengths = before.beyond(now), now.beyond(before), before.dealer.lengths
     stay = np.flatnonzero((before.checksums != 0) & ~gone)
     if lengths[gone].sum() >= lengths[stay].sum() or not before.models <= now.models:
         return None
-    added, removed = replay(now.dealer, new), replay(before.dealer, gone)
+    added = replay(specs, now.dealer, new)
+    removed = replay([replace(spec, by_slice=False, drawn=False, charged="") for spec in specs], before.dealer, gone)
     if (kept := recall()) is None:
         return None
     order = now.checksums.argsort()
@@ -111,7 +116,7 @@ def _sentences(parts: Sequence[Tables]) -> set[tuple[int, str, str]]:
     return {(scenario, layer, each) for scenario, layer, _, reasons, assumed in rows for each in reasons + assumed}
 
 
-def question(specs: Sequence[Spec]) -> list[object]:
+def _question(specs: Sequence[Spec]) -> list[object]:
     """Hundreds of specs share a few settings, layers and price tables. The recorded one follows from the logs."""
     shared = {id(each): each for spec in specs for each in (spec.settings, spec.prices, *spec.layers)}
     keys = {at: key_of(described(each) if isinstance(each, Layer) else each) for at, each in shared.items()}
