@@ -79,3 +79,12 @@ def test_a_call_before_the_first_large_result_still_decides_what_is_new(tmp_path
     chat = Chat().ask().reply(read("shop/cart.py", "pass")).reply(shell("find", code(1400) + "tests/cart.py"))
     path = chat.reply(read("tests/cart.py", "pass")).reply().save(tmp_path)
     assert {row.refetches for row in sqz.replay(path, layers="step-cap").scenarios if row.layers} == {1}
+
+
+def test_logs_are_read_again_only_for_layers_that_they_were_not_searched_for(logs, monkeypatch):
+    options = {"settings": CUTTING, "cache": "off", "prices": "recorded", "workers": 1}
+    narrow = sqz.load(logs, only_for=[{"layers": CUTTING["layers"] | {"step-cap": {"enabled": False}}}], workers=1)
+    expected = sqz.replay(logs, layers="step-cap", **options).scenarios
+    assert sqz.replay(narrow, layers="step-cap", **options).scenarios == expected
+    monkeypatch.setattr(files, "read_with_text", None)
+    assert sqz.replay(narrow, layers="receipts,stale-spans", **options).scenarios[-1].refetches

@@ -4,14 +4,14 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqz_sim.core.errors import InputError
 from sqz_sim.core.plugins import Given, Program
 from sqz_sim.core.programs import Sharing
 from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers
-from sqz_sim.layers.removable import removable_under
+from sqz_sim.layers.removable import removable_under, searched_by
 from sqz_sim.layers.sections import enabled_layers
 from sqz_sim.layers.transform import Transform, stacks_of
 from sqz_sim.layers.transforming import Transforming
@@ -21,6 +21,9 @@ from sqz_sim.trace.needs.table import Removable, add_needs, every_result
 from sqz_sim.trace.trace import Stages
 from sqz_sim.trace.transformed import differences
 
+if TYPE_CHECKING:
+    from sqz_sim.engine.config import SettingsLike
+
 
 class TextWork(NamedTuple):
     removable: Removable = every_result
@@ -28,16 +31,21 @@ class TextWork(NamedTuple):
     sharing: Sharing = Sharing()
 
     @classmethod
-    def of(cls, only_for: Iterable[Settings] | None) -> "TextWork":
+    def of(cls, only_for: "Iterable[SettingsLike] | None") -> "TextWork":
         if only_for is None:
             return cls()
-        settings = list(only_for)
-        if any(each.agents for each in settings):
-            from sqz_sim.engine.config import for_each_agent
+        from sqz_sim.engine.config import as_settings, for_each_agent
 
+        settings = [each if isinstance(each, Settings) else as_settings(each) for each in only_for]
+        if any(each.agents for each in settings):
             settings = [own for each in settings for own in for_each_agent(each)]
         stacks = {stages: stack for each in settings for stages, stack in stacks_of(enabled_layers(each)).items()}
         return cls(removable_under(settings), stacks)
+
+    def covers(self, other: "TextWork") -> bool:
+        searched, wanted = searched_by(self.removable), searched_by(other.removable)
+        has_needs = searched is None or (wanted is not None and {*wanted} <= {*searched})
+        return has_needs and other.stacks.keys() <= self.stacks.keys()
 
     def done_on(self, trace: Trace, items: Sequence[Item], paths: Sequence[Path]) -> Trace:
         outputs = {}

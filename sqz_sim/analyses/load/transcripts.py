@@ -16,7 +16,6 @@ from sqz_sim.analyses.load.shards import Shard, find_for, nothing_found, read_lo
 from sqz_sim.analyses.load.text_work import TextWork
 from sqz_sim.core.datafiles import PathLike, as_path
 from sqz_sim.core.errors import InputError
-from sqz_sim.core.settings import Settings
 from sqz_sim.core.workers import Workers, using
 from sqz_sim.pricing.price_list import load_price_list
 from sqz_sim.readers.files import Reading
@@ -30,6 +29,8 @@ from sqz_sim.trace.selection import Selection
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from sqz_sim.engine.config import SettingsLike
 
 Paths = PathLike | Iterable[PathLike] | None
 """Files, folders and stores. None means the agents' usual folders."""
@@ -98,7 +99,7 @@ def load(
     *,
     model: str | None = None,
     show_paths: bool = False,
-    only_for: Iterable[Settings] | None = None,
+    only_for: "Iterable[SettingsLike] | None" = None,
     remember: bool = False,
     workers: Workers | int | None = None,
 ) -> Transcripts:
@@ -132,16 +133,16 @@ def load(
 
 
 def loaded(transcripts: Transcripts | Paths, model: str | None, **options: Any) -> Transcripts:
-    """`options` are the others of `load`. Loaded logs keep no text, so a new text transform reads them again."""
+    """`options` are the others of `load`. Loaded logs keep no text, so new work on it reads them again."""
     if not isinstance(transcripts, Transcripts):
         return load(transcripts, model=model, **options)
     if model:
         raise InputError("These transcripts are already loaded, and sized for their models. Give `model` to `load`.")
-    if TextWork.of(options.get("only_for")).stacks.keys() <= transcripts.work.stacks.keys():
+    if transcripts.work.covers(TextWork.of(options.get("only_for"))):
         return transcripts
     again = load(transcripts.paths, **options | transcripts.reading._asdict())
     if _requests(again) != _requests(transcripts):
-        raise InputError("A text transform has to read the logs again, and they have changed. Load them anew.")
+        raise InputError("These layers have to read the logs again, and they have changed. Load them anew.")
     return again
 
 

@@ -37,7 +37,7 @@ _Having = Callable[[bytes, int], Iterator[Text]]
 
 class Holders:
     def __init__(self, texts: Sequence[Text], quotes: Sequence[bytes]) -> None:
-        self._texts, self._firsts = texts, [text.first for text in texts]
+        self._firsts = [text.first for text in texts]
         is_large = len(quotes) > MAX_SCANS and sum(len(text.data) for text in texts) > MAX_SCANNED_BYTES
         self._having = _indexed(texts, quotes) if is_large else _scanned(texts)
 
