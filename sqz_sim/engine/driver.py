@@ -72,7 +72,7 @@ class Driver:
         if not wanted.any():
             found = []
         elif self.remembered and self.remembered.threads is not None and can_keep(specs):
-            found = [kept_tables(self.remembered, index, self._replayed, specs, dealer, wanted)]
+            found = [kept_tables(self.remembered, index, self._replayed, specs, dealer, wanted, self._only)]
         else:
             found = [together(list(self._replayed(specs, dealer, wanted)))]
         if len(index.unitemised) and self._only is None:

@@ -52,12 +52,17 @@ def can_keep(specs: Sequence[Spec]) -> bool:
 
 
 def kept_tables(
-    remembered: Remembered, index: Index, replay: Replay, specs: Sequence[Spec], dealer: Dealer, wanted: Mask
+    remembered: Remembered,
+    index: Index,
+    replay: Replay,
+    specs: Sequence[Spec],
+    dealer: Dealer,
+    wanted: Mask,
+    agent: str | None,
 ) -> Tables:
-    """The tables of the `wanted` threads. One set is kept for each question about the same paths."""
+    """The tables of the `wanted` threads, which may be one `agent`'s. One set is kept for each question."""
     assert remembered.threads is not None
-    memory, agents = remembered.memory, sorted(set(dealer.agents[wanted].tolist()))
-    key = key_of("tables", remembered.paths, index.filters, agents, _question(specs))
+    memory, key = remembered.memory, key_of("tables", remembered.paths, index.filters, agent, _question(specs))
     now = _Run(dealer, _by_file(dealer.checksums(remembered.threads), index) * wanted, index.models)
     before: _Run | None = memory.get(key_of(key))
     tables = before and _updated(before, now, replay, specs, lambda: memory.get(key, _version(before)))
