@@ -76,3 +76,12 @@ def longest(tested):
 
 def errors_of(tested, replayed):
     return errors(np.array([getattr(one, replayed) for one in tested]), np.array([one.recorded for one in tested]))
+
+
+def median_interval(tested):
+    """Where the blind median falls in 95% of the samples that are drawn by project."""
+    projects = sorted({project_of(one.path) for one in tested})
+    samples = np.random.default_rng(0).choice(projects, (2000, len(projects)))
+    logs = {project: [one for one in tested if project_of(one.path) == project] for project in projects}
+    medians = [errors_of([one for project in sample for one in logs[project]], "blind").median for sample in samples]
+    return np.percentile(medians, [2.5, 97.5])

@@ -14,7 +14,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from measure.block_sizes import size_errors
-from measure.claude_code_backtest import errors_of, longest, one_window_transcripts
+from measure.claude_code_backtest import errors_of, longest, median_interval, one_window_transcripts
 from measure.usual_cache import FITTED, Sample
 
 from sqz_sim.analyses.load.transcripts import load
@@ -52,6 +52,7 @@ def backtests(corpus):
     }
     rows = [[name, *shares(errors_of(of, "blind")), *shares(errors_of(of, "observed"))] for name, of in groups.items()]
     table("Claude Code, by transcript", ["Transcripts", *ERRORS], rows)
+    print("\nThe median of the long ones, by project: {:.1%} to {:.1%}".format(*median_interval(long)))
     blind = {agent: errors(*Sample(corpus, agent).held_out_costs()) for agent in FITTED}
     rows = [
         [
