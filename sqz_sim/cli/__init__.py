@@ -69,12 +69,12 @@ def _run_to_an_exit_code() -> None:
 
 def _run() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    from sqz_sim.cli.commands import app
+    from sqz_sim.cli.commands import only
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        only("".join(sys.argv[1:2]))()
     finally:
         # Python would otherwise walk every object that the imports made, several times, as it exits.
         gc.freeze()

@@ -1,5 +1,7 @@
 """The list of commands. They only parse, call the library and write; they import it when they run."""
 
+from copy import copy
+
 import typer
 
 from sqz_sim.cli import advise, compare, diff, explain, ingest, prices, replay, sweep
@@ -24,6 +26,13 @@ for command, summary, kind in (
 ):
     app.command(short_help=summary, cls=kind)(ungrouped(command))
 app.command()(prices.prices)
+
+
+def only(name: str) -> typer.Typer:
+    """The app with just that command, if it is one, since typer builds every option of every command as it starts."""
+    narrowed, every = copy(app), app.registered_commands
+    narrowed.registered_commands = [each for each in every if each.callback and each.callback.__name__ == name] or every
+    return narrowed
 
 
 def _print_version(wanted: bool) -> None:

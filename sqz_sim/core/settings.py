@@ -70,7 +70,7 @@ class ModelSettings(SettingsSection, frozen=True, kw_only=True):
     summaries: str = ""
 
 
-class Settings(SettingsSection, frozen=True, kw_only=True):
+class Settings(SettingsSection, frozen=True, kw_only=True, cache_hash=True):
     cache: CacheSettings = field(default_factory=CacheSettings)
     layers: dict[str, dict[str, Any]] = field(default_factory=Keys)
     """Each layer's section, by its name. The layers declare their own keys."""

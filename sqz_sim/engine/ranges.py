@@ -89,8 +89,9 @@ class Ranges:
         found: dict[str, Assumption] = {}
         for spec in specs:
             for name, (value, plausible) in self._own(spec).items():
-                known = found[name].plausible if name in found else plausible
-                found[name] = Assumption(value, known.around(plausible.best).around(plausible.worst))
+                if name in found and found[name].plausible is not plausible:
+                    plausible = found[name].plausible.around(plausible.best).around(plausible.worst)
+                found[name] = Assumption(value, plausible)
         return {name: each for name, each in found.items() if name not in self._fixed}
 
     def assuming(self, spec: Spec, values: Values) -> Spec:

@@ -1,5 +1,8 @@
 """Every thread's bills, prompts and misses, as columns."""
 
+import sys
+from typing import Any
+
 import polars as pl
 
 from sqz_sim.engine.causes import CAUSE_LABEL
@@ -17,16 +20,18 @@ def detail(tables: Tables, threads: pl.DataFrame, numbers: dict[Key, int], bille
     """`threads` is in the result's order. `billed` are the scenarios that `Tables.bills` holds."""
     places = threads.select("thread", place=pl.int_range(pl.len()), priced=pl.col("priced_requests") > 0)
     requests = tables.requests["request", "thread", "number", "prompt_tokens", "gap_ms"]
-    requests = requests.join(places, "thread").sort("place", "request")
-    bills = tables.by(["thread"], scenarios={str(numbers[key]): numbers[key] for key in billed})
-    bills = places.join(bills, "thread").sort("place")
-    costs = bills.select(_dollars(str(numbers[key]), key).alias(str(numbers[key])) for key in billed)
+    requests = places.join(requests, "thread", maintain_order="left_right")
+    columns = {key: str(numbers[key]) for key in billed}
+    bills = tables.by(["thread"], scenarios={column: int(column) for column in columns.values()})
+    own = [column for key, column in columns.items() if key.prices == RECORDED]
+    bills = places.join(bills, "thread", maintain_order="left").with_columns(_dollars(*columns.values()))
+    bills = bills.with_columns(pl.when("priced").then(pl.col(own)).name.keep())
     return Detail(
         requests=requests["number"].to_list(),
         prompt_tokens=requests["prompt_tokens"].to_list(),
         bills=[
-            ThreadBills(cache=key.cache, layers=list(key.layers), prices=key.prices, usd=column.to_list())
-            for key, column in zip(billed, costs, strict=True)
+            ThreadBills(cache=key.cache, layers=list(key.layers), prices=key.prices, usd=bills[column].to_list())
+            for key, column in columns.items()
         ],
         misses=_misses(tables, requests, {key: numbers[key] for key in (RECORDED_BILL, *billed) if not key.layers}),
         context=_context(tables, places, numbers[RECORDED_BILL]),
@@ -38,28 +43,35 @@ def _context(tables: Tables, places: pl.DataFrame, recorded: int) -> ThreadConte
     rows = charges.agg(pl.col("prompt_tokens", "input_cost").sum()).filter(pl.col("prompt_tokens") > 0).collect()
     rows = rows.join(tables.slices["slice", "thread"], "slice").join(places, "thread")
     rows = rows.sort("place", "input_cost", "prompt_tokens", "kind", descending=[False, True, True, False])
-    columns = rows.select("kind", thread="place", tokens="prompt_tokens", usd=_dollars("input_cost", RECORDED_BILL))
-    return ThreadContext(**columns.to_dict(as_series=False))
+    usd = pl.when("priced").then(_dollars("input_cost"))
+    return ThreadContext(**_lists(rows.select("kind", thread="place", tokens="prompt_tokens", usd=usd), "kind"))
 
 
-def _dollars(cost: str, key: Key) -> pl.Expr:
-    return pl.when(pl.col("priced") | (key.prices != RECORDED)).then(pl.col(cost).cast(pl.Float64) / PICO_PER_USD)
+def _dollars(*costs: str) -> pl.Expr:
+    return pl.col(costs).cast(pl.Float64) / PICO_PER_USD
+
+
+def _lists(rows: pl.DataFrame, words: str) -> dict[str, list[Any]]:
+    """Equal `words` are one object."""
+    return rows.drop(words).to_dict(as_series=False) | {words: list(map(sys.intern, rows[words].to_list()))}
 
 
 def _misses(tables: Tables, requests: pl.DataFrame, numbers: dict[Key, int]) -> list[ThreadMisses]:
+    own = {key: number for key, number in numbers.items() if key.prices == RECORDED}
     if len(tables.misses) > MAX_MISSES and len(numbers) > 3:
-        numbers = {key: number for key, number in numbers.items() if key.prices == RECORDED}
+        numbers = own
     rows = tables.misses.filter(pl.col("scenario").is_in(list(numbers.values()))).join(requests, "request")
-    by_scenario = rows.sort("place", "number").partition_by("scenario", as_dict=True)
-    found = []
-    for key, number in numbers.items():
-        columns = by_scenario.get((number,), rows.clear()).select(
-            thread="place",
-            request="number",
-            cause=CAUSE_LABEL,
-            gap_s=pl.col("gap_ms") / 1000,
-            tokens="tokens",
-            usd=_dollars("cost", key),
-        )
-        found.append(ThreadMisses(cache=key.cache, prices=key.prices, **columns.to_dict(as_series=False)))
-    return found
+    rows = rows.sort("place", "number").select(
+        "scenario",
+        "tokens",
+        thread="place",
+        request="number",
+        cause=CAUSE_LABEL,
+        gap_s=pl.col("gap_ms") / 1000,
+        usd=pl.when(pl.col("priced") | ~pl.col("scenario").is_in(list(own.values()))).then(_dollars("cost")),
+    )
+    by_scenario, none = rows.partition_by("scenario", as_dict=True, include_key=False), rows.drop("scenario").clear()
+    return [
+        ThreadMisses(cache=key.cache, prices=key.prices, **_lists(by_scenario.get((number,), none), "cause"))
+        for key, number in numbers.items()
+    ]

@@ -115,7 +115,8 @@ class Spending:
         dates, size = [key for key in keys if key in TIME_KEYS], ("cost", "prompt_tokens")
         order = [*dates, *size, *(key for key in keys if key not in dates)]
         rows = rows.group_by(map(_name, keys)).agg(sums, pl.col("start_ms").min())
-        rows = rows.filter(pl.any_horizontal(costs != 0) | ~pl.any_horizontal(pl.col(keys) == ADDED))
+        if replayed and set(keys) & set(BLOCK_KEYS):
+            rows = rows.filter(pl.any_horizontal(costs != 0) | ~pl.any_horizontal(pl.col(keys) == ADDED))
         rows = rows.sort(order, descending=[column in size for column in order])
         usd = {key: usd_of(rows, column) for key, column in replayed.items()}
         tables = dict.fromkeys(key.prices for key in replayed)

@@ -1,7 +1,7 @@
 """Threads, their misses and switches, and the timelines of the dearest, as the result shows them."""
 
+import time
 from collections import defaultdict
-from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -20,7 +20,7 @@ MAX_EVENTS = 40
 
 
 def iso_time(time_ms: int) -> str | None:
-    return datetime.fromtimestamp(time_ms // 1000, UTC).isoformat().replace("+00:00", "Z") if time_ms else None
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time_ms // 1000)) if time_ms else None
 
 
 class Threads:

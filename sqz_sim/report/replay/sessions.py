@@ -129,5 +129,6 @@ def _growth(values: NDArray[np.int64]) -> Any:
 
 def _whole(values: NDArray[np.float64]) -> Any:
     """What is not a number becomes None."""
-    whole, is_unknown = np.nan_to_num(values).round().astype(np.int64), np.isnan(values)
+    is_unknown = np.isnan(values)
+    whole = np.where(is_unknown, 0, values).round().astype(np.int64)
     return (np.where(is_unknown, np.array(None), whole) if is_unknown.any() else whole).tolist()
