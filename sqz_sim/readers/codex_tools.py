@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -32,7 +31,7 @@ _WORKDIRS = re.compile(rf'\bworkdir"?:\s*({_STRING})')
 _PATCHES = re.compile(rf'(?="\*\*\* Begin Patch)({_STRING})|`(\*\*\* Begin Patch[^`]*)`')
 
 
-class Output(NamedTuple):
+class Output(Struct, gc=False):
     body: str | None = None
     """The output without its wrapper, if it has one."""
     failed: bool = False

@@ -26,7 +26,7 @@ NAME = "mini-swe-agent"
 _MARK = re.compile(rb'"(?:mini_version"\s*:|trajectory_format"\s*:\s*"mini-swe-agent)')
 _BARE_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 _OBSERVATION = re.compile(rb'"(?:content|text)"\s*:\s*"<returncode>')
-_COMMAND = re.compile(r"```(?:bash|mswea_bash_command)[^\S\n]*\n((?:(?!\n```).)*+)\n```", re.DOTALL)
+_COMMAND = re.compile(r"```(?:bash|mswea_bash_command)[^\S\n]*\n((?:[^\n]++|\n(?!```))*+)\n```")
 _TAGGED = re.compile(r"<returncode>(-?\d+)</returncode>\s*<output>\n(.*)</output>\s*", re.DOTALL)
 _FAILED = re.compile(r'<returncode>(?!0<)|<exception>|\{\s*"returncode": (?!0,)')
 

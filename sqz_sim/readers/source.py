@@ -63,6 +63,8 @@ class Source:
         self.refers_to_others = False
         """Set by a reader that looks for other files which this one names. No stamp covers those."""
         self._repaired = 0
+        self._is_plain = False
+        """Once it has been opened, whether it is UTF-8 and not compressed."""
         self._heads: dict[int, bytes] = {}
 
     @cached_property
@@ -83,7 +85,9 @@ class Source:
             # Opening a pipe would wait for ever.
             raise InputError(f"{self.path}: not a regular file. Save the transcript to a file first.")
         with self.path.open("rb", buffer_bytes) as file:
-            yield as_utf8(decompressed(cast(io.BufferedReader, file), self.path))
+            plain = file if self._is_plain else as_utf8(decompressed(cast(io.BufferedReader, file), self.path))
+            self._is_plain = plain is file
+            yield plain
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
         """The first bytes, by which readers know their format."""
@@ -176,21 +180,25 @@ class Source:
 
     def _whole(self) -> bytes:
         """Measured before it is held, so that refusing it takes no memory."""
-        size = values = 0
-        with self.open() as file:
-            most = limits.most_values(self.status.st_size)
-            while chunk := file.read(BUFFER_BYTES):
-                size, values = size + len(chunk), values + chunk.count(b",")
-                if max(size, self.status.st_size) > limits.MAX_DOCUMENT_BYTES:
-                    limit = limits.MAX_DOCUMENT_BYTES >> 30
-                    raise InputError(f"{self.path}: a JSON document over {limit} GB. Export less at a time.")
-                if values > most:
-                    raise self._too_many("values", most)
+        size = self.status.st_size if self._is_plain else self._unpacked_size()
+        if max(size, self.status.st_size) > limits.MAX_DOCUMENT_BYTES:
+            limit = limits.MAX_DOCUMENT_BYTES >> 30
+            raise InputError(f"{self.path}: a JSON document over {limit} GB. Export less at a time.")
         with self.open() as file:
             data = file.read(size).removeprefix(_BOM)
         if limits.has_more_values(data, most := limits.most_held_values(size)):
             raise self._too_dense("the document", most)
         return data
+
+    def _unpacked_size(self) -> int:
+        """As far as the limit of a document."""
+        size, values, most = 0, 0, limits.most_values(self.status.st_size)
+        with self.open() as file:
+            while size <= limits.MAX_DOCUMENT_BYTES and (chunk := file.read(BUFFER_BYTES)):
+                size, values = size + len(chunk), values + chunk.count(b",")
+                if values > most:
+                    raise self._too_many("values", most)
+        return size
 
     def _recover(self, line: bytes, decode: Callable[[bytes], T], matters: Matters) -> Iterator[T]:
         """The slow path: a byte-order mark, a lone surrogate, or several objects with no line break between."""

@@ -94,6 +94,10 @@ def test_repeated_empty_and_mirrored_counts_are_not_requests(read):
     assert prompts(read(meta(), *entries, says("user"), says("assistant"), record, second, record)) == [2000, 2100]
 
 
+def test_a_line_with_an_integer_past_64_bits_is_read(read):
+    assert prompts(read(meta(), event("agent_message", message=2**70), *turn(2000))) == [2000]
+
+
 def test_reads_and_writes_are_inside_the_input_count(read):
     (request,) = read(meta(), *turn(9031, cached_input_tokens=8830, cache_write_input_tokens=199)).requests
     assert request[["input_tokens", "cache_read_tokens", "cache_write_short_tokens"]].tolist() == (2, 8830, 199)

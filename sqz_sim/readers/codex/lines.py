@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, json, msgpack
 from xxhash import xxh3_64_intdigest
 
 from sqz_sim.readers.counts import up_to_total, usage_within
@@ -12,7 +12,7 @@ from sqz_sim.readers.source import Tokens
 from sqz_sim.trace.builder.conversation import Usage
 
 _LARGEST_GAP = 10**12
-_encode = json.Encoder().encode
+_pack = msgpack.Encoder().encode
 
 
 class Counts(Struct, frozen=True, gc=False):
@@ -36,11 +36,13 @@ class Totals(Struct, frozen=True, gc=False):
 
     def gap(self, before: "Totals", last: Counts) -> Usage | None:
         """What the running total gained beyond its last request: the usage of lines that are lost."""
+        if self.input_tokens <= before.input_tokens + last.input_tokens:
+            return None
         prompt, read, written, output = (
             (getattr(self, name) or 0) - (getattr(before, name) or 0) - (getattr(last, name) or 0)
             for name in self.__struct_fields__
         )
-        is_gap = prompt > 0 and min(read, written, output) >= 0 and max(prompt, read, written, output) < _LARGEST_GAP
+        is_gap = min(read, written, output) >= 0 and max(prompt, read, written, output) < _LARGEST_GAP
         return usage_within(prompt, read, output, written) if is_gap else None
 
 
@@ -122,7 +124,11 @@ def without_repeats(lines: Iterable[Line]) -> Iterator[Line]:
     seen: set[int] = set()
     previous, moment, repeating = None, None, False
     for line in lines:
-        identity = xxh3_64_intdigest(_encode(line))
+        try:
+            identity = xxh3_64_intdigest(_pack(line))
+        except OverflowError:
+            # JSON is slower to write, but takes any integer.
+            identity = xxh3_64_intdigest(json.encode(line))
         repeating = identity == previous or (identity in seen and (repeating or line.timestamp not in (None, moment)))
         previous = identity
         if not repeating:

@@ -31,8 +31,7 @@ class OpeningBlocks:
         estimate = self.estimate(shown, sizer)
         all_shown = bool(shown.tools) and tokens <= estimate * PLAUSIBLE_GROWTH
         self._scale = tokens / estimate if estimate and (all_shown or tokens < estimate) else 1.0
-        self._unseen_tokens = tokens - sum(self._scaled(shown, sizer).values())
-        self._replace(request, shown, sizer)
+        self._replace(request, shown, sizer, tokens)
 
     def change(self, request: int, shown: Opening, sizer: Sizer) -> tuple[PrefixChange, int, int]:
         """Move to another opening. Returns the kind of change, the leading tokens kept and the tokens that differ."""
@@ -54,14 +53,15 @@ class OpeningBlocks:
         volatile = int(sizer.text_tokens(Kind.SYSTEM, moved) * self._scale)
         return PrefixChange.SYSTEM_TEXT, max(0, min(old_tokens, shared)), max(1, volatile)
 
-    def _scaled(self, shown: Opening, sizer: Sizer) -> dict[Kind, int]:
-        return {kind: int(sizer.text_tokens(kind, size) * self._scale) for kind, size in _sizes(shown).items()}
-
-    def _replace(self, request: int, shown: Opening, sizer: Sizer) -> None:
+    def _replace(self, request: int, shown: Opening, sizer: Sizer, total: int | None = None) -> None:
+        """Without a `total`, what the log does not show keeps its size."""
         for block in self.live:
             block.end = request
         sizes = _sizes(shown)
-        tokens = self._scaled(shown, sizer) | {Kind.UNSEEN_OPENING: self._unseen_tokens}
+        tokens = {kind: int(sizer.text_tokens(kind, size) * self._scale) for kind, size in sizes.items()}
+        if total is not None:
+            self._unseen_tokens = total - sum(tokens.values())
+        tokens[Kind.UNSEEN_OPENING] = self._unseen_tokens
         self.tools += [
             ToolRow(0, len(self.blocks), self._labels[tool.name], tool.size, tool.menu_size) for tool in shown.tools
         ]
