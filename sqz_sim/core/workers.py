@@ -5,6 +5,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
+from threading import Thread
 from typing import Any, Protocol, Self, TypeVar
 
 from sqz_sim.core.errors import InputError
@@ -35,6 +36,7 @@ class Workers:
         self._progress = progress
         self._pool: Pool | None = None
         self._least_tasks = 2
+        self._threads: list[Thread] = []
         self.when_idle: Callable[[], object] = lambda: None
         """Work for this process once only a stage's last task is left, so that a core is free."""
 
@@ -45,6 +47,8 @@ class Workers:
         if self._pool:
             self._pool.stop()
         self._pool, self._least_tasks = None, 2
+        while self._threads:
+            self._threads.pop().join()
 
     def map(self, stage: str, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         """Work starts at once; results come as they are asked for."""
@@ -70,6 +74,11 @@ class Workers:
         if self.count > 1 and not self.remote and (self._pool or start_method() == "fork"):
             self._pool, self._least_tasks = self._pool or Pool(self.count), 1
             self._pool.run(_import, [modules] * self.count)
+
+    def meanwhile(self, work: Callable[[], object]) -> None:
+        """On a thread, for what is mostly done outside Python, such as writing. It is finished when these close."""
+        self._threads.append(Thread(target=work))
+        self._threads[-1].start()
 
     def hold(self, stage: str, function: Callable[..., tuple[Handle, T]], tasks: Tasks) -> Iterator[tuple[Handle, T]]:
         """Like `map`, but the first half of each result may stay where it was made."""

@@ -16,7 +16,7 @@ from sqz_sim.engine.agents import agents_specs
 from sqz_sim.engine.billing import run_starts
 from sqz_sim.engine.census import local_days
 from sqz_sim.engine.dealing import Dealer, ThreadFacts, replay_dealt
-from sqz_sim.engine.kept import can_keep, kept_tables
+from sqz_sim.engine.kept import KeptTables, can_keep
 from sqz_sim.engine.other_models import named_models
 from sqz_sim.engine.spec import Spec, hold_objects
 from sqz_sim.engine.tables import Tables, together
@@ -72,7 +72,8 @@ class Driver:
         if not wanted.any():
             found = []
         elif self.remembered and self.remembered.threads is not None and can_keep(specs):
-            found = [kept_tables(self.remembered, index, self._replayed, specs, dealer, wanted, self._only)]
+            kept = KeptTables(self.remembered, index, specs, self._only)
+            found = [kept.of(dealer, wanted, self._replayed, self._workers)]
         else:
             found = [together(list(self._replayed(specs, dealer, wanted)))]
         if len(index.unitemised) and self._only is None:

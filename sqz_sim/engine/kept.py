@@ -6,6 +6,7 @@ also replayed as it was, and that is taken off them.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from sqz_sim.cache.policies import Policy
+from sqz_sim.core.workers import Workers
 from sqz_sim.engine.config_files import is_self_contained
 from sqz_sim.engine.dealing import Dealer
 from sqz_sim.engine.spec import Spec
@@ -44,6 +46,9 @@ class _Run(NamedTuple):
     def share_beyond(self, other: "_Run") -> float:
         return float(np.average(self.beyond(other), weights=self.dealer.lengths))
 
+    def version(self) -> str:
+        return key_of(self.checksums.tolist(), self.dealer.lengths.tolist())
+
 
 def can_keep(specs: Sequence[Spec]) -> bool:
     """Users' own code and files may change unseen, and the largest changes are no sum."""
@@ -51,31 +56,48 @@ def can_keep(specs: Sequence[Spec]) -> bool:
     return not is_own and all(map(is_self_contained, {spec.settings for spec in specs}))
 
 
-def kept_tables(
-    remembered: Remembered,
-    index: Index,
-    replay: Replay,
-    specs: Sequence[Spec],
-    dealer: Dealer,
-    wanted: Mask,
-    agent: str | None,
-) -> Tables:
-    """The tables of the `wanted` threads, which may be one `agent`'s. One set is kept for each question."""
-    assert remembered.threads is not None
-    memory, key = remembered.memory, key_of("tables", remembered.paths, index.filters, agent, _question(specs))
-    now = _Run(dealer, _by_file(dealer.checksums(remembered.threads), index) * wanted, index.models)
-    before: _Run | None = memory.get(key_of(key))
-    tables = before and _updated(before, now, replay, specs, lambda: memory.get(key, _version(before)))
-    if not (before and tables) or max(now.share_beyond(before), before.share_beyond(now)) > UNSAVED_SHARE:
-        tables = tables or together(list(replay(specs, dealer, wanted)))
-        memory.put(key, tables, _version(now))
-        memory.put(key_of(key), now)
-        memory.trim()
-    return tables
+class KeptTables:
+    """One set is kept for each question about the same paths."""
 
+    def __init__(self, remembered: Remembered, index: Index, specs: Sequence[Spec], agent: str | None) -> None:
+        self._memory, self._of_traces, self._index, self._specs = remembered.memory, remembered.threads, index, specs
+        self._key = key_of("tables", remembered.paths, index.filters, agent, _question(specs))
 
-def _version(run: _Run) -> str:
-    return key_of(run.checksums.tolist(), run.dealer.lengths.tolist())
+    def of(self, dealer: Dealer, wanted: Mask, replay: Replay, workers: Workers) -> Tables:
+        assert self._of_traces is not None
+        now = _Run(dealer, _by_file(dealer.checksums(self._of_traces), self._index) * wanted, self._index.models)
+        before: _Run | None = self._memory.get(key_of(self._key))
+        tables = before and self._updated(before, now, replay)
+        if not (before and tables) or max(now.share_beyond(before), before.share_beyond(now)) > UNSAVED_SHARE:
+            tables = tables or together(list(replay(self._specs, dealer, wanted)))
+            workers.meanwhile(partial(self._save, now, Tables(*map(pl.DataFrame.clone, tables))))
+        return tables
+
+    def _save(self, run: _Run, tables: Tables) -> None:
+        self._memory.put(self._key, tables, run.version())
+        self._memory.put(key_of(self._key), run)
+        self._memory.trim()
+
+    def _updated(self, before: _Run, now: _Run, replay: Replay) -> Tables | None:
+        """None if it is quicker to replay everything, or if the tables would not be exactly those of a first run."""
+        gone, lengths = before.beyond(now), before.dealer.lengths
+        stay = np.flatnonzero((before.checksums != 0) & ~gone)
+        if lengths[gone].sum() >= lengths[stay].sum() or not before.models <= now.models:
+            return None
+        added = replay(self._specs, now.dealer, now.beyond(before))
+        for_sums = [replace(spec, by_slice=False, drawn=False, charged="") for spec in self._specs]
+        removed = replay(for_sums, before.dealer, gone)
+        if (kept := self._memory.get(self._key, before.version())) is None:
+            return None
+        order = now.checksums.argsort()
+        places = order[now.checksums.searchsorted(before.checksums[stay], sorter=order)]
+        numbers = pl.repeat(None, len(before.dealer.facts.billed), dtype=pl.Int64, eager=True)
+        kept = kept.renumbered(numbers.scatter(before.dealer.requests_of(stay), now.dealer.requests_of(places)))
+        plus, minus = list(added), list(removed)
+        tables = together([kept, *plus, *map(_negative, minus)])
+        # A sentence may have held only for a thread that is gone, and one that was not drawn may now be a dearest.
+        is_drawn = not tables.splits.width or drawn_requests(tables).is_in(tables.splits["request"].implode()).all()
+        return tables if is_drawn and _sentences(minus) <= _sentences(plus) else None
 
 
 def _by_file(checksums: Array, index: Index) -> Array:
@@ -85,29 +107,6 @@ def _by_file(checksums: Array, index: Index) -> Array:
     np.add.at(of_files, file, checksums)
     combined: Array = checksums + 2 * of_files[file]
     return combined
-
-
-def _updated(
-    before: _Run, now: _Run, replay: Replay, specs: Sequence[Spec], recall: Callable[[], Tables | None]
-) -> Tables | None:
-    """None if it is quicker to replay everything, or if the tables would not be exactly those of a first run."""
-    gone, new, lengths = before.beyond(now), now.beyond(before), before.dealer.lengths
-    stay = np.flatnonzero((before.checksums != 0) & ~gone)
-    if lengths[gone].sum() >= lengths[stay].sum() or not before.models <= now.models:
-        return None
-    added = replay(specs, now.dealer, new)
-    removed = replay([replace(spec, by_slice=False, drawn=False, charged="") for spec in specs], before.dealer, gone)
-    if (kept := recall()) is None:
-        return None
-    order = now.checksums.argsort()
-    places = order[now.checksums.searchsorted(before.checksums[stay], sorter=order)]
-    numbers = pl.repeat(None, len(before.dealer.facts.billed), dtype=pl.Int64, eager=True)
-    kept = kept.renumbered(numbers.scatter(before.dealer.requests_of(stay), now.dealer.requests_of(places)))
-    plus, minus = list(added), list(removed)
-    tables = together([kept, *plus, *map(_negative, minus)])
-    # A sentence may have held only for a thread that is gone, and one that was not drawn may now be among the dearest.
-    is_drawn = not tables.splits.width or drawn_requests(tables).is_in(tables.splits["request"].implode()).all()
-    return tables if is_drawn and _sentences(minus) <= _sentences(plus) else None
 
 
 def _negative(tables: Tables) -> Tables:
