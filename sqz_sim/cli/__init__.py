@@ -27,6 +27,8 @@ def _run_to_an_exit_code() -> None:
 
     # Nothing here multiplies large matrices, and starting BLAS threads is a good part of numpy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Our tables are small enough that streaming them only takes more time and memory.
+    os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
     interrupts: list[int] = []
 
     def interrupt(number: int, _: object) -> None:

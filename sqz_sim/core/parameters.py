@@ -40,6 +40,7 @@ def parameters(cls: Callable[..., Any]) -> dict[str, inspect.Parameter]:
         return {name: parameter.replace(annotation=parameter.empty) for name, parameter in found.items()}
 
 
+@lru_cache(maxsize=256)
 def _defaults(cls: Callable[..., Any]) -> dict[str, Any]:
     found = {name: each.default for name, each in parameters(cls).items()}
     for each in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():

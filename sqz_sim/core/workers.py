@@ -35,7 +35,8 @@ class Workers:
         )
         self._progress = progress
         self._pool: Pool | None = None
-        self._least_tasks = 2
+        self.is_warm = False
+        """Whether even a lone task goes to another process."""
         self._threads: list[Thread] = []
         self.when_idle: Callable[[], object] = lambda: None
         """Work for this process once only a stage's last task is left, so that a core is free."""
@@ -46,13 +47,13 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.stop()
-        self._pool, self._least_tasks = None, 2
+        self._pool, self.is_warm = None, False
         while self._threads:
             self._threads.pop().join()
 
     def map(self, stage: str, function: Callable[..., T], tasks: Tasks) -> Iterator[T]:
         """Work starts at once; results come as they are asked for."""
-        if self.count == 1 or len(tasks) < self._least_tasks:
+        if self.count == 1 or len(tasks) < (1 if self.is_warm else 2):
             return self._reported(stage, len(tasks), (function(*task) for task in tasks))
         self._pool = self._pool or Pool(self.count)
         return self._reported(stage, len(tasks), self._pool.run(function, tasks))
@@ -60,19 +61,19 @@ class Workers:
     @contextlib.contextmanager
     def disposable(self) -> Iterator[None]:
         """Even a lone task runs in another process, and the processes end afterwards. Only that frees all memory."""
-        self._least_tasks = 1
+        self.is_warm = True
         try:
             yield
         finally:
             self.__exit__()
 
     def warm_up(self, *modules: str) -> None:
-        """Has the processes import these while this one works. From then on they take even a lone task.
+        """Has the processes import these while this one works.
 
         They are started only if they can still be forked, since spawning them takes longer than a small task.
         """
         if self.count > 1 and not self.remote and (self._pool or start_method() == "fork"):
-            self._pool, self._least_tasks = self._pool or Pool(self.count), 1
+            self._pool, self.is_warm = self._pool or Pool(self.count), True
             self._pool.run(_import, [modules] * self.count)
 
     def meanwhile(self, work: Callable[[], object]) -> None:

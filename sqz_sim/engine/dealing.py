@@ -19,9 +19,6 @@ from sqz_sim.trace.checksums import extended
 from sqz_sim.trace.ipc import Parcel
 from sqz_sim.trace.reconcile import amend
 
-_LEAST_SHARE = 0.2
-"""Of a full partition. Less is not worth the fixed cost of a second one."""
-
 
 class ThreadFacts(NamedTuple):
     """All that a thread's figures depend on besides its own trace and the specs. All but the last are by request."""
@@ -43,11 +40,11 @@ class Dealer(NamedTuple):
     agents: Array
     facts: ThreadFacts
 
-    def partitions(self, wanted: Mask, most_requests: int) -> Iterator[Mask]:
+    def partitions(self, wanted: Mask, least_to_split: int, most_requests: int) -> Iterator[Mask]:
         """These threads, cut between shards: one run if they are few, or an even number of about the same size."""
         before = np.append(0, (self.lengths * wanted).cumsum())[self.thread_starts]
         requests, numbers = int(before[-1]), np.arange(len(wanted))
-        count = 1 if requests < most_requests * _LEAST_SHARE else 2 * -(-requests // (2 * most_requests))
+        count = 1 if requests < least_to_split else 2 * -(-requests // (2 * most_requests))
         firsts = self.thread_starts[before.searchsorted([requests * number // count for number in range(count)])]
         for first, end in pairwise([*firsts.tolist(), len(wanted)]):
             if wanted[first:end].any():

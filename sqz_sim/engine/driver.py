@@ -88,10 +88,12 @@ class Driver:
         return zip((int(starts[first]) for first, _ in runs), found, strict=True)
 
     def _replayed(self, specs: Sequence[Spec], dealer: Dealer, wanted: Mask) -> Iterator[Tables]:
+        # Starting processes takes longer than a small partition does.
+        least_to_split = max(1, PARTITION_REQUESTS // (5 if self._workers.is_warm else 2))
         tasks = [
             (*dealer.task(threads), self.recorded, own_specs)
             for of_agent, own_specs in self._by_agent(specs, dealer.agents)
-            for threads in dealer.partitions(wanted & of_agent, PARTITION_REQUESTS)
+            for threads in dealer.partitions(wanted & of_agent, least_to_split, PARTITION_REQUESTS)
         ]
         # An object from a notebook cannot be sent to a process, and its author may want to stop in a debugger.
         is_local = not self._workers.remote and hold_objects(specs)

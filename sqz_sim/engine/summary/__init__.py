@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sqz_sim.core.collector import collector_paused
 from sqz_sim.engine.amounts import Amounts
 from sqz_sim.engine.billing import LineKind
 from sqz_sim.engine.config_files import shown
@@ -54,6 +55,7 @@ def _headline(job: Job, ranges: Ranges) -> Difference | None:
     return Difference(ranges, job.specs[Key(RECORDED, job.mode)], job.specs[Key(RECORDED, job.mode, job.saving)])
 
 
+@collector_paused()
 def result_of(job: Job, ranges: Ranges, tables: Tables, first: int) -> Result:
     """The job's specs are the tables' scenarios from `first` on."""
     numbers, index = {key: number for number, key in enumerate(job.specs, first)}, ranges.driver.index
