@@ -52,7 +52,8 @@ def read_logs(
     dealt = [batch for batch in batches(units) if batch]
     with (work or TextWork()).spread(len(dealt), workers) as (own, readers):
         pending = readers.hold("Reading", _from_logs, [(batch, reading, own) for batch in dealt])
-        meanwhile()
+        if len(dealt) > 1:
+            meanwhile()
         return list(map(Shard._make, pending))
 
 
@@ -72,7 +73,8 @@ def read_stores(
     listed = listing()
     while missing := [key for key in listed if key not in done]:
         pending = workers.hold("Reading stores", _from_store, [(key[0], listed[key], reading) for key in missing])
-        meanwhile()
+        if len(missing) > 1:
+            meanwhile()
         try:
             for key, shard in zip(missing, pending, strict=True):
                 done[key] = Shard._make(shard)

@@ -116,12 +116,13 @@ def load(
     with using(workers) as pool:
         units, stores = find_for(pool, roots)
         work.refuse_stores(stores)
-        stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else _import_ahead)
+        ahead = partial(_import_ahead, pool)
+        stored = read_stores(stores, reading, pool, meanwhile=(lambda: None) if units else ahead)
         with pool.disposable() if any(unit.size > HUGE_FILE_BYTES for unit in units) else nullcontext():
             if recall := recall_for(units, reading, work) if remember and not pool.remote else None:
-                logged = recall.read_logs(units, pool, meanwhile=partial(_import_ahead, prices=recall.is_first))
+                logged = recall.read_logs(units, pool, meanwhile=partial(ahead, prices=recall.is_first))
             else:
-                logged = read_logs(units, reading, pool, work, meanwhile=_import_ahead)
+                logged = read_logs(units, reading, pool, work, meanwhile=ahead)
     shards = [each.shard for each in stored] + logged
     if not any(len(shard.outline.requests) or len(shard.outline.totals) for shard in shards):
         raise nothing_found(roots, logged)
@@ -161,8 +162,9 @@ def roots_of(paths: Paths) -> list[Path]:
     raise InputError("No agent's log folder was found. Give the path of a transcript or a folder.")
 
 
-def _import_ahead(prices: bool = True) -> None:
+def _import_ahead(workers: Workers, prices: bool = True) -> None:
     """The price list and polars are slow to import, and this process would only be waiting."""
+    workers.warm_up("polars")
     import_module("polars")
     if prices:
         load_price_list()
