@@ -1,4 +1,4 @@
-from sqz_sim.cli import main
+from sqz_sim.cli import script
 
 if __name__ == "__main__":
-    main()
+    script()

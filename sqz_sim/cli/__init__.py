@@ -1,6 +1,7 @@
 """The `squeezy-sim` command, and the ways in which it ends. Little is imported before Ctrl-C can be caught."""
 
 import _thread
+import atexit
 import gc
 import io
 import os
@@ -10,6 +11,19 @@ _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _RETRY_S = 0.01
 # Imports make many objects and no garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+def script() -> None:
+    """`main`, as a whole process. One that succeeds does not wait for Python to free its objects one by one."""
+    may_skip = False
+    # Registered first, it runs last.
+    atexit.register(lambda: may_skip and os._exit(0))
+    try:
+        main()
+    except SystemExit as end:
+        # Users' code may have left a file for Python to close.
+        may_skip = not (end.code or getattr(sys.modules.get("sqz_sim.core.plugins"), "LOADED", None))
+        raise
 
 
 def main() -> None:

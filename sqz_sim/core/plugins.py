@@ -23,6 +23,9 @@ from sqz_sim.core.errors import InputError
 
 _LIBRARIES = (str(Path(__file__).parent.parent), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen")
 
+LOADED: set[str] = set()
+"""The users' code that this process has run."""
+
 
 @contextmanager
 def blaming(who: str) -> Iterator[None]:
@@ -54,6 +57,7 @@ class InFile:
         return f"{self.path.name}:{self.name} ({xxh3_64_hexdigest(self.text.encode())[:8]})"
 
     def load(self) -> Any:
+        LOADED.add(self.reference)
         with blaming(f"Loading {self.path.name}"):
             module = _module(self.path, self.text)
         if not hasattr(module, self.name):
@@ -70,6 +74,7 @@ class Installed:
         return self.reference
 
     def load(self) -> Any:
+        LOADED.add(self.reference)
         with blaming(f"Loading {self.reference}"), redirect_stdout(sys.stderr):
             return resolve_name(self.reference)
 

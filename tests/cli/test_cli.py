@@ -33,7 +33,7 @@ def result_of(command, *arguments):
 
 def process(*arguments, first="", **options):
     """The command in a process of its own, after the Python code `first`."""
-    script = f"import os, signal, sys\n{first}\nfrom sqz_sim.cli import main\nmain()"
+    script = f"import os, signal, sys\n{first}\nfrom sqz_sim.cli import script\nscript()"
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.run([sys.executable, "-c", script, *map(str, arguments)], timeout=60, **streams | options)
 
@@ -303,3 +303,11 @@ def test_groups_split_the_bill(by, outputs, command, three_days):
     # Sonnet at $3 and $15 a million, and Haiku at $1 and $5.
     dollars = ((10_001 + 2 * 10_003) * 3 + 1011 * 15 + 10_001 * 1 + 100 * 5) / 1e6
     assert sum(group["recorded"]["usd"] for group in groups) == pytest.approx(dollars)
+
+
+def test_a_file_that_a_users_code_leaves_open_is_written(tmp_path):
+    code = "seen = open('seen.txt', 'w')\ndef tidy(text, call):\n    seen.write('.')\n    return text\n"
+    (tmp_path / "mine.py").write_text(code)
+    options = "--layers", "mine.py:tidy", "--cache", "off", "--prices", "recorded", "--no-html"
+    assert process("replay", FIXTURES / "transcript.jsonl", *options, cwd=tmp_path).returncode == 0
+    assert (tmp_path / "seen.txt").read_text()
