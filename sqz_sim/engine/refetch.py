@@ -11,7 +11,7 @@ from sqz_sim.layers.prompt import Prompt
 from sqz_sim.trace import Kind, Mask, Trace
 
 
-class Need(NamedTuple):
+class _Need(NamedTuple):
     carried_by: int
     """The request after the one whose reply made the call."""
     call: int
@@ -20,7 +20,7 @@ class Need(NamedTuple):
     """The block, start and end of each place that holds its text, newest first."""
 
 
-Needs = dict[int, list[Need]]
+Needs = dict[int, list[_Need]]
 """By the block of their newest copy, since none can go unmet before that has lost something."""
 
 
@@ -37,7 +37,7 @@ def needs_at_risk(trace: Trace, removable: Mask) -> Needs:
     rows = at_risk.select("call", "need", "block", "start_byte", "end_byte", carried_by=carried_by).tolist()
     for (call, need, request), of_need in groupby(rows, lambda row: (row[0], row[1], row[5])):
         copies = [row[2:5] for row in of_need][::-1]
-        found[copies[0][0]].append(Need(request, call, need, copies))
+        found[copies[0][0]].append(_Need(request, call, need, copies))
     return found
 
 
@@ -45,7 +45,7 @@ class Refetcher:
     def __init__(self, prompt: Prompt, needs: Needs) -> None:
         self._prompt, self._needs = prompt, needs
         self._watched: set[int] = set()
-        self._due: list[Need] = []
+        self._due: list[_Need] = []
 
     def meet(self, request: int) -> int:
         """Meets the needs of the calls that this request carries. Returns the next request that may have any."""
