@@ -190,3 +190,17 @@ def test_reprs_are_one_short_line_with_no_path(tmp_path):
     assert f"requests 60, recorded bill ${result.recorded.usd:.2f}" in repr(result)
     for value in (result, sqz.compare(logs), sqz.diff(result, result), sqz.advise(logs)):
         assert len(repr(value)) < 200
+
+
+def test_the_price_library_is_whole_for_a_program_that_uses_it_after_a_replay():
+    program = f"""
+import sys, sqz_sim
+sqz_sim.replay({str(DEMO)!r})
+assert "genai_prices.update_prices" not in sys.modules
+import genai_prices.data
+from genai_prices import Usage, calc_price
+assert genai_prices.data.providers
+print(calc_price(Usage(input_tokens=1000), "claude-haiku-4-5").total_price)
+"""
+    found = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert float(found.stdout) == 0.001
