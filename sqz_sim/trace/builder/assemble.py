@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from sqz_sim.core.errors import TooLargeError
 from sqz_sim.trace import Kind, PackedRows, digest
-from sqz_sim.trace.builder.blocks import Labels, pack_blocks
+from sqz_sim.trace.builder.blocks import Labels, block_rows
 from sqz_sim.trace.builder.conversation import Item, Origin, Step, Total
 from sqz_sim.trace.builder.links import find_links
 from sqz_sim.trace.builder.sizes import sizer_for
@@ -128,7 +128,7 @@ def _pack(thread: ThreadBuilder, row: ThreadRow, public: Labels, private: Labels
         "tools": pack("tools", thread.opening.tools),
         # Linking notes each read's lines, so it comes before the blocks.
         "links": find_links(enumerate(blocks), thread.compactions, end=len(thread.requests)),
-        "blocks": pack_blocks(blocks, public, private),
+        "blocks": pack("blocks", block_rows(blocks, public, private)),
     }
     # The agent tells its model the working folder, whether or not the log shows that.
     opening = Item(Kind.SYSTEM, content=[thread.origin.project, thread.opening.shown.system])

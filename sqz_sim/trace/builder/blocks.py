@@ -1,16 +1,14 @@
 """An item's place in a thread's prompts, and the row that it becomes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
 from sqz_sim.trace.builder.conversation import Item
-from sqz_sim.trace.schema import packer
+from sqz_sim.trace.schema import BlockRow
 
 Labels = Mapping[str, int]
 """Gives any name its digest."""
-
-_pack = packer("blocks")
 
 
 class Block(Struct, gc=False, eq=False):
@@ -23,22 +21,15 @@ class Block(Struct, gc=False, eq=False):
     last_line: int = 0
 
 
-def pack_blocks(blocks: Iterable[Block], public: Labels, private: Labels) -> bytes:
-    """In the order of `BlockRow`. Blocks are too many to make one of those for each."""
-    rows = []
+def block_rows(blocks: Iterable[Block], public: Labels, private: Labels) -> Iterator[BlockRow]:
     for block in blocks:
         item = block.item
-        if (use := item.use) is None:
-            row = _pack(
-                0, block.first, block.end, item.kind, item.size, block.tokens,
-                0, 0, 0, 0, 0, 0, 0, False, False, False, 0, item.instructions,
-            )  # fmt: skip
+        row = BlockRow(thread=0, first=block.first, end=block.end, kind=item.kind, bytes=item.size, tokens=block.tokens)
+        if use := item.use:
+            row.tool, row.action, row.file = public[use.tool], use.action, private[use.path]
+            row.body_bytes, row.digest, row.failed, row.carried = item.body_size, item.digest, item.failed, item.carried
+            row.first_line, row.last_line = block.first_line, block.last_line
+            row.command = public[use.command] if use.command else 0
         else:
-            row = _pack(
-                0, block.first, block.end, item.kind, item.size, block.tokens,
-                public[use.tool], use.action, item.body_size, item.digest, private[use.path],
-                block.first_line, block.last_line, item.failed, item.carried, False,
-                public[use.command] if use.command else 0, False,
-            )  # fmt: skip
-        rows.append(row)
-    return b"".join(rows)
+            row.instructions = item.instructions
+        yield row
