@@ -27,6 +27,8 @@ def script() -> None:
 
 
 def main() -> None:
+    # Python gives None for a stream that was closed, as by `2>&-`.
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
     try:
         _run_to_an_exit_code()
     except KeyboardInterrupt:

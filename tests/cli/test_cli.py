@@ -179,6 +179,14 @@ def test_a_closed_pipe_ends_quietly(options, log):
     assert (ran.returncode, ran.stderr) == (141, b"")
 
 
+def test_a_closed_standard_error_leaves_the_document_and_the_exit_code_as_they_are(log, tmp_path):
+    found, absent = (
+        process("replay", path, "--json", "-", preexec_fn=lambda: os.close(2), cwd=tmp_path) for path in (log, "absent")
+    )
+    assert (found.returncode, json.loads(found.stdout)["recorded"]["requests"]) == (0, 2)
+    assert (absent.returncode, absent.stdout) == (2, b"")
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_named(log):
     with Path("/dev/full").open("wb") as full:
