@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sqz_sim.store.layout import FOLDERS, ListedPart, checked_files, damaged
+from sqz_sim.store.layout import FOLDERS, ListedPart, checked_files, damaged, part_files
 from sqz_sim.trace import Trace
 from sqz_sim.trace.arrow import NAMES, ROW_NUMBERS, arrow_name, from_arrow, to_arrow
 from sqz_sim.trace.schema import TABLES, columns
@@ -54,6 +54,19 @@ def read_part(store: Path, entry: ListedPart, show_paths: bool) -> Trace:
         return from_arrow(tables)
     except (pa.ArrowException, KeyError):
         raise damaged(store, f"part {entry.name} does not have the columns of its format version") from None
+
+
+def has_every_column(store: Path, entry: ListedPart) -> bool:
+    paths = part_files(store, entry.name)
+    return all(
+        table in entry.checksums and set(map(arrow_name, columns(table))) <= set(_names(paths[table]))
+        for table in TABLES
+    )
+
+
+def _names(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return list(pq.read_metadata(file).schema.names)
 
 
 def _decode(table: str, data: bytes) -> pa.Table:

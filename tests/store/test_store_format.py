@@ -148,15 +148,17 @@ def test_the_version_2_store_opens_whole():
     assert {scenario["refetches"] is None for scenario in result["scenarios"] if scenario["layers"]} == {False}
 
 
-def test_a_version_1_store_can_be_ingested_into(tmp_path, monkeypatch):
+@pytest.mark.parametrize("sample", ["store-v1", "store-v2"])
+def test_an_ingest_gives_every_part_of_an_older_store_the_same_columns(sample, tmp_path, monkeypatch):
     monkeypatch.setattr("sqz_sim.analyses.ingest.update.PART_REQUESTS", 1)
-    store = shutil.copytree(ROOT / "fixtures" / "store-v1", tmp_path / "store")
+    store = shutil.copytree(ROOT / "fixtures" / sample, tmp_path / "store")
     before = billed(store)
     ingest(write_sessions(tmp_path / "logs", [7]), store=store, show_paths=True)
     assert read_manifest(store).format_version == 2
     assert billed(store) == before + REQUESTS
     for table in TABLES:
-        assert len(pl.read_parquet(store / table / "*.parquet").columns) > len(columns(table))
+        (names,) = {tuple(pq.read_schema(part).names) for part in (store / table).iterdir()}
+        assert len(names) > len(columns(table))
 
 
 def test_a_column_or_table_that_a_part_lacks_reads_as_unknown(logs):

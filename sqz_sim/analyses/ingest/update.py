@@ -64,15 +64,18 @@ class Update:
 
     def write(self, new: Sequence[Shard]) -> list[ListedPart]:
         """Draft the parts that change, and list all that the store will hold."""
-        # Every part of an older format is written again, so that a glob finds the same columns in all.
-        outdated = self._writer.manifest.format_version < FORMAT_VERSION
-        if not new and not outdated:
+        if not new and self._writer.manifest.format_version == FORMAT_VERSION:
             return self._old
+        from sqz_sim.store.parquet import has_every_column
+
         rereads = self._rereads(new)
         stale = [
             entry
             for entry in self._old
-            if outdated or entry.requests < PART_REQUESTS or not rereads.keys().isdisjoint(entry.stamps.keys())
+            if entry.requests < PART_REQUESTS
+            or not rereads.keys().isdisjoint(entry.stamps.keys())
+            # So that a glob finds the same columns in every part.
+            or not has_every_column(self._store, entry)
         ]
         tasks, totals = [], Table.concat([Trace.empty().totals, *(shard.outline.totals for shard in new)])
         for old, shards in _groups(stale, new):
