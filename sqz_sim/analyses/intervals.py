@@ -19,8 +19,9 @@ from sqz_sim.trace.places import Floats
 OtherWork = Literal["saves", "costs", "inconclusive"]
 
 MIN_SESSIONS = 3
-RESAMPLED_FROM_SESSIONS = 20
+RESAMPLED_FROM_SESSIONS, MANY_SESSIONS = 10, 20
 RESAMPLES = 2000
+_LEAST_ERROR = 1e-12
 # The 97.5th percentile of Student's t, by degrees of freedom. Between these it is near linear in their inverse.
 _T = {
     10**9: 1.960,
@@ -69,7 +70,7 @@ def paired_interval(threads: Iterable[tuple[str, float, float]]) -> Interval:
         low, high = _jackknife(base, change)
         return Interval(sessions=len(sessions), low=low, high=high, method="jackknife")
     low, high = _bootstrap(base, change)
-    if change.min() < 0 < change.max():
+    if len(sessions) < MANY_SESSIONS or change.min() < 0 < change.max():
         # Gains set against losses hang on the few largest sessions, whose weight the jackknife shows better.
         lower, higher = _jackknife(base, change)
         low, high = min(low, lower), max(high, higher)
@@ -98,12 +99,26 @@ def _jackknife(base: Floats, change: Floats) -> tuple[float, float]:
 
 
 def _bootstrap(base: Floats, change: Floats) -> tuple[float, float]:
-    """Percentiles, moved outwards by as much as Student's t exceeds the normal, since plain ones run narrow."""
+    """Percentiles, moved outwards by as much as Student's t exceeds the normal, and then to the bootstrap-t's bounds.
+
+    A few sessions hold most of a real change. A sample without them has both a small share and a small error, which
+    only the bootstrap-t allows for. It can run wild, so it stops at the furthest that any session moved that way.
+    """
     count = len(base)
     # The legacy generator is the one whose stream numpy promises never to change.
     random = np.random.RandomState(0)
     draws = (random.randint(count, size=count, dtype=np.int64) for _ in range(RESAMPLES))
-    shares = [change[drawn].sum() / base[drawn].sum() for drawn in draws]
+    shares, errors = np.transpose([_share_and_error(base[drawn], change[drawn]) for drawn in draws])
     tail = NormalDist().cdf(-_student_t(count) * sqrt(count / (count - 1)))
     low, high = np.quantile(shares, [tail, 1 - tail]).tolist()
-    return low, high
+
+    (share, error), own = _share_and_error(base, change), change / base
+    studentised = (shares - share) / np.maximum(errors, _LEAST_ERROR)
+    lower, higher = np.clip(share - error * np.quantile(studentised, [0.975, 0.025]), own.min(), own.max()).tolist()
+    return min(low, lower) if own.min() < 0 else low, max(high, higher) if own.max() > 0 else high
+
+
+def _share_and_error(base: Floats, change: Floats) -> tuple[float, float]:
+    total = base.sum()
+    share = change.sum() / total
+    return share, sqrt(np.square(change - share * base).sum()) / total

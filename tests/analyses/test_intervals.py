@@ -60,6 +60,14 @@ def test_one_large_loss_among_small_gains_is_inconclusive():
     assert interval.low < -0.1 < 0 < interval.high
 
 
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_change_that_one_session_holds_may_be_far_larger_on_other_work(sign):
+    # One of 20 moves by 50% and the rest by 1%. 36% of resamples lack it and have no error at all, so the
+    # bootstrap-t has no bound on that side, and stops at that session. None of them moves by under 1%.
+    interval = paired_interval(sessions(10 + sign * 5, *[10 + sign * 0.1] * 19))
+    assert sorted([interval.low * sign, interval.high * sign]) == pytest.approx([0.01, 0.5])
+
+
 def test_pure_noise_seldom_gets_a_verdict():
     draw = random.Random(1)
     verdicts = [paired_interval(sessions(*(draw.gauss(10, 1) for _ in range(6)))).verdict for _ in range(400)]
