@@ -18,6 +18,7 @@ class Blocks:
         self.first, self.end, self.kind, self.bytes, self.body_bytes, self.tokens = (
             trace.blocks[name].copy().data for name in ("first", "end", "kind", "bytes", "body_bytes", "tokens")
         )
+        self.text_tokens = trace.text_tokens.data
         recorded = trace.blocks.columns.get("recorded_tokens")
         self.whole_tokens = self.tokens if recorded is None else np.maximum(recorded, trace.blocks["tokens"]).data
         """What a result takes when it is fetched again, with nothing taken out by a text transform."""

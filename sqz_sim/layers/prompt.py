@@ -188,7 +188,7 @@ class Prompt:
     def _tokens_between(self, block: int, larger: int, smaller: int) -> int:
         """Both sizes are measured from the recorded one, so that several cuts round as one would."""
         blocks = self.blocks
-        tokens, size, body = blocks.tokens[block], blocks.bytes[block] or 1, blocks.body_bytes[block]
+        tokens, size, body = blocks.text_tokens[block], blocks.bytes[block] or 1, blocks.body_bytes[block]
         return tokens * (body - smaller) // size - tokens * (body - larger) // size
 
     def _resize(self, block: int, body_bytes: int) -> None:

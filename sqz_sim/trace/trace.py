@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_intdigest
 
+from sqz_sim.core.rules import ratios_for, rules_for
 from sqz_sim.trace.schema import TABLES, columns, dtype
 from sqz_sim.trace.table import Ints, Mask, Table
 
@@ -136,6 +137,13 @@ class Trace:
         models, variants = self.requests["model"], self.requests["variant"]
         _, firsts, numbers = np.unique(models ^ (variants >> 1), return_index=True, return_inverse=True)
         return [(self.name(models[first]), self.name(variants[first])) for first in firsts], numbers
+
+    @cached_property
+    def text_tokens(self) -> Ints:
+        """For each tool result, its tokens less the framing, which stays however much of its text is cut."""
+        served, numbers = self.served
+        framing = np.array([ratios_for(rules_for(model).tokenizer).framing_tokens for model, _ in served], np.int64)
+        return np.maximum(self.blocks["tokens"] - framing[numbers][self.blocks["first"]], 0)
 
     def starts(self, table: str) -> Ints:
         return np.searchsorted(self.table(table)["thread"], np.arange(len(self.threads) + 1))

@@ -57,8 +57,8 @@ def differences(trace: Trace, items: Sequence[Item], stages: Mapping[str, Output
 def _tokens_of(growth: Array, trace: Trace) -> Array:
     """At each result's own bytes a token, rounded as a cut by any other layer is."""
     blocks = trace.blocks
-    tokens = -(-growth.astype(np.int64) * blocks["tokens"] // np.maximum(blocks["bytes"], 1))
-    for block in np.flatnonzero((growth > 0) & ((blocks["bytes"] < _TELLING_BYTES) | (blocks["tokens"] == 0))):
+    tokens = -(-growth * trace.text_tokens // np.maximum(blocks["bytes"], 1))
+    for block in np.flatnonzero((growth > 0) & ((blocks["bytes"] < _TELLING_BYTES) | (trace.text_tokens == 0))):
         sizer = sizer_for(trace.name(trace.requests["model"][blocks["first"][block]]))
         tokens[block] = sizer.text_tokens(Kind.TOOL_RESULT, int(growth[block]))
     found: Array = tokens.astype(np.int32)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from made_up import Chat, shell, text
+from paper import FRAMING
 
 import sqz_sim as sqz
 from sqz_sim import Context, Proposal
@@ -86,7 +87,7 @@ def test_a_layer_is_priced_and_reported_like_any_other(logs):
     result = sqz.replay(logs, cache="off", layers=["receipts", layer])
     row = result.attribution("off").layers[-1]
     # Nine tenths of the block, on three requests, at $3 a million.
-    removed = 3 * (output["tokens"] * 9 // 10)
+    removed = 3 * ((output["tokens"] - FRAMING) * 9 // 10)
     assert (row.layer, row.alone.net_tokens, row.left_out.net_tokens) == ("<b>mine", removed, removed)
     assert row.alone.net_usd == pytest.approx(removed * 3 / 1e6)
     assert all("mine" in sqz.render(result, form) for form in ("terminal", "markdown", "json"))
@@ -102,14 +103,14 @@ def test_a_function_can_clear_a_result_and_pay_for_a_request(logs):
             context.extra_request()
 
     total = saving(logs, Listed([Proposal(2, forget, (output["block"],))], clears_history=True))
-    assert (total.gross_tokens, total.extra_requests) == (2 * output["tokens"], 1)
+    assert (total.gross_tokens, total.extra_requests) == (2 * (output["tokens"] - FRAMING), 1)
 
 
 @pytest.mark.parametrize("span", [None, (0, 10**9), (-(10**9), 4000)])
 def test_a_layer_cannot_clear_more_than_a_block_holds(logs, span):
     output = block_of(logs, "tool_result")
     clear = Proposal(2, Context.clear, (output["block"], -50, span))
-    assert saving(logs, Listed([clear], clears_history=True)).gross_tokens == 2 * output["tokens"]
+    assert saving(logs, Listed([clear], clears_history=True)).gross_tokens == 2 * (output["tokens"] - FRAMING)
 
 
 @pytest.mark.parametrize(("declared", "basis"), [({}, "assumed"), ({"lossless": True}, "measured")])
@@ -243,7 +244,7 @@ def test_a_comparison_takes_objects_too(logs):
     layer = Listed([Proposal(1, Context.shrink, (output["block"], 0))])
     found = sqz.compare(logs, "long", Answers([True] * 4, "yes"), layers=layer)
     assert (found.head.cache, found.head.layers, found.change.usd) == ("yes", ["mine"], 0)
-    assert found.head.prompt_tokens == found.recorded.prompt_tokens - 3 * output["tokens"]
+    assert found.head.prompt_tokens == found.recorded.prompt_tokens - 3 * (output["tokens"] - FRAMING)
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"] if sys.platform == "linux" else ["spawn"])
@@ -261,5 +262,5 @@ def test_classes_in_main_work_on_an_input_of_many_partitions(tmp_path, method, a
         timeout=120,
         check=False,
     )
-    tokens = block_of(sqz.load(tmp_path / "logs" / "s0.jsonl"), "tool_result")["tokens"]
+    tokens = block_of(sqz.load(tmp_path / "logs" / "s0.jsonl"), "tool_result")["tokens"] - FRAMING
     assert ran.stdout == f"{6 * 3 * (tokens * 9 // 10)} True\n", ran.stderr

@@ -6,6 +6,7 @@ import sys
 import pytest
 from made_up import Chat, shell, text
 from own_code import HALVE, MINE, write_plugins
+from paper import FRAMING
 
 import sqz_sim as sqz
 
@@ -22,7 +23,7 @@ def log(tmp_path, monkeypatch):
 
 def removed(log, parts):
     """Three requests carry the one result."""
-    tokens = sqz.load(log).blocks.filter(kind="tool_result")["tokens"].item()
+    tokens = sqz.load(log).blocks.filter(kind="tool_result")["tokens"].item() - FRAMING
     return 3 * (tokens * (parts - 1) // parts)
 
 

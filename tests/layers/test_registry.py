@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from made_up import Chat, shell, text
+from paper import FRAMING
 
 import sqz_sim as sqz
 from sqz_sim.analyses.advise.options import layer_knob
@@ -56,7 +57,7 @@ def test_a_registered_layer_has_checked_settings(log):
 def test_a_registered_layer_is_replayed_and_reported(log):
     result = sqz.replay(log, layers="squash", settings={"layers": {"squash": {"kept_share": 0.25}}}, workers=1)
     (row,) = result.attribution("off").layers
-    tokens = sqz.load(log).blocks.filter(kind="tool_result")["tokens"].item()
+    tokens = sqz.load(log).blocks.filter(kind="tool_result")["tokens"].item() - FRAMING
     assert (row.layer, row.summary, row.lossy) == ("squash", Squash.summary, True)
     assert row.alone.net_tokens == 3 * (tokens * 3 // 4)
     assert result.settings["layers"]["squash"] == {"enabled": True, "returned_share": 0, "kept_share": 0.25}

@@ -49,7 +49,7 @@ class Results:
 
     def tokens(self, block, words=None):
         lost = len(block.text) - len(self.current(block) if words is None else words)
-        return block.tokens - block.tokens * lost // (len(block.text) or 1)
+        return block.tokens - max(0, block.tokens - block.framing) * lost // (len(block.text) or 1)
 
     def shown(self, block):
         """What the model can see of a result, in its place, behind a pointer or fetched again."""

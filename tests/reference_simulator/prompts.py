@@ -26,6 +26,8 @@ class Block:
     arguments: dict = field(default_factory=dict)
     failed: bool = False
     tokens: int = 0
+    framing: int = 0
+    """The part of its tokens that no cut removes."""
     position: int = 0
     """For the lookback. A run of calls or of results takes one; thinking keeps its own after it is dropped."""
 
@@ -84,7 +86,7 @@ def requests_of(story, trace):
         kinds = {block.kind for block in new}
         if Kind.USER in kinds and Kind.TOOL_RESULT not in kinds and not rules_for(message["model"]).keeps_thinking:
             dropped |= {block for block in before + new if block.kind is Kind.THINKING}
-        new = _sized([block for block in new if block not in dropped], trace, number)
+        new = _sized([block for block in new if block not in dropped], trace, number, message["model"])
         for previous, block in zip([*before[-1:], *new] if before else [None, *new], new, strict=False):
             in_run = previous in new and previous.kind is block.kind and block.tool
             block.position = (previous.position if previous else 0) + (not in_run and block.kind is not Kind.UNSEEN)
@@ -117,13 +119,13 @@ def _block(line, number, calls):
     return Block(_KINDS[part["type"]], compact(part), number, part.get("name", ""), part.get("input", {}))
 
 
-def _sized(new, trace, number):
+def _sized(new, trace, number, model):
     rows = trace.blocks[(trace.blocks["first"] == number) & (trace.blocks["kind"] > Kind.SYSTEM)]
     if rows["kind"][-1] == Kind.UNSEEN:
         new.append(Block(Kind.UNSEEN, "", number))
     for block, (kind, tokens) in zip(new, rows[["kind", "tokens"]].tolist(), strict=True):
         assert block.kind == kind
-        block.tokens = tokens
+        block.tokens, block.framing = tokens, ratios_for(rules_for(model).tokenizer).framing_tokens
     return new
 
 

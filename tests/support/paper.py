@@ -10,6 +10,8 @@ from sqz_sim.analyses.replay import replay
 from sqz_sim.core import rules
 from sqz_sim.trace.builder import sizes
 
+FRAMING = 45
+"""Off paper, the tokens of a result of Claude's that no cut removes."""
 _FOUR_BYTES = dict.fromkeys(("prose", "call", "read", "output", "definition", "overall"), 4.0) | {"framing_tokens": 0}
 
 
