@@ -56,10 +56,11 @@ def test_the_bill_and_the_receipts_saving_are_as_worked_on_paper(name, bills):
 @pytest.mark.parametrize("mode", ["off", "auto"])
 def test_each_layer_saves_what_it_does_in_another_format(name, mode, bills):
     """Recorded tokens are shared among blocks by bytes, and each format's wrappers and JSON escapes take up to 3% of
-    those. Reads also move in steps of 128 tokens. So a saving may differ by 5%, or by a thousandth of the bill."""
+    those. Reads also move in steps of 128 tokens. So a saving may differ by 5%, or by two steps left uncached."""
     found, reference = bills(name), bills("claude-code.jsonl")
+    slack = 2 * 128 * USD_A_MILLION["input"] / 1e6
     for layers in (*((layer,) for layer in LAYERS), LAYERS):
-        expected, slack = reference[mode,] - reference[mode, *layers], reference[mode,] / 1000
+        expected = reference[mode,] - reference[mode, *layers]
         assert abs(expected) > 2 * slack
         assert found[mode,] - found[mode, *layers] == pytest.approx(expected, rel=0.05, abs=slack), layers
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from formats import as_document, as_lines
 from formats.squeezy import LOST, compact, tape_lines
+from paper import FRAMING
 from reading import bill, changes, prompt, read_file, recorded, results
 
 from sqz_sim.analyses.replay import replay
@@ -269,4 +270,5 @@ def test_replaying_receipts_gives_back_about_the_recorded_bill_and_no_more(recor
     without, with_receipts = (scenario.input_tokens for scenario in result.scenarios)
     assert result.recorded.input_tokens == 1000 + 2400 + 2470 + 2480
     assert without - result.recorded.input_tokens > 2 * 1000
-    assert result.recorded.input_tokens <= with_receipts <= result.recorded.input_tokens * 1.02
+    # Two requests carry our receipt: its framing, and 200 bytes at no less than two a token.
+    assert 0 <= with_receipts - result.recorded.input_tokens <= 2 * (FRAMING + 200 / 2)
