@@ -24,7 +24,7 @@ def earlier_pauses_of(index: Index, windows: Collection[tuple[int, int]]) -> Ear
     # Times take 42 bits until the year 2109, so one number orders by project, by kind and then by time.
     alike = (project * len(ThreadKind) + index.threads["kind"]) << 42
     moments = alike.repeat(index.lengths) + index.columns["time_ms"]
-    order, starts = moments.argsort(kind="stable"), moments[index.lengths.cumsum() - index.lengths]
+    order, starts = moments.argsort(kind="stable"), moments[index.first_requests]
     first, end = moments[order].searchsorted([alike, starts])
     found = {}
     for pair in windows:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sqz_sim.cache.chain import NEVER, Chain, Windows
-from sqz_sim.cache.recorded import latest
 from sqz_sim.trace import Ints, Mask, Trace
+from sqz_sim.trace.places import latest
 
 MARGIN_S = 30
 OUTPUT_TOKENS = 1

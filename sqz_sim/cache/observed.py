@@ -7,10 +7,10 @@ import numpy as np
 from sqz_sim.cache.chain import NEVER, Chain, Windows
 from sqz_sim.cache.entries import NOTHING, Losses, entries_read
 from sqz_sim.cache.reads import Sizes, entry_tokens, served
-from sqz_sim.cache.recorded import SURPRISE_SHARE, latest, recorded_prompt
+from sqz_sim.cache.recorded import SURPRISE_SHARE, recorded_prompt
 from sqz_sim.cache.usual import Usual, Warm, siblings_window_ms
 from sqz_sim.trace import Ints, Mask, PrefixChange, Trace
-from sqz_sim.trace.places import HISTORY, Floats, Places
+from sqz_sim.trace.places import HISTORY, Floats, Places, latest
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.cache.entries import Losses, entries_read
 from sqz_sim.cache.reads import Split
 from sqz_sim.trace import Ints, Mask, Trace
+from sqz_sim.trace.places import latest
 
 # A read that is off by less than this share of the prompt is noise, not an event.
 SURPRISE_SHARE = 0.02
@@ -20,11 +21,6 @@ def recorded_split(trace: Trace) -> Split:
 
 def recorded_prompt(trace: Trace) -> Ints:
     return recorded_split(trace).prompt
-
-
-def latest(flags: Mask) -> Ints:
-    """For each row, the last flagged one up to it, or else the first."""
-    return np.maximum.accumulate(np.arange(len(flags)) * flags)
 
 
 def _soonest(flags: Mask) -> Ints:

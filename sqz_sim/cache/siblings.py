@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from sqz_sim.cache.chain import NEVER
-from sqz_sim.cache.recorded import latest
 from sqz_sim.trace import Ints, Table
 from sqz_sim.trace.index import Index
+from sqz_sim.trace.places import latest
 
 # A smaller opening is a side call's, or else too small to matter.
 USUAL_ABOVE_TOKENS = 10_000

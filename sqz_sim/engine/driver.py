@@ -67,7 +67,7 @@ class Driver:
         facts = ThreadFacts(index.billed, self._days, index.amendments, self._siblings, earlier_pauses)
         dealer = Dealer(self._shards, index.thread_starts, index.lengths, index.threads["agent"], facts)
         # Threads with nothing billed are left out.
-        wanted = np.logical_or.reduceat(index.billed, index.lengths.cumsum() - index.lengths)
+        wanted = np.logical_or.reduceat(index.billed, index.first_requests)
         wanted &= self._only is None or dealer.agents == digest(self._only)
         if not wanted.any():
             found = []

@@ -10,7 +10,7 @@ from sqz_sim.cache.chain import Chain, Windows
 from sqz_sim.core.rates import Rates
 from sqz_sim.core.settings import GateSettings
 from sqz_sim.trace import Ints, Mask, PrefixChange, Trace
-from sqz_sim.trace.places import Places
+from sqz_sim.trace.places import Places, latest
 
 T = TypeVar("T")
 Question = tuple[Callable[..., object], tuple[int, ...]]
@@ -61,7 +61,8 @@ class Forecast:
         prompts, breakpoints = chain.prompts, chain.rule("breakpoints")
         written = np.where(breakpoints, np.where(windows.long, prices.write_long, prices.write_short), prices.uncached)
         premium = (written - prices.read) * (windows.cached & settings.enabled)
-        ahead = (np.arange(len(entries)) - places.context_start + 1) * settings.horizon
+        numbers = np.arange(len(entries))
+        ahead = (numbers - places.context_start + 1) * settings.horizon
         worth = np.divide(ahead * prices.read, premium, out=np.full(len(entries), np.inf), where=premium > 0)
         self._worth_a_token = _scalars(worth)
         """Tokens re-billed that one reclaimed token pays for; infinite where a re-bill costs nothing."""
@@ -70,9 +71,8 @@ class Forecast:
         self._in_doubt = _scalars(possible * (windows.cached & (expected < possible)))
         self._lookback = _scalars(chain.lookback * breakpoints)
         self._entry, self._survivor, self._long = map(_scalars, (entries, survivor, windows.long))
-        numbers = np.arange(len(entries))
         is_plain = (entries == numbers - 1) & (survivor >= entries) & (windows.long == np.roll(windows.long, 1))
-        self._plain_since = _scalars(np.maximum.accumulate(numbers * ~is_plain))
+        self._plain_since = _scalars(latest(~is_plain))
         """After this request, each has just read the one before it, under the same window."""
         self._may_rewrite, self._places = _scalars(may_rewrite), places
         self.prompt, self._opening = _scalars(prompts.tokens), _scalars(prompts.opening)

@@ -41,6 +41,12 @@ class Partition(NamedTuple):
     siblings: Table
 
 
+class _Billers(NamedTuple):
+    for_totals: Biller
+    """Most scenarios need no more, and it takes far fewer lines."""
+    by_slice: Biller
+
+
 def replay_partition(partition: Partition, recorded: PriceTable, specs: Sequence[Spec]) -> Tables:
     """Requests are numbered from the partition's start."""
     return _Replay(partition, recorded, specs).tables()
@@ -99,15 +105,14 @@ class _Replay:
         """For specs that share a provider."""
         provider = self.recording(_extends(specs[0])).provider(specs[0].prices, specs[0].settings.models)
         self.sums.priced_by(provider.rates)
-        # Most scenarios need only their totals, which take far fewer lines.
-        billers = (
-            Biller(provider, billed_runs(self.billed, provider.recording.in_main)),
-            Biller(provider, self.slice_of),
+        billers = _Billers(
+            for_totals=Biller(provider, billed_runs(self.billed, provider.recording.in_main)),
+            by_slice=Biller(provider, self.slice_of),
         )
         modes = Modes(provider, self.earlier_pauses)
         for alike in _grouped(specs, lambda spec: spec.cache == RECORDED or modes.likeness(spec)):
             if alike[0].cache == RECORDED:
-                self._as_logged(alike, provider, billers[True])
+                self._as_logged(alike, provider, billers.by_slice)
             else:
                 self._replay_plans(alike, modes.cache_replay(alike[0]), billers)
         for spec in specs:
@@ -125,8 +130,7 @@ class _Replay:
         self._charge(specs, provider, lambda: [(split, self.billed * 1)], None)
         self._bill(specs, biller.recorded(split))
 
-    def _replay_plans(self, specs: list[Spec], cache: CacheReplay, billers: tuple[Biller, Biller]) -> None:
-        """The second biller goes by slice."""
+    def _replay_plans(self, specs: list[Spec], cache: CacheReplay, billers: _Billers) -> None:
         self.changes += [largest_changes(cache, spec, self.billed) for spec in specs if spec.largest_changes]
         plans = {spec: cache.plan(spec.layers, spec.settings.gate) for spec in specs}
         for alike in _grouped(specs, plans.__getitem__):
@@ -134,11 +138,12 @@ class _Replay:
             has_extra = len(plan.extra_requests) or any(spec.repeated for spec in alike)
             for same in _grouped(alike, lambda spec: spec.settings.extra_request) if has_extra else [alike]:
                 extra_output = same[0].settings.extra_request.output_tokens
-                lines = list(billers[any(spec.by_slice for spec in same)].replayed(cache, plan, tokens, extra_output))
+                biller = billers.by_slice if any(spec.by_slice for spec in same) else billers.for_totals
+                lines = list(biller.replayed(cache, plan, tokens, extra_output))
                 if any(spec.noted for spec in same):
-                    lines += billers[False].noted(cache, plan, tokens)
+                    lines += billers.for_totals.noted(cache, plan, tokens)
                 if any(spec.repeated for spec in same):
-                    lines.append(billers[False].repeats(cache, tokens.sizes, extra_output))
+                    lines.append(billers.for_totals.repeats(cache, tokens.sizes, extra_output))
                 self._bill(same, lines)
             self._describe(alike, cache.provider, cache.chain, cache.windows, tokens.split)
             self._charge(alike, cache.provider, partial(_sendings, cache, tokens), plan)

@@ -18,7 +18,7 @@ from sqz_sim.layers.blocks import pointed_at
 from sqz_sim.layers.context import Context
 from sqz_sim.layers.plausible import Plausible
 from sqz_sim.trace import Ints, Kind, Mask, PrefixChange, Trace
-from sqz_sim.trace.places import starts_context
+from sqz_sim.trace.places import latest, starts_context
 
 _REFILL_REQUESTS = 3
 _NO_ROOM = "Some threads open so large that they would compact again at once. Give their projects a higher threshold."
@@ -103,7 +103,7 @@ class Compact(Layer):
 def _histories(trace: Trace, requests: Ints, fresh: Mask) -> Iterator[tuple[int, range]]:
     """Each of these requests that has any history, with the blocks that its context sent before it."""
     rows = np.flatnonzero(trace.blocks["kind"] > Kind.SYSTEM)
-    firsts, context_starts = trace.blocks["first"][rows], np.maximum.accumulate(np.arange(len(fresh)) * fresh)
+    firsts, context_starts = trace.blocks["first"][rows], latest(fresh)
     lows, highs = firsts.searchsorted(context_starts[requests]), firsts.searchsorted(requests)
     requests, lows, highs = (column[lows < highs] for column in (requests, lows, highs))
     return zip(requests.tolist(), map(range, rows[lows].tolist(), (rows[highs - 1] + 1).tolist()), strict=True)

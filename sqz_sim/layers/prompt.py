@@ -199,7 +199,7 @@ class Prompt:
 
     def _grow(self, block: int, tokens: int) -> None:
         self._grown[block] = self._grown.get(block, 0) + tokens
-        self.edits.append(edit_at(block, tokens, self.request, self.blocks.end[block]))
+        self._edit(block, tokens, self.blocks.end[block])
 
     def _edit(self, block: int, tokens: int, until: int) -> None:
         self.edits.append(edit_at(block, tokens, self.request, until))

@@ -25,6 +25,8 @@ class Index:
         self.files = Table.concat([each.files for each in outlines])
         self.threads = Table.concat([each.threads for each in outlines])
         self.lengths = np.concatenate([each.lengths for each in outlines])
+        self.first_requests = self.lengths.cumsum() - self.lengths
+        """By thread."""
         self.models = {model for each in outlines for model in each.models}
         self.names = {label: name for each in outlines for label, name in each.names.items()}
         thread = pl.Series("thread", np.arange(len(self.threads), dtype=np.uint32).repeat(self.lengths))
@@ -51,7 +53,7 @@ class Index:
 
     def skipped_usage(self) -> int:
         """Skipped lines that held usage, in files that no total covers."""
-        covered = np.logical_and.reduceat(self.amendments["covered"], self.lengths.cumsum() - self.lengths)
+        covered = np.logical_and.reduceat(self.amendments["covered"], self.first_requests)
         paths = self.threads["path"]
         whole = np.setdiff1d(paths[covered], paths[~covered])
         return int(self.files["skipped_usage"][~np.isin(self.files["path"], whole)].sum())

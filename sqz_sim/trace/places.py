@@ -15,6 +15,11 @@ HISTORY = 2.0**31
 Floats = NDArray[np.float64]
 
 
+def latest(flags: Mask) -> Ints:
+    """For each row, the last flagged one up to it, or else the first."""
+    return np.maximum.accumulate(np.arange(len(flags)) * flags)
+
+
 def starts_context(trace: Trace) -> Mask:
     """The first request of each thread, and the first after each of the agent's own compactions."""
     found: Mask = trace.requests["history_change"] == PrefixChange.COMPACTION
@@ -28,11 +33,10 @@ class Places:
         self._rows = np.flatnonzero(blocks["kind"] > Kind.SYSTEM)
         self._first, self._end, self._tokens = (blocks[name][self._rows] for name in ("first", "end", "tokens"))
         self._opening = requests["opening_tokens"].astype(np.int64)
-        numbers = np.arange(len(requests))
-        self.context_start: Ints = np.maximum.accumulate(numbers * starts_context(trace))
+        self.context_start = latest(starts_context(trace))
         """The first request after the last compaction."""
         changed = (requests["history_change"] != PrefixChange.NONE) | (requests["opening_change"] != PrefixChange.NONE)
-        self.last_change = np.maximum.accumulate(numbers * changed).data
+        self.last_change = latest(changed).data
         """The latest request that did more than add to the prompt. Blocks have not moved since."""
         self._rows_before = np.searchsorted(self._first, np.arange(len(requests) + 1))
         self._offsets: dict[tuple[int, int], int] = {}
